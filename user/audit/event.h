@@ -1,0 +1,80 @@
+/* One line of the record, before it is JSON. Strings may hold any bytes; a NULL or 0 field is
+ * left out. docs/record.md has the format. */
+#pragma once
+
+#include "base/address.h"
+#include "base/buffer.h"
+
+enum event_type {
+    EVENT_CONNECT,
+    EVENT_DNS,
+    EVENT_EXEC,
+    EVENT_CREDENTIAL,
+    EVENT_GRANT,
+    EVENT_LOST,
+};
+
+enum event_verdict {
+    VERDICT_NONE,
+    VERDICT_ALLOW,
+    VERDICT_DENY,
+};
+
+enum event_reason {
+    REASON_NONE,
+    REASON_UNDECLARED,
+    REASON_DENY_RULE,
+    /* connect, allowed */
+    REASON_OWN_LOOPBACK,
+    /* connect, denied */
+    REASON_HOST_SERVICE, /* a loopback port that is not the session's */
+    REASON_INBOUND,      /* `address` is the peer, `port` the session's */
+    REASON_MULTICAST,    /* broadcast too */
+    REASON_PACKET,       /* IP options, extension headers, or neither TCP nor UDP */
+    REASON_SOCKET_KIND,
+    REASON_TLS_NAME, /* `host` is the server name that was asked for */
+    REASON_TLS_NO_NAME,
+    REASON_TLS_UNREADABLE,
+    /* dns */
+    REASON_UPSTREAM_FAILED, /* with VERDICT_ALLOW */
+    REASON_REBINDING_LOCAL,
+    REASON_REBINDING_PRIVATE,
+    /* exec */
+    REASON_CHANGED, /* declared, but written to or replaced since */
+    REASON_LOADER,  /* the dynamic loader, started as a program */
+    REASON_LIBRARY, /* undeclared code in a writable place, mapped as a library */
+    /* credential */
+    REASON_OUTSIDE_SESSION,
+    REASON_EXPIRED,
+};
+
+struct event {
+    enum event_type type;
+    uint64_t time; /* on clock_wall(); 0 is now */
+    enum event_verdict verdict;
+    enum event_reason reason;
+    const char *rule;
+    uint32_t pid; /* as the host numbers it */
+    const char *program;
+    uint64_t count;
+    bool quiet; /* recorded, but no line on stderr */
+
+    /* connect, dns */
+    const char *protocol; /* "tcp", "udp", "unix" (with `path`), or what else was tried */
+    const struct address *address;
+    uint16_t port;
+    const char *host;
+    const char *query;
+    const struct address *addresses;
+    size_t address_count;
+
+    /* exec */
+    const char *path;
+    const struct strings *argv;
+
+    /* credential; grant, whose action is "deny" */
+    const char *name;
+    const char *action;
+    uint64_t expires; /* on clock_wall() */
+    const char *user;
+};

@@ -1,0 +1,40 @@
+/* Writes a session's record: one JSON object a line. */
+#pragma once
+
+#include "audit/event.h"
+#include "base/error.h"
+
+struct record_start {
+    const char *name; /* or NULL */
+    const char *policy;
+    const char *policy_sha256;
+    const char *engine;
+    const char *user;
+    uint32_t uid;
+    char *const *command;
+    const struct strings *labels; /* KEY=VALUE */
+    const char *workspace;        /* or NULL */
+};
+
+struct record_end {
+    int status; /* cordon's exit code; negative when unknown */
+    /* exit, signal, time-limit, memory-limit, process-limit, disk-limit, error or crash */
+    const char *reason;
+    const char *message; /* or NULL */
+};
+
+struct record;
+
+/* Starts the record in the session's `directory`. Lines also go to `copy`, unless it is -1; the
+ * record owns that descriptor. */
+int record_create(int directory, const char *session, int copy, const struct record_start *start,
+                  struct record **out, struct error *err);
+/* Continues the record of a session whose supervisor died, whatever state its last line is in.
+ * -ENOENT when there is none, -EALREADY when it has its end. */
+int record_resume(int directory, const char *session, struct record **out, struct error *err);
+/* Lines gather in memory until record_flush(). */
+int record_add(struct record *record, const struct event *event, struct error *err);
+int record_flush(struct record *record, struct error *err);
+/* Adds session.end, with the totals, and flushes. */
+int record_finish(struct record *record, const struct record_end *end, struct error *err);
+void record_freep(struct record **record);

@@ -1,0 +1,40 @@
+/* Things that grow: bytes, arrays and lists of strings. All start zeroed. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* `data` is NUL-terminated once anything was added. A failed allocation sets `failed` and makes
+ * later additions do nothing, so that a run of them needs one check. */
+struct buffer {
+    char *data;
+    size_t size;
+    size_t capacity;
+    bool failed;
+};
+
+void buffer_add(struct buffer *buffer, const void *data, size_t size);
+void buffer_puts(struct buffer *buffer, const char *text);
+void buffer_printf(struct buffer *buffer, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+/* Removes the first `size` bytes. */
+void buffer_consume(struct buffer *buffer, size_t size);
+/* The contents as a string; "" when there are none. */
+const char *buffer_text(const struct buffer *buffer);
+void buffer_free(struct buffer *buffer);
+
+/* Appends a zeroed item to the array whose pointer is at `items`, and returns it, or NULL. The
+ * capacity follows from the count, so only this function may allocate the array. */
+void *array_push(void *items, size_t *count, size_t item_size);
+
+/* Owned strings. `items` ends with NULL once anything was added, so it can serve as an argv. */
+struct strings {
+    char **items;
+    size_t count;
+};
+
+int strings_add(struct strings *list, const char *text);
+int strings_addf(struct strings *list, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+bool strings_contain(const struct strings *list, const char *text);
+void strings_free(struct strings *list);

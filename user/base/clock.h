@@ -1,0 +1,12 @@
+/* Time is counted in nanoseconds throughout. */
+#pragma once
+
+#include <stdint.h>
+
+#define NS_PER_MS     UINT64_C(1000000)
+#define NS_PER_SECOND UINT64_C(1000000000)
+
+/* Since the epoch. */
+uint64_t clock_wall(void);
+/* Since boot, suspension included: the clock of deadlines, here and in the BPF programs. */
+uint64_t clock_boot(void);

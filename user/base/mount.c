@@ -1,0 +1,124 @@
+#include "base/mount.h"
+
+#include "base/cleanup.h"
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+
+static int configure(int context, const char *option)
+{
+    const char *equals = strchr(option, '=');
+    char key[64];
+
+    if (!equals)
+        return fsconfig(context, FSCONFIG_SET_FLAG, option, NULL, 0);
+    snprintf(key, sizeof(key), "%.*s", (int)(equals - option), option);
+    return fsconfig(context, FSCONFIG_SET_STRING, key, equals + 1, 0);
+}
+
+int mount_new(const char *type, const char *const *options, unsigned attributes, struct error *err)
+{
+    cleanup_close int context = fsopen(type, FSOPEN_CLOEXEC);
+
+    if (context < 0)
+        return error_errno(err, "cannot use the %s filesystem", type);
+    for (; options && *options; options++)
+        if (configure(context, *options) < 0)
+            return error_errno(err, "%s does not take the option %s", type, *options);
+    if (fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
+        return error_errno(err, "cannot make a %s filesystem", type);
+
+    const int mount = fsmount(context, FSMOUNT_CLOEXEC, attributes);
+    return mount < 0 ? error_errno(err, "cannot mount %s", type) : mount;
+}
+
+static int set_attributes(int mount, struct mount_attr *attributes, bool recursive)
+{
+    const unsigned flags = AT_EMPTY_PATH | (recursive ? AT_RECURSIVE : 0);
+
+    return mount_setattr(mount, "", flags, attributes, sizeof(*attributes)) < 0 ? -errno : 0;
+}
+
+int mount_clone(int fd, bool recursive)
+{
+    const unsigned flags = OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH;
+    cleanup_close int mount = open_tree(fd, "", flags | (recursive ? AT_RECURSIVE : 0));
+
+    if (mount < 0)
+        return -errno;
+    /* A copy of a shared mount stays its peer: what is mounted on it would show on the host. */
+    const int rc = set_attributes(mount, &(struct mount_attr){.propagation = MS_PRIVATE}, true);
+    return rc < 0 ? rc : take_fd(&mount);
+}
+
+int mount_change(int mount, uint64_t set, uint64_t clear, bool recursive)
+{
+    return set_attributes(mount, &(struct mount_attr){.attr_set = set, .attr_clr = clear},
+                          recursive);
+}
+
+int mount_attach(int mount, int target)
+{
+    const unsigned flags = MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH;
+
+    return move_mount(mount, "", target, "", flags) < 0 ? -errno : 0;
+}
+
+/* An id map that exchanges `a` and `b` and keeps every other id. */
+static int write_swap(pid_t pid, const char *file, uint32_t a, uint32_t b)
+{
+    cleanup(buffer_free) struct buffer map = {0};
+    const uint32_t low = a < b ? a : b;
+    const uint32_t high = a < b ? b : a;
+    char path[48];
+
+    if (low > 0)
+        buffer_printf(&map, "0 0 %u\n", low);
+    buffer_printf(&map, "%u %u 1\n", low, high);
+    if (high > low)
+        buffer_printf(&map, "%u %u 1\n", high, low);
+    if (high - low > 1)
+        buffer_printf(&map, "%u %u %u\n", low + 1, low + 1, high - low - 1);
+    if (high < UINT32_MAX - 1)
+        buffer_printf(&map, "%u %u %u\n", high + 1, high + 1, UINT32_MAX - 1 - high);
+    snprintf(path, sizeof(path), "/proc/%d/%s", pid, file);
+    return map.failed ? -ENOMEM : file_set(AT_FDCWD, path, map.data);
+}
+
+__attribute__((no_sanitize("address"))) static int exit_at_once(void *unused)
+{
+    (void)unused;
+    return 0;
+}
+
+/* Only a process can make a user namespace. Until it is reaped, its /proc entry serves. */
+static int open_swapping_namespace(uid_t owner, gid_t group, uid_t uid, gid_t gid)
+{
+    _Alignas(16) char stack[16384];
+    char path[48];
+    const pid_t pid = clone(exit_at_once, stack + sizeof(stack),
+                            CLONE_NEWUSER | CLONE_VM | CLONE_VFORK | CLONE_FILES, NULL);
+
+    if (pid < 0)
+        return -errno;
+    int rc = write_swap(pid, "uid_map", owner, uid);
+    if (rc == 0)
+        rc = write_swap(pid, "gid_map", group, gid);
+    snprintf(path, sizeof(path), "/proc/%d/ns/user", pid);
+    if (rc == 0)
+        rc = file_open(AT_FDCWD, path, O_RDONLY, 0);
+    TEMP_FAILURE_RETRY(waitpid(pid, NULL, __WALL));
+    return rc;
+}
+
+int mount_swap_owner(int mount, uid_t owner, gid_t group, uid_t uid, gid_t gid)
+{
+    cleanup_close int userns = open_swapping_namespace(owner, group, uid, gid);
+    struct mount_attr idmap = {.attr_set = MOUNT_ATTR_IDMAP, .userns_fd = (unsigned)userns};
+
+    return userns < 0 ? userns : set_attributes(mount, &idmap, false);
+}

@@ -1,0 +1,21 @@
+/* Mounts as descriptors, which belong to no namespace until they are attached. Functions that
+ * make one return its descriptor. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/mount.h>
+#include <sys/types.h>
+
+/* `options` is a NULL-terminated list of "key" and "key=value"; `attributes` are MOUNT_ATTR_*. */
+int mount_new(const char *type, const char *const *options, unsigned attributes, struct error *err);
+/* A private copy of the mount at `fd`, from there down, with the mounts below it if `recursive`. */
+int mount_clone(int fd, bool recursive);
+/* Sets and clears MOUNT_ATTR_* on a mount, and on those below it if `recursive`. */
+int mount_change(int mount, uint64_t set, uint64_t clear, bool recursive);
+int mount_attach(int mount, int target);
+/* Makes the files of `owner` and `group` on an unattached mount belong to `uid` and `gid`, and
+ * the reverse. -EINVAL where the filesystem cannot. */
+int mount_swap_owner(int mount, uid_t owner, gid_t group, uid_t uid, gid_t gid);

@@ -1,0 +1,49 @@
+#include "base/process.h"
+
+#include <errno.h>
+#include <grp.h>
+#include <linux/capability.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static int compare_fds(const void *a, const void *b)
+{
+    return *(const int *)a - *(const int *)b;
+}
+
+int process_close_others(int *keep, size_t count)
+{
+    int next = 0;
+
+    qsort(keep, count, sizeof(*keep), compare_fds);
+    for (size_t i = 0; i < count; i++) {
+        if (keep[i] > next && close_range((unsigned)next, (unsigned)keep[i] - 1, 0) < 0)
+            return -errno;
+        if (keep[i] >= next)
+            next = keep[i] + 1;
+    }
+    return close_range((unsigned)next, ~0U, 0) < 0 ? -errno : 0;
+}
+
+int process_limit_capabilities(uint64_t kept)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    const struct __user_cap_data_struct sets[2] = {
+        {.effective = (uint32_t)kept, .permitted = (uint32_t)kept},
+        {.effective = (uint32_t)(kept >> 32), .permitted = (uint32_t)(kept >> 32)},
+    };
+
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || syscall(SYS_capset, &header, sets) < 0)
+        return -errno;
+    return 0;
+}
+
+int process_become(uid_t id)
+{
+    if (setgroups(0, NULL) < 0 || setresgid(id, id, id) < 0 || setresuid(id, id, id) < 0 ||
+        prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
+        return -errno;
+    return process_limit_capabilities(0);
+}

@@ -1,0 +1,67 @@
+#include "base/request.h"
+
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+const char *request_getenv(const struct request *request, const char *name)
+{
+    const size_t size = strlen(name);
+
+    for (char *const *entry = request->environment; entry && *entry; entry++)
+        if (strncmp(*entry, name, size) == 0 && (*entry)[size] == '=')
+            return *entry + size + 1;
+    return NULL;
+}
+
+static bool acts_for_another(const struct caller *caller)
+{
+    return getuid() == 0 && caller->uid != 0;
+}
+
+int caller_enter(const struct caller *caller, struct error *err)
+{
+    if (!acts_for_another(caller))
+        return 0;
+    /* setfsuid() would keep CAP_SYS_PTRACE, and with it the way through /proc/PID/root. */
+    if (setgroups(caller->group_count, caller->groups) < 0 || setegid(caller->gid) < 0 ||
+        seteuid(caller->uid) < 0) {
+        const int rc = error_errno(err, "cannot take on the rights of %s", caller->name);
+        caller_leave(caller);
+        return rc;
+    }
+    return 0;
+}
+
+void caller_leave(const struct caller *caller)
+{
+    const int saved = errno;
+
+    /* The kernel never refuses a return to the real ids; nothing sound could follow if it did. */
+    if (acts_for_another(caller) &&
+        (seteuid(0) < 0 || setegid(getgid()) < 0 || setgroups(0, NULL) < 0))
+        abort();
+    errno = saved;
+}
+
+int request_open(const struct request *request, const char *path, int flags, mode_t mode,
+                 struct error *err)
+{
+    char full[PATH_MAX];
+    int rc = path[0] == '/' || path[0] == '\0'
+                 ? path_format(full, "%s", path)
+                 : path_format(full, "%s/%s", request->directory, path);
+
+    if (rc < 0)
+        return error_code(err, rc, "%.200s", path);
+    rc = caller_enter(&request->caller, err);
+    if (rc < 0)
+        return rc;
+    const int fd = open(full, flags | O_CLOEXEC | O_NOCTTY, mode);
+    caller_leave(&request->caller);
+    return fd < 0 ? error_errno(err, "%s", path) : fd;
+}

@@ -1,0 +1,53 @@
+/* Who asked, and from where. cli/ fills a request; nothing below it reads the identity,
+ * environment, directory or stdio of the process. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stddef.h>
+#include <sys/types.h>
+
+/* Ids that no distribution hands out (systemd leaves 65520 to 65533 unassigned). */
+enum reserved_id {
+    RESERVED_ID_COMMAND = 65520, /* the command, when root is the caller */
+    RESERVED_ID_HELPER = 65521,  /* whatever parses a session's bytes */
+};
+
+/* Under sudo, the user who called it. */
+struct caller {
+    uid_t uid;
+    gid_t gid;
+    gid_t *groups;
+    size_t group_count;
+    char *name;
+    char *home;
+};
+
+/* Where cordon keeps things; all absolute. */
+struct places {
+    char *run;     /* live state */
+    char *lib;     /* records, changes, keys */
+    char *etc;     /* installed policies, under policies/ */
+    char *presets; /* the policies that come with cordon */
+};
+
+struct request {
+    struct caller caller;
+    struct places places;
+    char *const *environment;
+    char *directory;
+    mode_t umask;
+    int stdio[3];
+};
+
+const char *request_getenv(const struct request *request, const char *name);
+
+/* Between these two calls the process has the caller's rights and no capability. They do nothing
+ * unless root acts for another user, and they do not nest. */
+int caller_enter(const struct caller *caller, struct error *err);
+void caller_leave(const struct caller *caller);
+
+/* open() with the caller's rights; a relative path starts at the request's directory. Returns
+ * the descriptor. */
+int request_open(const struct request *request, const char *path, int flags, mode_t mode,
+                 struct error *err);

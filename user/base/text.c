@@ -1,0 +1,61 @@
+#include "base/text.h"
+
+#include <stdint.h>
+
+/* The length of the well-formed sequence at `bytes`, or 0. */
+static size_t decode(const uint8_t *bytes, uint32_t *point)
+{
+    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+
+    *point = bytes[0];
+    if (bytes[0] < 0x80)
+        return 1;
+    if (bytes[0] < 0xc0 || bytes[0] > 0xf4)
+        return 0;
+
+    const size_t size = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
+    *point &= 0x7fU >> size;
+    for (size_t i = 1; i < size; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        *point = *point << 6 | (bytes[i] & 0x3fU);
+    }
+    const bool surrogate = *point >= 0xd800 && *point <= 0xdfff;
+    return *point < smallest[size] || *point > 0x10ffff || surrogate ? 0 : size;
+}
+
+static bool is_control(uint32_t point)
+{
+    return point < 0x20 || (point >= 0x7f && point <= 0x9f) || point == 0x61c || point == 0x200e ||
+           point == 0x200f || (point >= 0x2028 && point <= 0x202e) ||
+           (point >= 0x2066 && point <= 0x2069);
+}
+
+static void add_escaped(struct buffer *out, const char *text, bool controls)
+{
+    const uint8_t *run = (const uint8_t *)text;
+    const uint8_t *next = run;
+
+    while (*next) {
+        uint32_t point;
+        const size_t size = decode(next, &point);
+        if (size > 0 && !(controls && is_control(point))) {
+            next += size;
+            continue;
+        }
+        buffer_add(out, run, (size_t)(next - run));
+        buffer_printf(out, "\\x%02x", *next);
+        run = ++next;
+    }
+    buffer_add(out, run, (size_t)(next - run));
+}
+
+void text_add_utf8(struct buffer *out, const char *text)
+{
+    add_escaped(out, text, false);
+}
+
+void text_add_printable(struct buffer *out, const char *text)
+{
+    add_escaped(out, text, true);
+}

@@ -1,0 +1,10 @@
+/* Bytes that a user or a session chose, made fit to show. */
+#pragma once
+
+#include "base/buffer.h"
+
+/* Appends `text` as valid UTF-8: each byte that is not becomes \xNN. */
+void text_add_utf8(struct buffer *out, const char *text);
+/* The same, and control and direction-changing characters become \xNN too, so that the result
+ * stays on one line and cannot drive a terminal. */
+void text_add_printable(struct buffer *out, const char *text);

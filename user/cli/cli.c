@@ -1,0 +1,63 @@
+#include "cli/cli.h"
+
+#include "base/cleanup.h"
+#include "base/text.h"
+
+#include <getopt.h>
+#include <stdarg.h>
+#include <string.h>
+
+void cli_say(const char *format, ...)
+{
+    cleanup(buffer_free) struct buffer line = {0};
+    char text[2 * sizeof(struct error)];
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(text, sizeof(text), format, args);
+    va_end(args);
+    text_add_printable(&line, text);
+    fflush(stdout);
+    fprintf(stderr, "cordon: %s\n", buffer_text(&line));
+}
+
+int cli_fail(const struct error *err, int code)
+{
+    cli_say("%s", err->text);
+    return code;
+}
+
+int cli_usage(const struct verb *verb, const char *format, ...)
+{
+    struct error err;
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(err.text, sizeof(err.text), format, args);
+    va_end(args);
+    cli_say("%s; see `cordon %s --help`", err.text, verb->name);
+    return EXIT_USAGE;
+}
+
+int cli_other_option(const struct verb *verb, int option, char **argv)
+{
+    const char *given = argv[optind - 1];
+
+    if (option == 'h') {
+        fputs(verb->help, stdout);
+        return EXIT_OK;
+    }
+    if (option == ':')
+        return cli_usage(verb, "%s needs a value", given);
+    if (optopt > ' ' && optopt <= '~' && strncmp(given, "--", 2) != 0)
+        return cli_usage(verb, "unknown option -%c", optopt);
+    return cli_usage(verb, "unknown option %s", given);
+}
+
+int cli_need_root(const struct request *request, const struct verb *verb, struct error *err)
+{
+    (void)request;
+    if (geteuid() != 0)
+        return error_set(err, EPERM, "`cordon %s` needs root; run it with sudo", verb->name);
+    return 0;
+}

@@ -1,0 +1,41 @@
+/* The command line: the only layer that prints errors and picks exit codes. */
+#pragma once
+
+#include "base/request.h"
+
+enum exit_code {
+    EXIT_OK = 0,
+    EXIT_FINDING = 1,
+    EXIT_USAGE = 2,
+    /* of verbs that run a command */
+    EXIT_TIME_LIMIT = 124,
+    EXIT_CORDON_FAILED = 125,
+    EXIT_UNDECLARED = 126,
+    EXIT_MISSING = 127,
+    EXIT_SIGNAL_BASE = 128,
+};
+
+struct verb {
+    const char *name;
+    const char *summary; /* its line in `cordon --help` */
+    const char *help;    /* `cordon VERB --help`: usage, options and an example */
+    /* argv[0] is the verb. Returns the exit code. */
+    int (*run)(const struct request *request, int argc, char **argv);
+};
+
+/* One line on stderr, as "cordon: TEXT", safe for a terminal whatever the arguments hold. */
+void cli_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* Says the error; returns `code`. */
+int cli_fail(const struct error *err, int code);
+/* Says what is wrong and where the help is; returns EXIT_USAGE. */
+int cli_usage(const struct verb *verb, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+/* For whatever getopt_long() returned that the verb has no case for: 'h' prints the help, and ':'
+ * and '?' are wrong usage. The option string must have ':' first. Returns the exit code. */
+int cli_other_option(const struct verb *verb, int option, char **argv);
+/* Fails without root, with the remedy. With it, clears away what crashed sessions left. */
+int cli_need_root(const struct request *request, const struct verb *verb, struct error *err);
+
+/* Reads the request from this process. */
+int cli_request_read(struct request *request, struct error *err);
+void cli_request_free(struct request *request);

@@ -1,0 +1,53 @@
+/* A session's credentials: files on a ramfs, issued at the start, replaced before they expire and
+ * emptied when they do. */
+#pragma once
+
+#include "base/loop.h"
+#include "policy/policy.h"
+
+struct credential_report {
+    const char *name;
+    const char *action; /* issue, renew, read, expire or revoke */
+    uint64_t expires;   /* on clock_wall(), or 0 */
+    /* of a read */
+    bool refused;
+    bool expired;
+    uint32_t pid;
+    const char *program;
+};
+
+/* A hook that fails ends the session. */
+struct credential_hooks {
+    void *context;
+    /* Has the kernel guard a new, still empty file until `deadline` on clock_boot(). `index` is
+     * into policy->credentials. NULL where the kernel cannot: fanotify then guards the files. */
+    int (*guard)(void *context, int fd, uint32_t index, uint64_t deadline, struct error *err);
+    /* For fanotify: whether the process is in the session's cgroup. */
+    bool (*is_member)(void *context, pid_t pid);
+    int (*report)(void *context, const struct credential_report *report, struct error *err);
+};
+
+struct credential_session {
+    const struct request *request;
+    const struct policy *policy;
+    const char *id;
+    const char *policy_sha256;
+    uid_t uid; /* of the command, which owns the files */
+    gid_t gid;
+    uint64_t deadline; /* limits.time on clock_boot(), or 0 */
+};
+
+struct credentials;
+
+/* Issues every credential. What the arguments point to must outlive the result. */
+int credentials_open(const struct credential_session *session, struct loop *loop,
+                     const struct credential_hooks *hooks, struct credentials **out,
+                     struct error *err);
+/* The ramfs as a mount that is attached nowhere yet. It holds only the files, each under its
+ * credential's name. */
+int credentials_mount(const struct credentials *credentials);
+/* The fanotify group, or -1. Closing it allows every open, so the session's init holds it too. */
+int credentials_guard(const struct credentials *credentials);
+/* Empties and removes the files, and reports each. */
+int credentials_revoke(struct credentials *credentials, struct error *err);
+void credentials_freep(struct credentials **credentials);

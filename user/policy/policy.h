@@ -1,0 +1,141 @@
+/* A policy as its author wrote it: includes expanded, and nothing of the host looked at yet. */
+#pragma once
+
+#include "base/address.h"
+#include "base/buffer.h"
+#include "base/request.h"
+
+/* Where a rule was written. For a flag, `file` is the flag and `line` is 0. */
+struct origin {
+    const char *file;
+    uint32_t line;
+    uint32_t column;
+    bool preset;
+};
+
+enum destination_kind {
+    DESTINATION_NAME,
+    DESTINATION_WILDCARD,
+    DESTINATION_NETWORK,   /* one address is a network of 128 bits */
+    DESTINATION_LOCALHOST, /* 127.0.0.1 and ::1 */
+    DESTINATION_UNIX,
+};
+
+enum protocol_set {
+    PROTOCOL_TCP = 1 << 0,
+    PROTOCOL_UDP = 1 << 1,
+};
+
+struct destination {
+    enum destination_kind kind;
+    uint8_t protocols; /* enum protocol_set; a deny without a scheme has both */
+    bool tls;          /* written with tls:// or https:// */
+    char *name;        /* lower-case ASCII, without "*." or a final dot; or the socket's path */
+    struct address network;
+    uint8_t prefix;    /* of all 128 bits */
+    uint16_t port_low; /* every port is 0 to 65535 */
+    uint16_t port_high;
+};
+
+struct net_rule {
+    struct destination destination;
+    bool deny;
+    char *text; /* in canonical form: the `rule` of the record */
+    struct origin origin;
+};
+
+/* A program, path or pattern, as written. */
+struct entry {
+    char *text;
+    struct origin origin;
+};
+
+struct entries {
+    struct entry *items;
+    size_t count;
+};
+
+enum workspace_mode {
+    WORKSPACE_DISPOSABLE,
+    WORKSPACE_DIRECT,
+    WORKSPACE_READ_ONLY,
+};
+
+enum issuer_kind {
+    ISSUER_JWT,
+};
+
+enum credential_format {
+    CREDENTIAL_FORMAT_RAW,
+};
+
+struct credential_spec {
+    char *name;
+    enum issuer_kind issuer;
+    char *audience;
+    struct strings scope;
+    uint64_t ttl;
+    bool renew;
+    enum credential_format format;
+    char *path_env; /* or NULL */
+    struct origin origin;
+};
+
+/* 0 is "not given". */
+struct limits {
+    uint64_t time;
+    uint64_t memory;
+    uint64_t disk;
+    uint32_t processes;
+    uint32_t millicpus;
+};
+
+struct policy {
+    char *name; /* never NULL: the file's name, or "default", when the key is missing */
+    char *description;
+    struct strings files; /* the real path of every file read, includes too */
+
+    struct net_rule *net; /* a rule's index never changes */
+    size_t net_count;
+    uint16_t *listen;
+    size_t listen_count;
+    struct strings private_names;
+
+    bool exec_any;
+    struct entries exec_allow;
+    struct entries exec_deny;
+
+    enum workspace_mode workspace;
+    struct entries read;
+    struct entries write;
+    struct entries hide;
+
+    struct strings env_set; /* NAME=VALUE, each name once */
+    struct strings env_pass;
+
+    struct credential_spec *credentials;
+    size_t credential_count;
+    struct limits limits;
+};
+
+enum {
+    POLICY_DIGEST_SIZE = 65
+}; /* SHA-256 in hex, and a NUL */
+
+/* Reads a file, an installed policy or a preset, with the caller's rights. */
+int policy_load(const struct request *request, const char *name, struct policy **out,
+                struct error *err);
+/* A policy that declares nothing. */
+int policy_new(struct policy **out, struct error *err);
+void policy_freep(struct policy **policy);
+
+/* Additions from the command line, checked like the same words in a file. `flag` must outlive
+ * the policy. policy_add_exec() takes "any" too. */
+int policy_add_net(struct policy *policy, const char *text, bool deny, const char *flag,
+                   struct error *err);
+int policy_add_exec(struct policy *policy, const char *text, const char *flag, struct error *err);
+int policy_add_env(struct policy *policy, const char *assignment, struct error *err);
+int policy_set_workspace_mode(struct policy *policy, const char *text, struct error *err);
+
+/* Covers the meaning, not the spelling: comments, layout and letter case in names do not count. */
+int policy_digest(const struct policy *policy, char out[POLICY_DIGEST_SIZE], struct error *err);

@@ -1,0 +1,60 @@
+/* A session's resolver, as its supervisor sees it. DNS is parsed in a child without root, which
+ * starts at the first query. This side checks each of the child's answers against the policy
+ * again, opens the addresses through `hooks`, and only then lets the child reply. */
+#pragma once
+
+#include "base/loop.h"
+#include "policy/match.h"
+
+enum lookup_outcome {
+    LOOKUP_ANSWERED, /* declared; an empty answer or upstream's NXDOMAIN too */
+    LOOKUP_FAILED,   /* declared, but no upstream answered: SERVFAIL, and no denial */
+    LOOKUP_UNDECLARED,
+    LOOKUP_DENIED,          /* by `rule` */
+    LOOKUP_REFUSED_LOCAL,   /* `addresses` were kept from the session; see enum admission */
+    LOOKUP_REFUSED_PRIVATE, /* likewise */
+};
+
+struct lookup {
+    enum lookup_outcome outcome;
+    const char *name;  /* odd bytes as \DDD */
+    const char *query; /* "A", "AAAA", "SRV", "TYPE65" */
+    const struct net_rule *rule;
+    const struct address *addresses;
+    size_t address_count;
+    bool quiet; /* a stub's search-list guess, or a reverse lookup: not worth a line on stderr */
+};
+
+/* A hook that fails ends the session. */
+struct resolver_hooks {
+    void *context;
+    int (*open)(void *context, const struct address *address, const struct port_span *span,
+                struct error *err);
+    /* Undoes every `open` of the address. */
+    int (*close)(void *context, const struct address *address, struct error *err);
+    int (*report)(void *context, const struct lookup *lookup, struct error *err);
+};
+
+/* The ports that the kernel chose; 0 for udp6 on a host without IPv6. */
+struct resolver_ports {
+    uint16_t udp;
+    uint16_t tcp;
+    uint16_t udp6; /* on ::1, because sendmsg() on IPv6 cannot be redirected to IPv4 */
+};
+
+struct resolver;
+
+/* Listens on `address`, an IPv4 loopback address. `policy` and `loop` must outlive it. */
+int resolver_open(const struct policy *policy, const struct address *address, struct loop *loop,
+                  const struct resolver_hooks *hooks, struct resolver **out, struct error *err);
+struct resolver_ports resolver_ports(const struct resolver *resolver);
+/* The name that last resolved to `address`, or NULL. It also marks the address as in use. */
+const char *resolver_name_of(struct resolver *resolver, const struct address *address);
+/* After a rule was added to the policy: closes what it no longer admits, and never, even for a
+ * moment, an address whose ports stay the same. */
+int resolver_policy_changed(struct resolver *resolver, struct error *err);
+/* Ends the child. The `close` hook is not called. */
+void resolver_freep(struct resolver **resolver);
+
+/* The search domains and options for the session's resolv.conf, as lines, from the host's. */
+int resolver_client_config(struct buffer *out, struct error *err);
