@@ -1,0 +1,90 @@
+# The targets that test, measure and lint cordon. docs/testing.md describes them.
+
+SANITIZE     := -O1 -g -U_FORTIFY_SOURCE -fno-omit-frame-pointer -fsanitize=address,undefined \
+                -fno-sanitize-recover=all
+FUZZ_SECONDS ?= 60
+SUBMAKE       = $(MAKE) --no-print-directory
+
+names_in = $(basename $(notdir $(wildcard $1)))
+
+UNIT_TESTS    := $(or $(T),$(call names_in,tests/unit/*.c))
+FUZZ_TARGETS  := $(or $(T),$(call names_in,tests/fuzz/*.c))
+UNIT_PROGRAMS := $(UNIT_TESTS:%=$(BUILD)/unit/%)
+FUZZ_PROGRAMS := $(FUZZ_TARGETS:%=$(BUILD)/fuzzers/%)
+E2E_NAMES     := $(call names_in,tests/e2e/programs/*.c) \
+                 $(sort $(notdir $(patsubst %/,%,$(dir $(wildcard tests/e2e/programs/*/*.c)))))
+TEST_SOURCES  := $(wildcard tests/*/*.c tests/e2e/programs/*.c tests/e2e/programs/*/*.c)
+
+.PHONY: unit unit-programs fuzz fuzz-programs e2e-programs format lint lint-build lint-format \
+        lint-shell lint-python tidy
+
+# Tests
+
+unit:
+	@+$(SUBMAKE) -s BUILD=$(BUILD)/asan CFLAGS='$(SANITIZE)' unit-programs
+	@tools/unit $(UNIT_TESTS:%=$(BUILD)/asan/unit/%)
+
+fuzz:
+	@+$(SUBMAKE) -s BUILD=$(BUILD)/fuzz CC=$(CLANG) CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link' \
+		fuzz-programs
+	@tools/fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS:%=$(BUILD)/fuzz/fuzzers/%)
+
+unit-programs: $(UNIT_PROGRAMS)
+fuzz-programs: $(FUZZ_PROGRAMS)
+e2e-programs: $(E2E_NAMES:%=$(BUILD)/tests/%)
+
+$(UNIT_PROGRAMS): $(BUILD)/unit/%: $(BUILD)/tests/unit/%.o $(BUILD)/libcordon.a
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ $(LIBS) -lcmocka
+
+$(FUZZ_PROGRAMS): $(BUILD)/fuzzers/%: $(BUILD)/tests/fuzz/%.o $(BUILD)/libcordon.a
+	@mkdir -p $(@D)
+	$(LINK) -fsanitize=fuzzer -o $@ $^ $(LIBS)
+
+define e2e_program
+$(BUILD)/tests/$1: $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/e2e/programs/$1.c \
+                   tests/e2e/programs/$1/*.c)) $(BUILD)/libcordon.a
+	$$(LINK) -o $$@ $$^ $$(LIBS)
+endef
+$(foreach name,$(E2E_NAMES),$(eval $(call e2e_program,$(name))))
+
+$(TEST_SOURCES:%.c=$(BUILD)/%.o): | $(GENERATED)
+-include $(TEST_SOURCES:%.c=$(BUILD)/%.d)
+
+# Style
+
+PROJECT_FILES = $(shell find bpf include user tests tools .ci -type f -not -path '*/seeds/*' \
+                        -not -path '*/fixtures/*' 2>/dev/null)
+C_FILES       = $(filter %.c %.h,$(PROJECT_FILES))
+SHELL_FILES   = $(sort $(filter %.bash %.bats,$(PROJECT_FILES)) \
+                       $(shell grep -lsIE '^#!/(usr/)?bin/(env )?(ba)?sh$$' $(PROJECT_FILES)))
+PYTHON_FILES  = $(filter-out tests/%,$(filter %.py,$(PROJECT_FILES)))
+TIDY_FILES    = $(or $(F),$(filter %.c,$(C_FILES)))
+
+format:
+	clang-format -i $(C_FILES)
+
+lint: lint-format lint-shell lint-python lint-build
+	@+$(SUBMAKE) tidy
+
+lint-format:
+	@clang-format --dry-run --Werror $(C_FILES)
+
+lint-shell:
+	@shellcheck --external-sources --source-path=SCRIPTDIR $(SHELL_FILES)
+
+lint-python:
+	@$(if $(PYTHON_FILES),mypy --strict --no-error-summary --cache-dir=$(BUILD)/mypy $(PYTHON_FILES))
+
+lint-build:
+	@+$(SUBMAKE) -s BUILD=$(BUILD)/werror WERROR=1 all e2e-programs unit-programs \
+		$(FUZZ_TARGETS:%=$(BUILD)/werror/tests/fuzz/%.o)
+
+# One target a file, so that -j and -k apply. `make tidy F=user/base/text.c` checks one.
+ifneq ($(filter tidy,$(MAKECMDGOALS)),)
+tidy: $(TIDY_FILES:%=tidy/%)
+endif
+
+tidy/%: % $(GENERATED)
+	@clang-tidy --quiet $< -- -fno-caret-diagnostics \
+		$(if $(filter $<,$(BPF_SOURCES)),$(BPF_FLAGS),-std=gnu11 $(INCLUDES) $(CPPFLAGS))
