@@ -1,6 +1,7 @@
 /* Where sessions are kept. Each has a lasting directory, LIB/sessions/ID, for its record and its
  * changes, and while it lives RUN/sessions/ID. Its supervisor holds a POSIX lock, which no child
- * inherits and which ends with the process, so a live directory without one marks a crash. */
+ * inherits and which ends with the process, on RUN/locks/ID. That file is made first and removed
+ * last, so one without a lock marks a crash. */
 #pragma once
 
 #include "base/buffer.h"
@@ -25,7 +26,8 @@ struct claim {
 int store_create(const struct places *places, const char *name, struct claim *out,
                  struct error *err);
 /* Claims each crashed session in turn and calls `recover`; where that succeeds, ends the claim
- * with store_finish(). Goes on past a failure, and returns the first. */
+ * with store_finish(). Goes on past a failure, and returns the first. It waits a few seconds for
+ * a session that another process is recovering. `recover` may meet a session more than once. */
 int store_each_crashed(const struct places *places,
                        int (*recover)(void *context, struct claim *claim, struct error *err),
                        void *context, struct error *err);
@@ -38,7 +40,16 @@ void store_release(struct claim *claim);
 /* Finds a session by its id, a unique prefix of it, or its name (the newest of that name). */
 int store_find(const struct places *places, const char *session, char id[SESSION_ID_SIZE],
                struct error *err);
+/* Whether a supervisor, or a process that recovers it, has the session now. */
 bool store_is_live(const struct places *places, const char *id);
 /* Open a session's directories; each returns the descriptor. */
 int store_open_kept(const struct places *places, const char *id, struct error *err);
 int store_open_live(const struct places *places, const char *id, struct error *err);
+
+bool store_is_id(const char *text);
+/* Appends ids in no order: of every session, or only of those that still have live state. */
+int store_list(const struct places *places, bool ended_too, struct strings *ids, struct error *err);
+/* Opens LIB/sessions, which it makes if need be. Returns the descriptor. */
+int store_open_sessions(const struct places *places, struct error *err);
+/* Removes an ended session, whose name is `name` or NULL. -EBUSY while it has live state. */
+int store_remove(const struct places *places, const char *id, const char *name, struct error *err);

@@ -1,0 +1,11 @@
+/* Directory trees whose shape a session chose. Each function returns a negative errno on failure.
+ */
+#pragma once
+
+#include "base/buffer.h"
+
+/* As `rm -rf` of one entry of `dirfd`, at any depth. It follows no link, and fails at a mount. A
+ * missing `name` is no error. */
+int tree_remove(int dirfd, const char *name);
+/* Appends the names in a directory, but "." and "..", in no order. */
+int tree_list(int dirfd, const char *path, struct strings *out);
