@@ -26,10 +26,15 @@ enum protocol_set {
     PROTOCOL_UDP = 1 << 1,
 };
 
+enum well_known_port {
+    PORT_DNS = 53,
+    PORT_HTTPS = 443,
+};
+
 struct destination {
     enum destination_kind kind;
     uint8_t protocols; /* enum protocol_set; a deny without a scheme has both */
-    bool tls;          /* written with tls:// or https:// */
+    bool tls;          /* an allowed name under tls:// or https://, or on TCP 443 alone */
     char *name;        /* lower-case ASCII, without "*." or a final dot; or the socket's path */
     struct address network;
     uint8_t prefix;    /* of all 128 bits */
@@ -44,10 +49,12 @@ struct net_rule {
     struct origin origin;
 };
 
-/* A program, path or pattern, as written. */
+/* A program, path or pattern. A relative path starts at the policy's `directory`, whichever file
+ * it was written in; a flag's starts at the request's. */
 struct entry {
     char *text;
     struct origin origin;
+    bool optional; /* a program that is skipped when it is not installed */
 };
 
 struct entries {
@@ -92,7 +99,10 @@ struct limits {
 
 struct policy {
     char *name; /* never NULL: the file's name, or "default", when the key is missing */
+    bool named; /* by the key */
     char *description;
+    char *directory;      /* of the file that was loaded; absolute, or NULL without one */
+    struct strings shown; /* what each origin's `file` points to */
     struct strings files; /* the real path of every file read, includes too */
 
     struct net_rule *net; /* a rule's index never changes */
@@ -122,6 +132,14 @@ enum {
     POLICY_DIGEST_SIZE = 65
 }; /* SHA-256 in hex, and a NUL */
 
+/* Each counts the rules of all files and flags together. */
+enum policy_limit {
+    POLICY_NET_RULES_MAX = 20000,
+    POLICY_PROGRAMS_MAX = 4096, /* as written, and again as found on the host */
+    POLICY_LIST_MAX = 1024,     /* any other list */
+    POLICY_CREDENTIALS_MAX = 64,
+};
+
 /* Reads a file, an installed policy or a preset, with the caller's rights. */
 int policy_load(const struct request *request, const char *name, struct policy **out,
                 struct error *err);
@@ -139,3 +157,17 @@ int policy_set_workspace_mode(struct policy *policy, const char *text, struct er
 
 /* Covers the meaning, not the spelling: comments, layout and letter case in names do not count. */
 int policy_digest(const struct policy *policy, char out[POLICY_DIGEST_SIZE], struct error *err);
+
+/* The value that env.set gives the variable, or NULL. */
+const char *policy_getenv(const struct policy *policy, const char *name);
+const char *policy_workspace_mode_name(enum workspace_mode mode);
+/* Fails if a credential's variable is set by anything else too. */
+int policy_check_variables(const struct policy *policy, struct error *err);
+void policy_free_credential(struct credential_spec *spec);
+
+/* Puts "FILE:LINE:COLUMN: ", or the flag, before the sentence if `rc` is a failure; returns `rc`.
+ */
+int policy_blame(const struct origin *origin, int rc, struct error *err);
+/* Sets a sentence that starts with the place; returns -EINVAL. */
+int policy_fail(const struct origin *origin, struct error *err, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));

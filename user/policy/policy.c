@@ -1,0 +1,160 @@
+#include "policy/policy.h"
+
+#include "base/cleanup.h"
+#include "policy/destination.h"
+#include "policy/rules.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+static const char *const workspace_modes[] = {
+    [WORKSPACE_DISPOSABLE] = "disposable",
+    [WORKSPACE_DIRECT] = "direct",
+    [WORKSPACE_READ_ONLY] = "read-only",
+};
+
+int policy_new(struct policy **out, struct error *err)
+{
+    cleanup_free struct policy *policy = calloc(1, sizeof(*policy));
+
+    if (!policy || !(policy->name = strdup("default")))
+        return error_memory(err);
+    *out = take_pointer(&policy);
+    return 0;
+}
+
+static void free_entries(struct entries *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        free(list->items[i].text);
+    free(list->items);
+}
+
+void policy_free_credential(struct credential_spec *spec)
+{
+    free(spec->name);
+    free(spec->audience);
+    free(spec->path_env);
+    strings_free(&spec->scope);
+    *spec = (struct credential_spec){0};
+}
+
+void policy_freep(struct policy **policy)
+{
+    struct policy *self = take_pointer(policy);
+
+    if (!self)
+        return;
+    for (size_t i = 0; i < self->net_count; i++) {
+        destination_free(&self->net[i].destination);
+        free(self->net[i].text);
+    }
+    for (size_t i = 0; i < self->credential_count; i++)
+        policy_free_credential(&self->credentials[i]);
+    free_entries(&self->exec_allow);
+    free_entries(&self->exec_deny);
+    free_entries(&self->read);
+    free_entries(&self->write);
+    free_entries(&self->hide);
+    strings_free(&self->shown);
+    strings_free(&self->files);
+    strings_free(&self->private_names);
+    strings_free(&self->env_set);
+    strings_free(&self->env_pass);
+    free(self->credentials);
+    free(self->listen);
+    free(self->net);
+    free(self->directory);
+    free(self->description);
+    free(self->name);
+    free(self);
+}
+
+int policy_blame(const struct origin *origin, int rc, struct error *err)
+{
+    if (rc >= 0)
+        return rc;
+    if (origin->line == 0)
+        return error_wrap(err, rc, "%s", origin->file);
+    return error_wrap(err, rc, "%.400s:%u:%u", origin->file, origin->line, origin->column);
+}
+
+int policy_fail(const struct origin *origin, struct error *err, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(err->text, sizeof(err->text), format, args);
+    va_end(args);
+    policy_blame(origin, -EINVAL, err);
+    return -EINVAL;
+}
+
+int policy_add_net(struct policy *policy, const char *text, bool deny, const char *flag,
+                   struct error *err)
+{
+    const struct origin origin = {.file = flag};
+
+    return policy_blame(&origin, rules_add_net(policy, text, deny, &origin, err), err);
+}
+
+int policy_add_exec(struct policy *policy, const char *text, const char *flag, struct error *err)
+{
+    const struct source source = {.origin.file = flag, .base = ""};
+
+    return policy_blame(&source.origin,
+                        rules_add_program(policy, text, PROGRAMS_ALLOWED, &source, err), err);
+}
+
+int policy_add_env(struct policy *policy, const char *assignment, struct error *err)
+{
+    const struct origin origin = {.file = "--env"};
+    const int rc = policy_blame(&origin, rules_set_assignment(policy, assignment, err), err);
+
+    return rc < 0 ? rc : policy_check_variables(policy, err);
+}
+
+const char *policy_getenv(const struct policy *policy, const char *name)
+{
+    const struct request holder = {.environment = policy->env_set.items};
+
+    return request_getenv(&holder, name);
+}
+
+int policy_check_variables(const struct policy *policy, struct error *err)
+{
+    for (size_t i = 0; i < policy->credential_count; i++) {
+        const struct credential_spec *spec = &policy->credentials[i];
+
+        if (!spec->path_env)
+            continue;
+        bool taken = policy_getenv(policy, spec->path_env) ||
+                     strings_contain(&policy->env_pass, spec->path_env);
+        for (const struct credential_spec *other = policy->credentials; other < spec; other++)
+            taken |= other->path_env && strcmp(other->path_env, spec->path_env) == 0;
+        if (taken)
+            return policy_fail(&spec->origin, err,
+                               "%s is the path_env of \"%s\", and something else sets it too; "
+                               "rename one of them",
+                               spec->path_env, spec->name);
+    }
+    return 0;
+}
+
+int policy_set_workspace_mode(struct policy *policy, const char *text, struct error *err)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(workspace_modes); i++) {
+        if (strcasecmp(text, workspace_modes[i]) == 0) {
+            policy->workspace = (enum workspace_mode)i;
+            return 0;
+        }
+    }
+    return error_set(err, EINVAL,
+                     "\"%.80s\" is not a workspace mode; use disposable, direct or read-only",
+                     text);
+}
+
+const char *policy_workspace_mode_name(enum workspace_mode mode)
+{
+    return workspace_modes[mode];
+}

@@ -1,0 +1,18 @@
+/* What kind of place an address is. */
+#pragma once
+
+#include "base/address.h"
+
+/* From the least guarded to the most. */
+enum range {
+    RANGE_PUBLIC,
+    RANGE_PRIVATE,
+    RANGE_LOCAL, /* this host, its link, a group of hosts, or a cloud's metadata service */
+};
+
+/* An IPv6 address that a gateway would turn into an IPv4 one counts as both. */
+enum range range_of(const struct address *address);
+/* Multicast, or 255.255.255.255. */
+bool range_is_group(const struct address *address);
+/* A cloud metadata address in the network, or NULL. */
+const struct address *range_find_metadata(const struct address *network, unsigned prefix);
