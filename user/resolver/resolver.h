@@ -22,7 +22,8 @@ struct lookup {
     const struct net_rule *rule;
     const struct address *addresses;
     size_t address_count;
-    bool quiet; /* a stub's search-list guess, or a reverse lookup: not worth a line on stderr */
+    bool quiet;    /* a stub's search-list guess, or a reverse lookup: not worth a line on stderr */
+    uint64_t time; /* on clock_wall(), if the report was held back; otherwise 0 */
 };
 
 /* A hook that fails ends the session. */
@@ -53,7 +54,10 @@ const char *resolver_name_of(struct resolver *resolver, const struct address *ad
 /* After a rule was added to the policy: closes what it no longer admits, and never, even for a
  * moment, an address whose ports stay the same. */
 int resolver_policy_changed(struct resolver *resolver, struct error *err);
-/* Ends the child. The `close` hook is not called. */
+/* Reports the lookups that still wait to be reported. Call it when the session's last process has
+ * gone and before the record is closed, or they are lost. */
+int resolver_flush(struct resolver *resolver, struct error *err);
+/* Ends the child. No hook is called. */
 void resolver_freep(struct resolver **resolver);
 
 /* The search domains and options for the session's resolv.conf, as lines, from the host's. */
