@@ -1,0 +1,34 @@
+/* The two messages between the child and root, on a SOCK_SEQPACKET pair. The child claims that a
+ * name was looked up; root decides from the policy what follows. No verdict is the child's. */
+#pragma once
+
+#include "resolver/answer.h"
+#include "resolver/name.h"
+
+enum claim_flag {
+    CLAIM_FAILED = 1 << 0,    /* no upstream answered */
+    CLAIM_NO_RULING = 1 << 1, /* a repeat, which the child answers without waiting */
+};
+
+enum {
+    CLAIM_MAX_UNREAD = 32 /* every so many, the child waits for a ruling all the same */
+};
+
+/* Sent without the addresses that are not in use. */
+struct claim {
+    uint16_t flags;
+    uint16_t type;
+    uint16_t address_count;
+    char name[NAME_TEXT_SIZE];
+    struct address addresses[ANSWER_MAX_RECORDS];
+};
+
+struct ruling {
+    uint64_t evictions; /* while this stays the same, whatever was opened is still open */
+    bool keep[ANSWER_MAX_RECORDS];
+};
+
+static inline size_t claim_size(const struct claim *claim)
+{
+    return offsetof(struct claim, addresses) + claim->address_count * sizeof(struct address);
+}

@@ -1,0 +1,323 @@
+/* The listening sockets and the child's life. Root holds the sockets but never reads them: while
+ * there is no child it only waits for one to become readable, and the query stays queued. */
+#include "resolver/resolver.h"
+
+#include "base/cleanup.h"
+#include "base/process.h"
+#include "resolver/judge.h"
+#include "resolver/search.h"
+#include "resolver/server.h"
+
+#include <resolv.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+enum {
+    MAX_RESTARTS = 5,
+    DATAGRAM_QUEUE_BYTES = 512 * 1024, /* a burst of about a thousand queries */
+};
+
+struct resolver {
+    struct loop *loop;
+    struct resolver_hooks hooks;
+    struct resolver_ports ports;
+    struct watch listeners[LISTENER_COUNT];
+    struct watch channel; /* its fd is -1 while there is no child */
+    pid_t child;
+    unsigned restarts;
+    struct search search;
+    struct judge judge; /* its tables are made at the first query */
+};
+
+/* Returns the port, or a negative errno. */
+static int listen_on(const struct address *address, int type, int *out)
+{
+    union {
+        struct sockaddr any;
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+    } name = {.v6.sin6_family = AF_INET6};
+    socklen_t size = sizeof(name);
+
+    if (address_is_v4(address)) {
+        name.v4.sin_family = AF_INET;
+        memcpy(&name.v4.sin_addr, &address->bytes[ADDRESS_V4_PREFIX / 8], sizeof(name.v4.sin_addr));
+    } else {
+        memcpy(&name.v6.sin6_addr, address->bytes, sizeof(name.v6.sin6_addr));
+    }
+
+    cleanup_close int fd = socket(name.any.sa_family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0 || bind(fd, &name.any, size) < 0 || getsockname(fd, &name.any, &size) < 0 ||
+        (type == SOCK_STREAM && listen(fd, TRANSPORT_MAX_STREAMS * 4) < 0))
+        return -errno;
+    if (type == SOCK_DGRAM)
+        setsockopt(fd, SOL_SOCKET, SO_RCVBUFFORCE, &(int){DATAGRAM_QUEUE_BYTES}, sizeof(int));
+    *out = take_fd(&fd);
+    return ntohs(address_is_v4(address) ? name.v4.sin_port : name.v6.sin6_port);
+}
+
+static int open_listeners(struct resolver *resolver, const struct address *address,
+                          struct error *err)
+{
+    static const struct address loopback6 = {{[15] = 1}};
+    struct watch *listeners = resolver->listeners;
+    const int udp = listen_on(address, SOCK_DGRAM, &listeners[LISTENER_UDP].fd);
+    const int tcp = listen_on(address, SOCK_STREAM, &listeners[LISTENER_TCP].fd);
+    int udp6 = listen_on(&loopback6, SOCK_DGRAM, &listeners[LISTENER_UDP6].fd);
+
+    if (udp6 == -EAFNOSUPPORT || udp6 == -EADDRNOTAVAIL)
+        udp6 = 0;
+
+    const int rc = udp < 0 ? udp : tcp < 0 ? tcp : udp6;
+    if (rc < 0)
+        return error_code(err, rc, "the session's resolver cannot listen on loopback");
+    resolver->ports = (struct resolver_ports){(uint16_t)udp, (uint16_t)tcp, (uint16_t)udp6};
+    return 0;
+}
+
+/* Watches the listeners while there is no child, and the channel while there is one. */
+static int update_watches(struct resolver *resolver, struct error *err)
+{
+    const bool running = resolver->child > 0;
+    int rc = running ? loop_watch(resolver->loop, &resolver->channel, EPOLLIN) : 0;
+
+    for (size_t i = 0; rc == 0 && i < LISTENER_COUNT; i++)
+        if (resolver->listeners[i].fd >= 0)
+            rc = loop_watch(resolver->loop, &resolver->listeners[i], running ? 0 : EPOLLIN);
+    return rc < 0 ? error_code(err, rc, "cannot watch the resolver's sockets") : 0;
+}
+
+/* Leaves the child its sockets and nothing else of the supervisor's: no terminal, and none of the
+ * caller's variables, some of which c-ares would obey. */
+static int confine(pid_t supervisor, const int listeners[LISTENER_COUNT], int channel)
+{
+    int keep[LISTENER_COUNT + 1] = {[LISTENER_COUNT] = channel};
+    sigset_t signals;
+
+    memcpy(keep, listeners, LISTENER_COUNT * sizeof(*keep));
+    sigfillset(&signals);
+    if (sigprocmask(SIG_SETMASK, &signals, NULL) < 0 || setsid() < 0 || chdir("/") < 0 ||
+        clearenv() != 0 || prctl(PR_SET_NAME, "cordon-resolver") < 0)
+        return -errno;
+
+    int rc = process_close_others(keep, ARRAY_SIZE(keep));
+    if (rc == 0)
+        rc = process_become(RESERVED_ID_HELPER);
+    if (rc < 0)
+        return rc;
+    /* A change of user clears the parent-death signal, so it is set afterwards. */
+    if (setrlimit(RLIMIT_NPROC, &(struct rlimit){0}) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
+        return -errno;
+    return getppid() == supervisor ? 0 : -ESRCH;
+}
+
+static int run_child(const struct resolver *resolver, pid_t supervisor, int channel)
+{
+    int listeners[LISTENER_COUNT];
+
+    for (size_t i = 0; i < LISTENER_COUNT; i++)
+        listeners[i] = resolver->listeners[i].fd;
+
+    const int rc = confine(supervisor, listeners, channel);
+    return rc < 0 ? rc : server_run(resolver->judge.policy, listeners, channel);
+}
+
+static int make_tables(struct resolver *resolver, struct error *err)
+{
+    struct judge *judge = &resolver->judge;
+    const int rc = search_read(_PATH_RESCONF, &resolver->search, err);
+
+    if (rc < 0)
+        return rc;
+    judge->guesses = guesses_new(&resolver->search.domains, resolver->loop, &resolver->hooks);
+    if (!judge->guesses)
+        return error_memory(err);
+    return grants_new(judge->policy, &resolver->hooks, &judge->grants, err);
+}
+
+static int on_first_query(void *context, uint32_t events, struct error *err)
+{
+    struct resolver *resolver = context;
+    const pid_t supervisor = getpid();
+    int pair[2];
+
+    (void)events;
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+        return error_errno(err, "cannot start the session's resolver");
+
+    cleanup_close int ours = pair[0];
+    cleanup_close int theirs = pair[1];
+    const pid_t child = fork();
+    if (child < 0)
+        return error_errno(err, "cannot start the session's resolver");
+    if (child == 0)
+        _exit(-run_child(resolver, supervisor, theirs));
+    resolver->child = child;
+    resolver->channel.fd = take_fd(&ours);
+
+    const int rc = resolver->judge.grants ? 0 : make_tables(resolver, err);
+    return rc < 0 ? rc : update_watches(resolver, err);
+}
+
+/* Returns its wait status. What it had sent stays readable. */
+static int end_child(struct resolver *resolver)
+{
+    int status = 0;
+
+    if (resolver->child <= 0)
+        return 0;
+    /* The hang-up ends it even where root has given up the right to signal another user. */
+    kill(resolver->child, SIGKILL);
+    shutdown(resolver->channel.fd, SHUT_WR);
+    while (waitpid(resolver->child, &status, 0) < 0 && errno == EINTR)
+        continue;
+    resolver->child = 0;
+    return status;
+}
+
+static void close_channel(struct resolver *resolver)
+{
+    loop_watch(resolver->loop, &resolver->channel, 0);
+    closep(&resolver->channel.fd);
+}
+
+/* Handles all that an honest child can have queued, and no more, so that the supervisor's other
+ * work gets its turn. Returns 1 if the child has gone or broken the protocol. */
+static int read_claims(struct resolver *resolver, struct error *err)
+{
+    const int fd = resolver->channel.fd;
+    struct claim claim;
+    struct ruling ruling;
+
+    for (int i = 0; fd >= 0 && i <= CLAIM_MAX_UNREAD; i++) {
+        const ssize_t size = recv(fd, &claim, sizeof(claim), MSG_DONTWAIT | MSG_TRUNC);
+
+        if (size < 0 && errno == EAGAIN)
+            break;
+        /* A child that died with a ruling unread: the error comes once, ahead of its claims. */
+        if (size < 0 && errno == ECONNRESET)
+            continue;
+        if (size < 0 || !judge_accepts(&claim, (size_t)size))
+            return 1;
+
+        const int rc = judge_rule(&resolver->judge, &claim, &ruling, err);
+        if (rc < 0)
+            return rc;
+        if (!(claim.flags & CLAIM_NO_RULING))
+            return send(fd, &ruling, sizeof(ruling), MSG_DONTWAIT | MSG_NOSIGNAL) < 0;
+    }
+    return 0;
+}
+
+static int on_channel(void *context, uint32_t events, struct error *err)
+{
+    struct resolver *resolver = context;
+    const int rc = read_claims(resolver, err);
+
+    (void)events;
+    if (rc <= 0)
+        return rc;
+
+    const int status = end_child(resolver);
+    close_channel(resolver);
+    if (resolver->restarts++ < MAX_RESTARTS)
+        return update_watches(resolver, err);
+    return error_set(err, ECHILD, "the session's resolver stopped %u times; the last cause: %s",
+                     resolver->restarts,
+                     WIFSIGNALED(status) ? strsignal(WTERMSIG(status))
+                                         : strerror(WEXITSTATUS(status)));
+}
+
+int resolver_open(const struct policy *policy, const struct address *address, struct loop *loop,
+                  const struct resolver_hooks *hooks, struct resolver **out, struct error *err)
+{
+    cleanup(resolver_freep) struct resolver *resolver = malloc(sizeof(*resolver));
+
+    if (!resolver)
+        return error_memory(err);
+    *resolver = (struct resolver){
+        .loop = loop,
+        .hooks = *hooks,
+        .channel = {.ready = on_channel, .context = resolver, .fd = -1},
+        .judge.policy = policy,
+    };
+    for (size_t i = 0; i < LISTENER_COUNT; i++)
+        resolver->listeners[i] =
+            (struct watch){.ready = on_first_query, .context = resolver, .fd = -1};
+
+    int rc = open_listeners(resolver, address, err);
+    if (rc == 0)
+        rc = update_watches(resolver, err);
+    if (rc == 0)
+        *out = take_pointer(&resolver);
+    return rc;
+}
+
+struct resolver_ports resolver_ports(const struct resolver *resolver)
+{
+    return resolver->ports;
+}
+
+const char *resolver_name_of(struct resolver *resolver, const struct address *address)
+{
+    return resolver->judge.grants ? grants_name_of(resolver->judge.grants, address) : NULL;
+}
+
+/* Ends the child on purpose. The next query starts another, with the policy as it is then. */
+static int retire_child(struct resolver *resolver, struct error *err)
+{
+    end_child(resolver);
+
+    const int rc = read_claims(resolver, err);
+    close_channel(resolver);
+    return rc < 0 ? rc : update_watches(resolver, err);
+}
+
+int resolver_policy_changed(struct resolver *resolver, struct error *err)
+{
+    if (!resolver->judge.grants)
+        return 0;
+
+    const int rc = retire_child(resolver, err);
+    return rc < 0 ? rc : grants_review(resolver->judge.grants, err);
+}
+
+int resolver_flush(struct resolver *resolver, struct error *err)
+{
+    if (!resolver->judge.grants)
+        return 0;
+
+    const int rc = retire_child(resolver, err);
+    return rc < 0 ? rc : guesses_flush(resolver->judge.guesses, err);
+}
+
+void resolver_freep(struct resolver **resolver)
+{
+    cleanup_free struct resolver *self = take_pointer(resolver);
+
+    if (!self)
+        return;
+    end_child(self);
+    close_channel(self);
+    for (size_t i = 0; i < LISTENER_COUNT; i++) {
+        loop_watch(self->loop, &self->listeners[i], 0);
+        closep(&self->listeners[i].fd);
+    }
+    guesses_freep(&self->judge.guesses);
+    grants_freep(&self->judge.grants);
+    search_free(&self->search);
+}
+
+int resolver_client_config(struct buffer *out, struct error *err)
+{
+    cleanup(search_free) struct search search = {0};
+    const int rc = search_read(_PATH_RESCONF, &search, err);
+
+    if (rc < 0)
+        return rc;
+    search_format(&search, out);
+    return out->failed ? error_memory(err) : 0;
+}

@@ -1,0 +1,89 @@
+#include "resolver/search.h"
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "resolver/name.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <resolv.h>
+#include <string.h>
+#include <sys/param.h>
+
+enum {
+    MAX_FILE_SIZE = 1024 * 1024,
+    DEFAULT_NDOTS = 1,
+};
+
+static const char blanks[] = " \t\r";
+
+/* It skips what is no name, such as the lone dot that systemd-resolved writes for "none". */
+static int add_domain(struct search *search, char *word)
+{
+    const size_t length = strlen(word);
+
+    for (size_t i = 0; i < length; i++)
+        word[i] = (char)tolower((unsigned char)word[i]);
+    if (word[length - 1] == '.')
+        word[length - 1] = '\0';
+    return name_is_plain(word) ? strings_add(&search->domains, word) : 0;
+}
+
+static void read_option(struct search *search, const char *word)
+{
+    static const char key[] = "ndots:";
+
+    if (strncmp(word, key, strlen(key)) != 0)
+        return;
+
+    const unsigned long ndots = strtoul(word + strlen(key), NULL, 10);
+    search->ndots = (unsigned)MIN(ndots, RES_MAXNDOTS);
+}
+
+static int read_line(struct search *search, char *line)
+{
+    char *rest = NULL;
+    int rc = 0;
+
+    line[strcspn(line, "#;")] = '\0';
+    const char *keyword = strtok_r(line, blanks, &rest);
+    if (!keyword)
+        return 0;
+
+    /* The last of these two wins. */
+    const bool domains = strcmp(keyword, "search") == 0 || strcmp(keyword, "domain") == 0;
+    if (domains)
+        strings_free(&search->domains);
+    for (char *word; rc == 0 && (word = strtok_r(NULL, blanks, &rest));) {
+        if (domains)
+            rc = add_domain(search, word);
+        else if (strcmp(keyword, "options") == 0)
+            read_option(search, word);
+    }
+    return rc;
+}
+
+int search_read(const char *path, struct search *out, struct error *err)
+{
+    cleanup(buffer_free) struct buffer text = {0};
+    int rc = file_read(AT_FDCWD, path, MAX_FILE_SIZE, &text);
+
+    *out = (struct search){.ndots = DEFAULT_NDOTS};
+    for (char *rest = text.data; rc >= 0 && rest;)
+        rc = read_line(out, strsep(&rest, "\n"));
+    return rc < 0 && rc != -ENOENT ? error_code(err, rc, "cannot read %s", path) : 0;
+}
+
+void search_format(const struct search *search, struct buffer *out)
+{
+    for (size_t i = 0; i < search->domains.count; i++)
+        buffer_printf(out, "%s %s%s", i == 0 ? "search" : "", search->domains.items[i],
+                      i + 1 == search->domains.count ? "\n" : "");
+    if (search->ndots != DEFAULT_NDOTS)
+        buffer_printf(out, "options ndots:%u\n", search->ndots);
+}
+
+void search_free(struct search *search)
+{
+    strings_free(&search->domains);
+}
