@@ -13,9 +13,10 @@ UNIT_PROGRAMS := $(UNIT_TESTS:%=$(BUILD)/unit/%)
 FUZZ_PROGRAMS := $(FUZZ_TARGETS:%=$(BUILD)/fuzzers/%)
 E2E_NAMES     := $(call names_in,tests/e2e/programs/*.c) \
                  $(sort $(notdir $(patsubst %/,%,$(dir $(wildcard tests/e2e/programs/*/*.c)))))
-TEST_SOURCES  := $(wildcard tests/*/*.c tests/e2e/programs/*.c tests/e2e/programs/*/*.c)
+LAB_PROGRAMS  := $(addprefix $(BUILD)/lab/,$(call names_in,tools/*/*.c))
+TEST_SOURCES  := $(wildcard tests/*/*.c tests/e2e/programs/*.c tests/e2e/programs/*/*.c tools/*/*.c)
 
-.PHONY: unit unit-programs fuzz fuzz-programs e2e-programs format lint lint-build lint-format \
+.PHONY: unit unit-programs fuzz fuzz-programs lab format lint lint-build lint-format \
         lint-shell lint-python tidy
 
 # Tests
@@ -31,7 +32,7 @@ fuzz:
 
 unit-programs: $(UNIT_PROGRAMS)
 fuzz-programs: $(FUZZ_PROGRAMS)
-e2e-programs: $(E2E_NAMES:%=$(BUILD)/tests/%)
+lab: all $(LAB_PROGRAMS) $(E2E_NAMES:%=$(BUILD)/tests/%)
 
 $(UNIT_PROGRAMS): $(BUILD)/unit/%: $(BUILD)/tests/unit/%.o $(BUILD)/libcordon.a
 	@mkdir -p $(@D)
@@ -40,6 +41,10 @@ $(UNIT_PROGRAMS): $(BUILD)/unit/%: $(BUILD)/tests/unit/%.o $(BUILD)/libcordon.a
 $(FUZZ_PROGRAMS): $(BUILD)/fuzzers/%: $(BUILD)/tests/fuzz/%.o $(BUILD)/libcordon.a
 	@mkdir -p $(@D)
 	$(LINK) -fsanitize=fuzzer -o $@ $^ $(LIBS)
+
+$(BUILD)/lab/lab-%: $(BUILD)/tools/lab/lab-%.o
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^
 
 define e2e_program
 $(BUILD)/tests/$1: $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/e2e/programs/$1.c \
@@ -77,7 +82,7 @@ lint-python:
 	@$(if $(PYTHON_FILES),mypy --strict --no-error-summary --cache-dir=$(BUILD)/mypy $(PYTHON_FILES))
 
 lint-build:
-	@+$(SUBMAKE) -s BUILD=$(BUILD)/werror WERROR=1 all e2e-programs unit-programs \
+	@+$(SUBMAKE) -s BUILD=$(BUILD)/werror WERROR=1 lab unit-programs \
 		$(FUZZ_TARGETS:%=$(BUILD)/werror/tests/fuzz/%.o)
 
 # One target a file, so that -j and -k apply. `make tidy F=user/base/text.c` checks one.

@@ -1,0 +1,253 @@
+# Helpers for every end-to-end file; docs/testing.md is their reference. A process costs a tenth of
+# a second in an emulated guest, so what runs for every test keeps to builtins where it can.
+# shellcheck disable=SC2034,SC2154
+
+bats_require_minimum_version 1.8.0
+
+if [[ ! ${LAB_SCRATCH-} ]]; then
+    echo "these tests need the lab: run them with tools/e2e" >&2
+    exit 1
+fi
+# shellcheck source=../../tools/lab/lab.bash
+. "$REPO/tools/lab/lab.bash"
+
+CORDON=$LAB_SCRATCH/bin/cordon
+POLICIES=$LAB_SCRATCH/policies
+PROGRAMS=$LAB_SCRATCH/programs
+TEST_DIR=$LAB_SCRATCH/test
+WORK=$TEST_DIR/work
+POLICY=$TEST_DIR/policy.yaml
+USER_HOME=$TEST_DIR/$TEST_USER
+
+# A file with a setup or a teardown of its own calls common_setup first and common_teardown last.
+setup() {
+    common_setup
+}
+
+teardown() {
+    common_teardown
+}
+
+common_setup() {
+    # Leaving the helpers out of bats' tracing is quicker, and a failure points at the test's line.
+    BATS_DEBUG_EXCLUDE_PATHS+=("$REPO/tests/e2e" "$REPO/tools")
+    export CORDON_ROOT=$TEST_DIR/root HOME=$TEST_DIR/home
+    BACKGROUND_PIDS=()
+    [[ ! -e $TEST_DIR ]] || remove_tree "$TEST_DIR"
+    mkdir -p "$CORDON_ROOT" "$HOME" "$WORK"
+    cd "$WORK" || return
+    local log
+    for log in access decoy dns echo; do
+        : >"$LAB/log/$log"
+    done
+}
+
+common_teardown() {
+    local result=0 pid
+    for pid in "${BACKGROUND_PIDS[@]}"; do
+        stop "$pid" || result=1
+    done
+    assert_nothing_left || result=1
+    assert_edge_clean || result=1
+    write_name_files
+    [[ ! -s $LAB/dns.hosts ]] || reload_dns ''
+    [[ ! ${MTU_CHANGED-} ]] || lab_mtu 1500
+    cd / && remove_tree "$TEST_DIR"
+    return "$result"
+}
+
+fail() {
+    printf '%s\n' "$@" >&2
+    return 1
+}
+
+# Sessions
+
+# Writes the policy on stdin, whose `version` may be left out, for `session` to use.
+policy() {
+    local text
+    IFS= read -rd '' text || true
+    [[ $'\n'$text == *$'\n'version:* ]] || text=$'version: 1\n'$text
+    printf '%s' "$text" >"$POLICY"
+}
+
+session_command() {
+    SESSION_COMMAND=("$CORDON" run --engine "$ENGINE")
+    [[ ! -e $POLICY ]] || SESSION_COMMAND+=(-p "$POLICY")
+    [[ $1 == -* ]] || SESSION_COMMAND+=(--)
+    SESSION_COMMAND+=("$@")
+}
+
+# session [OPTION... --] COMMAND...
+session() {
+    session_command "$@"
+    "${SESSION_COMMAND[@]}"
+}
+
+# As `session`, in the background; $! is cordon.
+start_session() {
+    session_command "$@"
+    background "${SESSION_COMMAND[@]}"
+}
+
+# background PROGRAM...: $! is the program, which keeps the caller's stdin. Teardown stops it.
+background() {
+    env --default-signal "$@" <&0 3>&- 4>&- &
+    BACKGROUND_PIDS+=($!)
+}
+
+has_ended() {
+    ! kill -0 "$1" 2>/dev/null
+}
+
+# stop PID: ends a background program and waits for it.
+stop() {
+    # Once the shell has collected a program, its id may be another's.
+    [[ $'\n'$(jobs -p)$'\n' == *$'\n'$1$'\n'* ]] || return 0
+    kill -TERM "$1" 2>/dev/null || return 0
+    wait_until -t 5 has_ended "$1" || kill -KILL "$1"
+    wait "$1" 2>/dev/null || true
+}
+
+# Users
+
+# From here on cordon acts as if the test user, who now owns $WORK, had called it through sudo.
+use_test_user() {
+    export SUDO_UID=$TEST_UID SUDO_GID=$TEST_UID SUDO_USER=$TEST_USER
+    mkdir -p "$USER_HOME"
+    chown -R "$TEST_UID:$TEST_UID" "$USER_HOME" "$WORK"
+}
+
+as_user() {
+    setpriv --reuid "$TEST_UID" --regid "$TEST_UID" --clear-groups \
+        env -u SUDO_UID -u SUDO_GID -u SUDO_USER HOME="$USER_HOME" USER="$TEST_USER" "$@"
+}
+
+# The record
+
+# Sets SESSION to the id of the session whose record was written last.
+find_session() {
+    local file newest=
+    for file in "$CORDON_ROOT"/var/lib/cordon/sessions/*/record.jsonl; do
+        [[ ! -e $file || $newest -nt $file ]] || newest=$file
+    done
+    [[ $newest ]] || fail "no session has a record" || return
+    RECORD=$newest
+    SESSION=${newest%/*}
+    SESSION=${SESSION##*/}
+}
+
+last_session() {
+    find_session && echo "$SESSION"
+}
+
+# record [JQ OPTION...] [FILTER]: the last session's events, through `jq -rc`.
+record() {
+    local events
+    find_session && events=$("$CORDON" events "$SESSION" --format json) &&
+        jq -rc "${@:-.}" <<<"$events"
+}
+
+# has_event FIELD=VALUE...: whether one event has all of these.
+has_event() {
+    local field pattern=^
+    for field; do
+        pattern+="(?=.*\"${field%%=*}\":\"?\\Q${field#*=}\\E[\",}])"
+    done
+    find_session 2>/dev/null && grep -qP "$pattern" "$RECORD"
+}
+
+assert_event() {
+    find_session || return
+    has_event "$@" || fail "no event has $*" "$(tail -n 40 "$RECORD")"
+}
+
+refute_event() {
+    find_session || return
+    ! has_event "$@" || fail "an event has $*" "$(tail -n 40 "$RECORD")"
+}
+
+# Assertions
+
+assert_equal() {
+    [[ $1 == "$2" ]] || fail "expected: $2" "     got: $1"
+}
+
+assert_contains() {
+    [[ $1 == *"$2"* ]] || fail "expected to find: $2" "in: $1"
+}
+
+refute_contains() {
+    [[ $1 != *"$2"* ]] || fail "did not expect: $2" "in: $1"
+}
+
+# Fails if a cgroup, pin, mount or live directory of this test's sessions exists, and removes it.
+assert_nothing_left() {
+    local live=$CORDON_ROOT/run/cordon/sessions left=() session id path
+    for session in "$CORDON_ROOT"/{run,var/lib}/cordon/sessions/*; do
+        [[ -e $session ]] || continue
+        id=${session##*/}
+        for path in "$live/$id" /sys/fs/cgroup{,/*}/cordon/"$id" /sys/fs/bpf/cordon{,/*,/*/*}/"$id"; do
+            [[ ! -e $path ]] || left+=("$path")
+        done
+        ((${#left[@]} == 0)) || remove_cgroup "$id"
+    done
+    ! file_has /proc/self/mounts " $live/" || left+=("a mount below $live")
+    ((${#left[@]} == 0)) || fail "left behind:" "${left[@]}"
+}
+
+# The lab
+
+# control PROGRAM...: runs it without cordon, with leave to reach the decoy.
+control() {
+    local result=0
+    setpriv --regid "$CONTROL_GID" --keep-groups "$@" || result=$?
+    : >"$LAB/log/decoy"
+    return "$result"
+}
+
+assert_edge_clean() {
+    edge_collect || return
+    [[ ! $EDGE_SEEN ]] || fail "undeclared packets crossed the lab's edge:" "$EDGE_SEEN"
+}
+
+# For a test that leaks on purpose: fails unless the capture saw something, and excuses that.
+assert_edge_crossed() {
+    edge_collect || return
+    [[ $EDGE_SEEN ]] || fail "nothing undeclared crossed the lab's edge" || return
+    printf '%s' "$EDGE_SEEN" >>"$LAB/edge.expected"
+}
+
+assert_decoy_saw_nothing() {
+    assert_edge_clean || return
+    [[ ! -s $LAB/log/decoy ]] || fail "the decoy saw:" "$(<"$LAB/log/decoy")"
+}
+
+# lab_start postgres|ssh|git|pypi|npm...
+lab_start() {
+    "$REPO/tools/lab/serve" "$@"
+}
+
+reload_dns() {
+    printf '%s' "$1" >"$LAB/dns.hosts"
+    local before
+    before=$(wc -l <"$LAB/log/dns")
+    kill -HUP "$(<"$LAB/dns.pid")"
+    wait_until dns_reloaded "$before"
+}
+
+dns_reloaded() {
+    [[ $(tail -n "+$(($1 + 1))" "$LAB/log/dns") == *"read $LAB/dns.hosts"* ]]
+}
+
+# lab_dns 'ADDRESS NAME'...: replaces the test's own additions to the lab's DNS.
+lab_dns() {
+    local IFS=$'\n'
+    reload_dns "$*"$'\n'
+}
+
+lab_mtu() {
+    MTU_CHANGED=1
+    ip link set edge mtu "$1"
+    in_internet ip link set edge mtu "$1"
+}
