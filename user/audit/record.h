@@ -2,7 +2,7 @@
 #pragma once
 
 #include "audit/event.h"
-#include "base/error.h"
+#include "base/loop.h"
 
 struct record_start {
     const char *name; /* or NULL */
@@ -32,9 +32,14 @@ int record_create(int directory, const char *session, int copy, const struct rec
 /* Continues the record of a session whose supervisor died, whatever state its last line is in.
  * -ENOENT when there is none, -EALREADY when it has its end. */
 int record_resume(int directory, const char *session, struct record **out, struct error *err);
-/* Lines gather in memory until record_flush(). */
+/* Lets a slow reader of the copy catch up while no new lines come. `loop` must stay open until
+ * record_finish() or record_freep(). */
+void record_use_loop(struct record *record, struct loop *loop);
+/* Lines gather in memory until record_flush(), or until there are many. */
 int record_add(struct record *record, const struct event *event, struct error *err);
 int record_flush(struct record *record, struct error *err);
 /* Adds session.end, with the totals, and flushes. */
 int record_finish(struct record *record, const struct record_end *end, struct error *err);
+/* How many lines the copy did not get, because its reader was slow or its disk full. */
+uint64_t record_copy_lost(const struct record *record);
 void record_freep(struct record **record);

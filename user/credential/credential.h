@@ -44,7 +44,8 @@ int credentials_open(const struct credential_session *session, struct loop *loop
                      const struct credential_hooks *hooks, struct credentials **out,
                      struct error *err);
 /* The ramfs as a mount that is attached nowhere yet. It holds only the files, each under its
- * credential's name. */
+ * credential's name. It is read-only, nosuid, nodev and noexec, and stays this module's to close.
+ */
 int credentials_mount(const struct credentials *credentials);
 /* The fanotify group, or -1. Closing it allows every open, so the session's init holds it too. */
 int credentials_guard(const struct credentials *credentials);

@@ -1,0 +1,308 @@
+#include "audit/line.h"
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/text_json.h"
+
+#include <string.h>
+#include <sys/utsname.h>
+#include <time.h>
+
+static const char *const types[EVENT_LOST + 1] = {
+    [EVENT_CONNECT] = "connect",       [EVENT_DNS] = "dns",     [EVENT_EXEC] = "exec",
+    [EVENT_CREDENTIAL] = "credential", [EVENT_GRANT] = "grant", [EVENT_LOST] = "lost",
+};
+
+static const char *const verdicts[VERDICT_DENY + 1] = {
+    [VERDICT_ALLOW] = "allow",
+    [VERDICT_DENY] = "deny",
+};
+
+/* A switch, so that the compiler notices a reason without a word. */
+static const char *reason_word(enum event_reason reason)
+{
+    switch (reason) {
+    case REASON_NONE:
+        break;
+    case REASON_UNDECLARED:
+        return "undeclared";
+    case REASON_DENY_RULE:
+        return "deny-rule";
+    case REASON_OWN_LOOPBACK:
+        return "own-loopback";
+    case REASON_HOST_SERVICE:
+        return "host-service";
+    case REASON_INBOUND:
+        return "inbound";
+    case REASON_MULTICAST:
+        return "multicast";
+    case REASON_PACKET:
+        return "packet";
+    case REASON_SOCKET_KIND:
+        return "socket-kind";
+    case REASON_TLS_NAME:
+        return "tls-name";
+    case REASON_TLS_NO_NAME:
+        return "tls-no-name";
+    case REASON_TLS_UNREADABLE:
+        return "tls-unreadable";
+    case REASON_UPSTREAM_FAILED:
+        return "upstream-failed";
+    case REASON_REBINDING_LOCAL:
+        return "rebinding-local";
+    case REASON_REBINDING_PRIVATE:
+        return "rebinding-private";
+    case REASON_CHANGED:
+        return "changed";
+    case REASON_LOADER:
+        return "loader";
+    case REASON_LIBRARY:
+        return "library";
+    case REASON_OUTSIDE_SESSION:
+        return "outside-session";
+    case REASON_EXPIRED:
+        return "expired";
+    }
+    return NULL;
+}
+
+/* A failed allocation anywhere frees `*object` and leaves NULL, which later steps pass on. */
+static void put(json_t **object, const char *key, json_t *value)
+{
+    if (json_object_set_new_nocheck(*object, key, value) < 0)
+        json_decref(take_pointer(object));
+}
+
+static void push(json_t **array, json_t *value)
+{
+    if (json_array_append_new(*array, value) < 0)
+        json_decref(take_pointer(array));
+}
+
+static void put_text(json_t **object, const char *key, const char *text)
+{
+    if (text)
+        put(object, key, text_json(text));
+}
+
+static void put_count(json_t **object, const char *key, uint64_t count)
+{
+    put(object, key, json_integer((json_int_t)(count > INT64_MAX ? INT64_MAX : count)));
+}
+
+static void put_time(json_t **object, const char *key, uint64_t time)
+{
+    char text[LINE_TIME_SIZE];
+
+    put_text(object, key, line_format_time(time, text));
+}
+
+static json_t *from_address(const struct address *address)
+{
+    char text[INET6_ADDRSTRLEN];
+
+    return json_string(address_format(address, text));
+}
+
+static json_t *from_addresses(const struct address *addresses, size_t count)
+{
+    json_t *array = json_array();
+
+    for (size_t i = 0; i < count; i++)
+        push(&array, from_address(&addresses[i]));
+    return array;
+}
+
+static json_t *from_words(char *const *words)
+{
+    json_t *array = json_array();
+
+    for (; words && *words; words++)
+        push(&array, text_json(*words));
+    return array;
+}
+
+static json_t *from_labels(const struct strings *labels)
+{
+    json_t *object = json_object();
+
+    for (size_t i = 0; labels && i < labels->count; i++) {
+        cleanup(buffer_free) struct buffer label = {0};
+        text_add_utf8(&label, labels->items[i]);
+        if (label.failed) {
+            json_decref(object);
+            return NULL;
+        }
+        char *equals = strchr(label.data, '=');
+        if (equals)
+            *equals = '\0';
+        put_text(&object, label.data, equals ? equals + 1 : "");
+    }
+    return object;
+}
+
+static json_t *from_totals(const struct tally *tally)
+{
+    json_t *totals = json_object();
+
+    for (size_t type = EVENT_CONNECT; type <= EVENT_CREDENTIAL; type++) {
+        json_t *counts = json_object();
+        for (size_t verdict = VERDICT_ALLOW; verdict <= VERDICT_DENY; verdict++)
+            put_count(&counts, verdicts[verdict], tally->totals[type][verdict]);
+        put(&totals, types[type], counts);
+    }
+    put_count(&totals, types[EVENT_LOST], tally->totals[EVENT_LOST][VERDICT_NONE]);
+    return totals;
+}
+
+static json_t *begin(const struct tally *tally, const char *type, uint64_t time)
+{
+    json_t *line = json_object();
+
+    put_count(&line, "v", RECORD_VERSION);
+    put_count(&line, "seq", tally->seq + 1);
+    put_time(&line, "time", time ? time : clock_wall());
+    put_text(&line, "session", tally->session);
+    put_text(&line, "type", type);
+    return line;
+}
+
+static int commit(struct buffer *out, struct tally *tally, const json_t *line)
+{
+    const int rc = line ? line_dump(out, line) : -ENOMEM;
+
+    if (rc == 0)
+        tally->seq++;
+    return rc;
+}
+
+int line_add_start(struct buffer *out, struct tally *tally, const struct record_start *start)
+{
+    cleanup(json_decrefp) json_t *line = begin(tally, "session.start", 0);
+    struct utsname host = {0};
+
+    uname(&host);
+    put_text(&line, "name", start->name);
+    put_text(&line, "policy", start->policy);
+    put_text(&line, "policy_sha256", start->policy_sha256);
+    put_text(&line, "engine", start->engine);
+    put_text(&line, "node", host.nodename);
+    put_text(&line, "user", start->user);
+    put_count(&line, "uid", start->uid);
+    put(&line, "command", from_words(start->command));
+    put(&line, "labels", from_labels(start->labels));
+    put_text(&line, "workspace", start->workspace);
+    return commit(out, tally, line);
+}
+
+static void put_subject(json_t **line, const struct event *event)
+{
+    put_text(line, "protocol", event->protocol);
+    if (event->address)
+        put(line, "address", from_address(event->address));
+    if (event->port)
+        put_count(line, "port", event->port);
+    put_text(line, "host", event->host);
+    put_text(line, "query", event->query);
+    if (event->address_count)
+        put(line, "addresses", from_addresses(event->addresses, event->address_count));
+    put_text(line, "path", event->path);
+    if (event->argv)
+        put(line, "argv", from_words(event->argv->items));
+    put_text(line, "name", event->name);
+    put_text(line, "action", event->action);
+    if (event->expires)
+        put_time(line, "expires", event->expires);
+    put_text(line, "user", event->user);
+}
+
+int line_add_event(struct buffer *out, struct tally *tally, const struct event *event)
+{
+    cleanup(json_decrefp) json_t *line = begin(tally, types[event->type], event->time);
+    const uint64_t count = event->count ? event->count : 1;
+
+    put_text(&line, "verdict", verdicts[event->verdict]);
+    put_text(&line, "reason", reason_word(event->reason));
+    put_text(&line, "rule", event->rule);
+    if (event->pid)
+        put_count(&line, "pid", event->pid);
+    put_text(&line, "program", event->program);
+    put_subject(&line, event);
+    if (count > 1 || event->type == EVENT_LOST)
+        put_count(&line, "count", count);
+
+    const int rc = commit(out, tally, line);
+    if (rc == 0)
+        tally->totals[event->type][event->verdict] += count;
+    return rc;
+}
+
+int line_add_end(struct buffer *out, struct tally *tally, const struct record_end *end)
+{
+    cleanup(json_decrefp) json_t *line = begin(tally, "session.end", 0);
+
+    if (end->status >= 0)
+        put_count(&line, "status", (uint64_t)end->status);
+    put_text(&line, "reason", end->reason);
+    put_text(&line, "message", end->message);
+    put(&line, "totals", from_totals(tally));
+    return commit(out, tally, line);
+}
+
+void line_recount(struct tally *tally, const json_t *line)
+{
+    const json_int_t seq = json_integer_value(json_object_get(line, "seq"));
+    const json_int_t count = json_integer_value(json_object_get(line, "count"));
+    size_t verdict = VERDICT_DENY;
+
+    if (seq > 0 && (uint64_t)seq > tally->seq)
+        tally->seq = (uint64_t)seq;
+    while (verdict > VERDICT_NONE && strcmp(line_text(line, "verdict"), verdicts[verdict]) != 0)
+        verdict--;
+    for (size_t type = 0; type < ARRAY_SIZE(types); type++)
+        if (line_is(line, types[type]))
+            tally->totals[type][verdict] += count > 0 ? (uint64_t)count : 1;
+}
+
+const char *line_text(const json_t *line, const char *key)
+{
+    return json_string_value(json_object_get(line, key)) ?: "";
+}
+
+bool line_is(const json_t *line, const char *type)
+{
+    return strcmp(line_text(line, "type"), type) == 0;
+}
+
+static int append(const char *data, size_t size, void *buffer)
+{
+    buffer_add(buffer, data, size);
+    return 0;
+}
+
+int line_dump(struct buffer *out, const json_t *value)
+{
+    const size_t before = out->size;
+    const int rc = json_dump_callback(value, append, out, JSON_COMPACT | JSON_ENSURE_ASCII);
+
+    buffer_add(out, "\n", 1);
+    if (rc == 0 && !out->failed)
+        return 0;
+    out->size = before;
+    out->failed = false;
+    if (out->data)
+        out->data[before] = '\0';
+    return -ENOMEM;
+}
+
+const char *line_format_time(uint64_t time, char out[LINE_TIME_SIZE])
+{
+    const time_t seconds = (time_t)(time / NS_PER_SECOND);
+    struct tm parts = {0};
+
+    gmtime_r(&seconds, &parts);
+    const size_t size = strftime(out, LINE_TIME_SIZE, "%Y-%m-%dT%H:%M:%S", &parts);
+    snprintf(out + size, LINE_TIME_SIZE - size, ".%06uZ", (unsigned)(time % NS_PER_SECOND / 1000));
+    return out;
+}

@@ -1,0 +1,23 @@
+/* Reads a record back, also while it is written. A last line without its newline is not there yet.
+ * Each function gives -ENOENT when the session's `directory` has no record, and -ENOTSUP for a
+ * version that it does not know. */
+#pragma once
+
+#include "base/error.h"
+
+#include <jansson.h>
+#include <sys/types.h>
+
+struct reader_line {
+    const char *text; /* with its newline */
+    size_t size;
+    off_t offset;
+    json_t *object; /* NULL when the line is damaged */
+};
+
+/* Calls `each` for the lines from `*offset` to the present end, and moves `*offset` past them. */
+int reader_each(int directory, off_t *offset,
+                int (*each)(void *context, const struct reader_line *line, struct error *err),
+                void *context, struct error *err);
+/* The first and the last line, without reading those between; NULL for a damaged one. */
+int reader_ends(int directory, json_t **first, json_t **last, struct error *err);

@@ -1,0 +1,221 @@
+#include "credential/jose.h"
+
+#include "base/cleanup.h"
+
+#include <nettle/base64.h>
+#include <nettle/bignum.h>
+#include <nettle/ecc-curve.h>
+#include <nettle/ecdsa.h>
+#include <nettle/sha2.h>
+#include <string.h>
+#include <sys/random.h>
+
+enum {
+    NUMBER_SIZE = 32,
+    NUMBER_TEXT_SIZE = 43, /* in base64 without padding */
+};
+
+struct pair {
+    struct ecc_point public;
+    struct ecc_scalar private;
+    mpz_t x, y, d;
+};
+
+static void pair_init(struct pair *pair)
+{
+    ecc_point_init(&pair->public, nettle_get_secp_256r1());
+    ecc_scalar_init(&pair->private, nettle_get_secp_256r1());
+    mpz_inits(pair->x, pair->y, pair->d, NULL);
+}
+
+static void pair_clear(struct pair *pair)
+{
+    ecc_point_clear(&pair->public);
+    ecc_scalar_clear(&pair->private);
+    mpz_clears(pair->x, pair->y, pair->d, NULL);
+}
+
+/* nettle's callback cannot fail. It gets bytes that end its search, and the caller, who sees
+ * `*failed`, discards the result: a signature with a known nonce would give the key away. */
+static void fill_random(void *failed, size_t size, uint8_t *out)
+{
+    if (TEMP_FAILURE_RETRY(getrandom(out, size, 0)) != (ssize_t)size) {
+        memset(out, 1, size);
+        *(bool *)failed = true;
+    }
+}
+
+static void add_base64url(struct buffer *out, const void *data, size_t size)
+{
+    cleanup_free char *text = malloc(BASE64_ENCODE_LENGTH(size) + BASE64_ENCODE_FINAL_LENGTH);
+    struct base64_encode_ctx context;
+
+    if (!text) {
+        out->failed = true;
+        return;
+    }
+    base64url_encode_init(&context);
+    size_t length = base64_encode_update(&context, text, size, data);
+    length += base64_encode_final(&context, text + length);
+    while (length > 0 && text[length - 1] == '=')
+        length--;
+    buffer_add(out, text, length);
+}
+
+static json_t *from_bytes(const uint8_t *bytes, size_t size)
+{
+    cleanup(buffer_free) struct buffer text = {0};
+
+    add_base64url(&text, bytes, size);
+    return text.failed ? NULL : json_string(text.data);
+}
+
+static json_t *from_number(const mpz_t number)
+{
+    uint8_t bytes[NUMBER_SIZE];
+
+    nettle_mpz_get_str_256(sizeof(bytes), bytes, number);
+    return from_bytes(bytes, sizeof(bytes));
+}
+
+static bool read_number(const char *text, mpz_t number)
+{
+    uint8_t bytes[BASE64_DECODE_LENGTH(NUMBER_TEXT_SIZE)];
+    struct base64_decode_ctx context;
+    size_t size = sizeof(bytes);
+
+    base64url_decode_init(&context);
+    if (strlen(text) != NUMBER_TEXT_SIZE ||
+        !base64_decode_update(&context, &size, bytes, NUMBER_TEXT_SIZE, text) ||
+        size != NUMBER_SIZE)
+        return false;
+    nettle_mpz_set_str_256_u(number, size, bytes);
+    return true;
+}
+
+static bool read_pair(const json_t *key, struct pair *pair)
+{
+    const char *type, *curve, *x, *y, *d;
+
+    return json_unpack((json_t *)key, "{ss ss ss ss ss}", "kty", &type, "crv", &curve, "x", &x, "y",
+                       &y, "d", &d) == 0 &&
+           strcmp(type, "EC") == 0 && strcmp(curve, "P-256") == 0 && read_number(x, pair->x) &&
+           read_number(y, pair->y) && read_number(d, pair->d) &&
+           ecc_point_set(&pair->public, pair->x, pair->y) &&
+           ecc_scalar_set(&pair->private, pair->d);
+}
+
+static void hash(const char *text, uint8_t digest[SHA256_DIGEST_SIZE])
+{
+    struct sha256_ctx context;
+
+    sha256_init(&context);
+    sha256_update(&context, strlen(text), (const uint8_t *)text);
+    sha256_digest(&context, SHA256_DIGEST_SIZE, digest);
+}
+
+/* Just the members that a thumbprint covers. */
+static json_t *from_point(const struct pair *pair)
+{
+    return json_pack("{ss ss so so}", "kty", "EC", "crv", "P-256", "x", from_number(pair->x), "y",
+                     from_number(pair->y));
+}
+
+static json_t *thumbprint(const struct pair *pair)
+{
+    cleanup(json_decrefp) json_t *point = from_point(pair);
+    cleanup_free char *text = json_dumps(point, JSON_COMPACT | JSON_SORT_KEYS);
+    uint8_t digest[SHA256_DIGEST_SIZE];
+
+    if (!text)
+        return NULL;
+    hash(text, digest);
+    return from_bytes(digest, sizeof(digest));
+}
+
+json_t *jose_generate(void)
+{
+    cleanup(pair_clear) struct pair pair;
+    bool failed = false;
+
+    pair_init(&pair);
+    ecdsa_generate_keypair(&pair.public, &pair.private, &failed, fill_random);
+    ecc_point_get(&pair.public, pair.x, pair.y);
+    ecc_scalar_get(&pair.private, pair.d);
+
+    cleanup(json_decrefp) json_t *key = from_point(&pair);
+    if (failed || json_object_set_new(key, "d", from_number(pair.d)) < 0)
+        return NULL;
+    return json_incref(key);
+}
+
+json_t *jose_public(const json_t *key)
+{
+    cleanup(pair_clear) struct pair pair;
+
+    pair_init(&pair);
+    if (!read_pair(key, &pair))
+        return NULL;
+
+    cleanup(json_decrefp) json_t *public = from_point(&pair);
+    if (json_object_update_new(public, json_pack("{so ss ss}", "kid", thumbprint(&pair), "use",
+                                                 "sig", "alg", "ES256")) < 0)
+        return NULL;
+    return json_incref(public);
+}
+
+static void add_part(struct buffer *out, const json_t *part)
+{
+    cleanup_free char *text = json_dumps(part, JSON_COMPACT);
+
+    if (text)
+        add_base64url(out, text, strlen(text));
+    else
+        out->failed = true;
+}
+
+static int sign(const struct pair *pair, const char *text, uint8_t out[2 * NUMBER_SIZE])
+{
+    cleanup(dsa_signature_clear) struct dsa_signature signature;
+    uint8_t digest[SHA256_DIGEST_SIZE];
+    bool failed = false;
+
+    dsa_signature_init(&signature);
+    hash(text, digest);
+    ecdsa_sign(&pair->private, &failed, fill_random, sizeof(digest), digest, &signature);
+    nettle_mpz_get_str_256(NUMBER_SIZE, out, signature.r);
+    nettle_mpz_get_str_256(NUMBER_SIZE, out + NUMBER_SIZE, signature.s);
+    return failed ? -EIO : 0;
+}
+
+int jose_sign(const json_t *key, const json_t *claims, struct buffer *out)
+{
+    cleanup(pair_clear) struct pair pair;
+    uint8_t signature[2 * NUMBER_SIZE];
+    const size_t start = out->size;
+
+    pair_init(&pair);
+    if (!read_pair(key, &pair))
+        return -EINVAL;
+
+    cleanup(json_decrefp) json_t *header =
+        json_pack("{ss ss so}", "alg", "ES256", "typ", "JWT", "kid", thumbprint(&pair));
+    add_part(out, header);
+    buffer_puts(out, ".");
+    add_part(out, claims);
+    const int rc = out->failed ? -ENOMEM : sign(&pair, out->data + start, signature);
+    if (rc < 0)
+        return rc;
+    buffer_puts(out, ".");
+    add_base64url(out, signature, sizeof(signature));
+    return out->failed ? -ENOMEM : 0;
+}
+
+json_t *jose_unique_id(void)
+{
+    uint8_t bytes[16];
+    bool failed = false;
+
+    fill_random(&failed, sizeof(bytes), bytes);
+    return failed ? NULL : from_bytes(bytes, sizeof(bytes));
+}

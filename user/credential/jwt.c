@@ -1,0 +1,50 @@
+/* The `jwt` issuer: a token that the host signs itself. */
+#include "credential/mint.h"
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/text_json.h"
+#include "credential/jose.h"
+#include "credential/key.h"
+
+/* One string with spaces between, as in RFC 8693. */
+static json_t *from_scope(const struct strings *scope)
+{
+    cleanup(buffer_free) struct buffer text = {0};
+
+    for (size_t i = 0; i < scope->count; i++)
+        buffer_printf(&text, "%s%s", i > 0 ? " " : "", scope->items[i]);
+    return text.failed ? NULL : text_json(buffer_text(&text));
+}
+
+int jwt_issue(const struct order *order, struct buffer *secret, struct error *err)
+{
+    const struct credential_session *session = order->session;
+    const json_int_t issued = (json_int_t)(order->issued / NS_PER_SECOND);
+    const struct {
+        const char *name;
+        json_t *value;
+    } rows[] = {
+        {"iss", json_string("cordon")},
+        {"sub", json_sprintf("session:%s", session->id)},
+        {"aud", text_json(order->spec->audience)},
+        {"iat", json_integer(issued)},
+        {"nbf", json_integer(issued)},
+        {"exp", json_integer((json_int_t)(order->expires / NS_PER_SECOND))},
+        {"jti", jose_unique_id()},
+        {"scope", from_scope(&order->spec->scope)},
+        {"session", json_string(session->id)},
+        {"policy", text_json(session->policy->name)},
+        {"policy_sha256", json_string(session->policy_sha256)},
+        {"user", text_json(session->request->caller.name)},
+    };
+    cleanup(json_decrefp) json_t *claims = json_object();
+    bool whole = true;
+
+    for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
+        if (json_object_set_new(claims, rows[i].name, rows[i].value) < 0)
+            whole = false;
+    if (!whole)
+        return error_set(err, EIO, "cannot put the token's claims together");
+    return key_sign(&session->request->places, claims, secret, err);
+}

@@ -1,0 +1,12 @@
+/* A filesystem that is never swapped, as two mounts, both attached nowhere. */
+#pragma once
+
+#include "base/error.h"
+
+struct ramfs {
+    int writable;
+    int read_only;
+};
+
+int ramfs_open(struct ramfs *ramfs, struct error *err);
+void ramfs_close(struct ramfs *ramfs);
