@@ -7,6 +7,11 @@
 #define VERSION "0.1.0"
 
 static const struct verb *const verbs[] = {
+    &verb_ps,
+    &verb_events,
+    &verb_rm,
+    &verb_prune,
+    &verb_credential,
     NULL,
 };
 

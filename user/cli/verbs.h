@@ -2,3 +2,9 @@
 #pragma once
 
 #include "cli/cli.h"
+
+extern const struct verb verb_credential;
+extern const struct verb verb_events;
+extern const struct verb verb_prune;
+extern const struct verb verb_ps;
+extern const struct verb verb_rm;

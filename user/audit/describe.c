@@ -1,0 +1,96 @@
+#include "audit/describe.h"
+
+#include "audit/line.h"
+#include "audit/word.h"
+#include "base/cleanup.h"
+#include "base/text.h"
+
+#include <string.h>
+
+enum {
+    FIELDS_MAX = 8
+};
+
+/* After the time, session, type and verdict: the `subject` fields bare, then the `named` ones as
+ * KEY=VALUE. A type without a row shows only the common fields. */
+static const struct layout {
+    const char *type;
+    const char *subject[FIELDS_MAX];
+    const char *named[FIELDS_MAX];
+} layouts[] = {
+    {"session.start", {"command"}, {"name", "policy", "engine", "user", "workspace"}},
+    {"session.end", {NULL}, {"status", "message"}},
+    {"connect", {"protocol", "address", "path"}, {"host"}},
+    {"dns", {"query", "host", "addresses"}, {NULL}},
+    {"exec", {"path"}, {"argv"}},
+    {"credential", {"action", "name"}, {"expires"}},
+    {"grant", {"action"}, {"user"}},
+};
+
+static const char *const common[FIELDS_MAX] = {"reason", "rule", "program", "pid", "count"};
+
+void describe_words(struct buffer *out, const json_t *words)
+{
+    for (size_t i = 0; i < json_array_size(words); i++) {
+        buffer_puts(out, " ");
+        word_add(out, json_string_value(json_array_get(words, i)) ?: "");
+    }
+}
+
+static void add_value(struct buffer *out, const json_t *value)
+{
+    if (json_is_array(value)) {
+        buffer_puts(out, "(");
+        describe_words(out, value);
+        buffer_puts(out, " )");
+    } else if (json_is_integer(value)) {
+        buffer_printf(out, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+    } else {
+        word_add(out, json_string_value(value) ?: "");
+    }
+}
+
+static void add_subject(struct buffer *out, const json_t *line, const char *key)
+{
+    const json_t *value = json_object_get(line, key);
+
+    if (!json_is_string(value)) {
+        describe_words(out, value);
+        return;
+    }
+    buffer_puts(out, " ");
+    if (strcmp(key, "address") == 0)
+        word_add_endpoint(out, json_string_value(value),
+                          (unsigned)json_integer_value(json_object_get(line, "port")));
+    else
+        add_value(out, value);
+}
+
+static void add_named(struct buffer *out, const json_t *line, const char *const keys[FIELDS_MAX])
+{
+    for (size_t i = 0; i < FIELDS_MAX && keys[i]; i++) {
+        const json_t *value = json_object_get(line, keys[i]);
+        if (value) {
+            buffer_printf(out, " %s=", keys[i]);
+            add_value(out, value);
+        }
+    }
+}
+
+void describe_line(struct buffer *out, const json_t *line)
+{
+    char head[128];
+
+    snprintf(head, sizeof(head), "%.23sZ %-12s %-13s %-5s", line_text(line, "time"),
+             line_text(line, "session"), line_text(line, "type"), line_text(line, "verdict"));
+    text_add_printable(out, head);
+    for (const struct layout *layout = layouts; layout < layouts + ARRAY_SIZE(layouts); layout++) {
+        if (!line_is(line, layout->type))
+            continue;
+        for (size_t i = 0; i < FIELDS_MAX && layout->subject[i]; i++)
+            add_subject(out, line, layout->subject[i]);
+        add_named(out, line, layout->named);
+    }
+    add_named(out, line, common);
+    buffer_puts(out, "\n");
+}

@@ -1,0 +1,225 @@
+#include "cli/verbs.h"
+
+#include "audit/describe.h"
+#include "audit/line.h"
+#include "base/cleanup.h"
+#include "base/text.h"
+#include "cli/summary.h"
+
+#include <getopt.h>
+#include <string.h>
+
+enum {
+    COLUMNS = 7,
+    COMMAND_WIDTH = 60,
+};
+
+static const char *const headings[COLUMNS] = {"SESSION", "NAME",   "STATE",  "STARTED (UTC)",
+                                              "USER",    "POLICY", "COMMAND"};
+
+static const json_t *end_of(const struct summary *summary)
+{
+    return line_is(summary->last, "session.end") ? summary->last : NULL;
+}
+
+static const char *state_of(const struct summary *summary)
+{
+    const json_t *end = end_of(summary);
+
+    if (!end)
+        return summary->live ? "running" : "crashed";
+    return strcmp(line_text(end, "reason"), "crash") == 0 ? "crashed" : "ended";
+}
+
+static int copy_fields(json_t *to, const json_t *from, const char *time_key,
+                       const char *const *keys)
+{
+    int rc = from ? json_object_set_new(to, time_key, json_string(line_text(from, "time"))) : 0;
+
+    for (; rc == 0 && *keys; keys++) {
+        json_t *value = json_object_get(from, *keys);
+        rc = value ? json_object_set(to, *keys, value) : 0;
+    }
+    return rc;
+}
+
+/* Prints the session as the next element of an array. */
+static int print_json(const struct summary *summary, size_t *printed)
+{
+    static const char *const of_start[] = {"name", "policy",  "policy_sha256", "engine",    "user",
+                                           "uid",  "command", "labels",        "workspace", NULL};
+    static const char *const of_end[] = {"status", "reason", "totals", NULL};
+    cleanup(json_decrefp) json_t *row =
+        json_pack("{ss ss}", "id", summary->id, "state", state_of(summary));
+    cleanup(buffer_free) struct buffer text = {0};
+
+    if (!row || copy_fields(row, summary->start, "started", of_start) < 0 ||
+        copy_fields(row, end_of(summary), "ended", of_end) < 0 || line_dump(&text, row) < 0)
+        return -ENOMEM;
+    printf("%s\n%.*s", (*printed)++ ? "," : "", (int)text.size - 1, text.data);
+    return 0;
+}
+
+static void add_state(struct buffer *out, const struct summary *summary)
+{
+    const json_t *status = json_object_get(end_of(summary), "status");
+    const char *reason = line_text(end_of(summary), "reason");
+
+    buffer_puts(out, state_of(summary));
+    if (strcmp(state_of(summary), "ended") != 0)
+        return;
+    if (status && (strcmp(reason, "exit") == 0 || strcmp(reason, "signal") == 0))
+        buffer_printf(out, " (%" JSON_INTEGER_FORMAT ")", json_integer_value(status));
+    else
+        buffer_printf(out, " (%s)", reason);
+}
+
+static bool starts_character(char byte)
+{
+    return (byte & 0xc0) != 0x80;
+}
+
+static void add_command(struct buffer *out, const json_t *command)
+{
+    describe_words(out, command);
+    buffer_consume(out, 1);
+    if (out->size <= COMMAND_WIDTH)
+        return;
+    out->size = COMMAND_WIDTH - strlen("...");
+    while (!starts_character(out->data[out->size]))
+        out->size--;
+    buffer_puts(out, "...");
+}
+
+static int add_cell(struct strings *cells, const char *text)
+{
+    cleanup(buffer_free) struct buffer cell = {0};
+
+    text_add_printable(&cell, *text ? text : "-");
+    return cell.failed ? -ENOMEM : strings_add(cells, cell.data);
+}
+
+static int add_row(struct strings *cells, const struct summary *summary)
+{
+    cleanup(buffer_free) struct buffer state = {0};
+    cleanup(buffer_free) struct buffer command = {0};
+    char started[sizeof("2026-12-25 10:00:00")] = "";
+    int rc = 0;
+
+    add_state(&state, summary);
+    add_command(&command, json_object_get(summary->start, "command"));
+    strncat(started, line_text(summary->start, "time"), sizeof(started) - 1);
+    char *separator = strchr(started, 'T');
+    if (separator)
+        *separator = ' ';
+
+    const char *const row[COLUMNS] = {
+        summary->id,
+        line_text(summary->start, "name"),
+        buffer_text(&state),
+        started,
+        line_text(summary->start, "user"),
+        line_text(summary->start, "policy"),
+        buffer_text(&command),
+    };
+    for (size_t i = 0; rc == 0 && i < COLUMNS; i++)
+        rc = add_cell(cells, row[i]);
+    return rc;
+}
+
+static int width_of(const char *text)
+{
+    int width = 0;
+
+    for (; *text; text++)
+        width += starts_character(*text);
+    return width;
+}
+
+static void print_table(const struct strings *cells)
+{
+    int widths[COLUMNS] = {0};
+
+    for (size_t i = 0; i < cells->count; i++)
+        if (width_of(cells->items[i]) > widths[i % COLUMNS])
+            widths[i % COLUMNS] = width_of(cells->items[i]);
+    for (size_t i = 0; i < cells->count; i++) {
+        const char *cell = cells->items[i];
+        if (i % COLUMNS == COLUMNS - 1)
+            puts(cell);
+        else
+            printf("%s%*s", cell, widths[i % COLUMNS] - width_of(cell) + 2, "");
+    }
+}
+
+static int list(const struct places *places, const struct strings *ids, bool all, bool json)
+{
+    cleanup(strings_free) struct strings cells = {0};
+    size_t printed = 0;
+    int code = EXIT_OK;
+    struct error err;
+    int rc = 0;
+
+    for (size_t i = 0; rc == 0 && !json && i < COLUMNS; i++)
+        rc = strings_add(&cells, headings[i]);
+    fputs(json ? "[" : "", stdout);
+    for (size_t i = 0; rc == 0 && i < ids->count; i++) {
+        cleanup(summary_free) struct summary summary = {0};
+        const int found = summary_read(places, ids->items[i], &summary, &err);
+
+        /* Without a record it is only starting, or was just removed. */
+        if (found < 0 && found != -ENOENT)
+            code = cli_fail(&err, EXIT_FINDING);
+        if (found == 0 && (all || (summary.live && !end_of(&summary))))
+            rc = json ? print_json(&summary, &printed) : add_row(&cells, &summary);
+    }
+    if (rc < 0) {
+        error_memory(&err);
+        return cli_fail(&err, EXIT_USAGE);
+    }
+    if (json)
+        puts(printed ? "\n]" : "]");
+    else
+        print_table(&cells);
+    return code;
+}
+
+static int run_ps(const struct request *request, int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"all", no_argument, NULL, 'a'},
+        {"json", no_argument, NULL, 'j'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    cleanup(strings_free) struct strings ids = {0};
+    bool all = false;
+    bool json = false;
+    struct error err;
+
+    for (int option; (option = getopt_long(argc, argv, ":ah", options, NULL)) != -1;) {
+        if (option == 'a')
+            all = true;
+        else if (option == 'j')
+            json = true;
+        else
+            return cli_other_option(&verb_ps, option, argv);
+    }
+    if (optind < argc)
+        return cli_usage(&verb_ps, "unexpected argument \"%s\"", argv[optind]);
+    if (cli_need_root(request, &verb_ps, &err) < 0 ||
+        summary_list(&request->places, all, &ids, &err) < 0)
+        return cli_fail(&err, EXIT_USAGE);
+    return list(&request->places, &ids, all, json);
+}
+
+const struct verb verb_ps = {
+    .name = "ps",
+    .summary = "list sessions",
+    .help = "usage: cordon ps [-a] [--json]\n\n"
+            "Lists the running sessions, oldest first.\n\n"
+            "  -a, --all   the ended ones too\n"
+            "      --json  one JSON array, with an object for each session\n\n"
+            "example: sudo cordon ps -a\n",
+    .run = run_ps,
+};
