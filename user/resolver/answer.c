@@ -88,7 +88,7 @@ void answer_addresses(const struct answer *answer, struct address out[ANSWER_MAX
 void answer_filter(struct answer *answer, const bool *keep)
 {
     const struct answer_head before = answer->head;
-    const size_t step = before.count ? before.size / before.count : 0;
+    const size_t step = before.count ? (size_t)before.size / before.count : 0;
 
     answer_reset(answer, before.rcode, before.ttl);
     for (size_t i = 0; i < before.count; i++)

@@ -77,7 +77,7 @@ int judge_rule(const struct judge *judge, const struct claim *claim, struct ruli
 {
     const struct verdict verdict = name_verdict(judge->policy, claim->name);
     const size_t count = verdict.allowed ? claim->address_count : 0;
-    enum lookup_outcome outcomes[ANSWER_MAX_RECORDS];
+    enum lookup_outcome outcomes[ANSWER_MAX_RECORDS] = {0};
     char spare[TYPE_TEXT_SIZE];
     struct lookup lookup = {
         .name = claim->name,
