@@ -35,11 +35,7 @@ struct resolver {
 /* Returns the port, or a negative errno. */
 static int listen_on(const struct address *address, int type, int *out)
 {
-    union {
-        struct sockaddr any;
-        struct sockaddr_in v4;
-        struct sockaddr_in6 v6;
-    } name = {.v6.sin6_family = AF_INET6};
+    union socket_name name = {.v6.sin6_family = AF_INET6};
     socklen_t size = sizeof(name);
 
     if (address_is_v4(address)) {

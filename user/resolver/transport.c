@@ -62,7 +62,7 @@ void transport_reply(struct transport *transport, const struct query *query,
     const size_t size = query_reply(query, answer, !sender->stream, &framed[NS_INT16SZ]);
 
     if (!sender->stream) {
-        sendto(sender->fd, &framed[NS_INT16SZ], size, 0, (const struct sockaddr *)&sender->address,
+        sendto(sender->fd, &framed[NS_INT16SZ], size, 0, &sender->address.any,
                sender->address_size);
         return;
     }
@@ -103,8 +103,8 @@ static int on_datagram(void *context, uint32_t events, struct error *err)
 
     (void)events;
     (void)err;
-    const ssize_t size = recvfrom(sender.fd, message, sizeof(message), 0,
-                                  (struct sockaddr *)&sender.address, &sender.address_size);
+    const ssize_t size =
+        recvfrom(sender.fd, message, sizeof(message), 0, &sender.address.any, &sender.address_size);
     if (size > 0)
         dispatch(port->transport, message, (size_t)size, &sender);
     return 0;

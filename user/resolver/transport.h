@@ -15,12 +15,18 @@ enum {
     TRANSPORT_MAX_STREAMS = 128
 };
 
+union socket_name {
+    struct sockaddr_in6 v6; /* the largest is first, so that {0} clears it all */
+    struct sockaddr_in v4;
+    struct sockaddr any;
+};
+
 /* Where a reply goes. It stays safe to use after the client has left. */
 struct sender {
     uint64_t stream; /* a serial number; 0 for a datagram */
     int fd;
     socklen_t address_size;
-    struct sockaddr_in6 address;
+    union socket_name address;
 };
 
 /* Gets each well-formed query, and owes it one transport_reply(), now or later. */

@@ -5,7 +5,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "resolver/query.h"
+#include "resolver/transport.h"
 
 #include <ares.h>
 #include <resolv.h>
@@ -40,7 +40,9 @@ struct upstream {
     void *context;
     ares_channel channel;
     struct stat config;
-    int silent_servers;               /* how many were tried in vain before the last answer */
+    int reading;              /* the socket that c-ares is handling */
+    struct address preferred; /* the server that last answered after a time-out */
+    bool reorder;
     TAILQ_HEAD(, question) questions; /* oldest first */
     size_t question_count;
     struct timer timer;
@@ -55,7 +57,20 @@ static void fail(struct upstream *upstream, const char *name, uint16_t type, uin
     upstream->done(upstream->context, name, type, &answer);
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): the type is c-ares's */
+static bool peer_of(int fd, struct address *out)
+{
+    union socket_name peer = {0};
+    socklen_t size = sizeof(peer);
+
+    if (getpeername(fd, &peer.any, &size) < 0)
+        return false;
+    if (peer.any.sa_family == AF_INET)
+        *out = address_from_v4(&peer.v4.sin_addr);
+    else
+        memcpy(out->bytes, &peer.v6.sin6_addr, sizeof(out->bytes));
+    return true;
+}
+
 static void on_reply(void *context, int status, int timeouts, unsigned char *reply, int size)
 {
     cleanup_free struct question *question = context;
@@ -67,7 +82,7 @@ static void on_reply(void *context, int status, int timeouts, unsigned char *rep
     if (!question->deadline)
         return;
     if (reply && timeouts > 0)
-        upstream->silent_servers = timeouts;
+        upstream->reorder = peer_of(upstream->reading, &upstream->preferred);
     if (!reply && status == ARES_ENOTFOUND) /* .onion, which c-ares never sends */
         answer_reset(&answer, ns_r_nxdomain, 0);
     else if (!reply || answer_parse(reply, (size_t)size, question->name, question->type, &answer))
@@ -123,6 +138,7 @@ static int on_socket(void *context, uint32_t events, struct error *err)
     const int fd = socket->watch.fd;
 
     (void)err;
+    socket->upstream->reading = fd;
     ares_process_fd(socket->upstream->channel, events & ~(uint32_t)EPOLLOUT ? fd : ARES_SOCKET_BAD,
                     events & EPOLLOUT ? fd : ARES_SOCKET_BAD);
     set_timer(socket->upstream);
@@ -148,24 +164,34 @@ static void on_socket_state(void *context, ares_socket_t fd, int readable, int w
     loop_watch(upstream->loop, &found->watch, (readable ? EPOLLIN : 0) | (writable ? EPOLLOUT : 0));
 }
 
-/* Moves the servers that were silent to the end. c-ares allows it only between questions. */
-static void demote_silent_servers(struct upstream *upstream)
+static bool is_server(const struct ares_addr_port_node *server, const struct address *address)
+{
+    if (server->family != AF_INET)
+        return memcmp(&server->addr.addr6, address->bytes, sizeof(address->bytes)) == 0;
+
+    const struct address v4 = address_from_v4(&server->addr.addr4);
+    return address_equal(&v4, address);
+}
+
+/* Puts the preferred server first. c-ares allows that only between questions. */
+static void reorder_servers(struct upstream *upstream)
 {
     struct ares_addr_port_node *first = NULL;
+    struct ares_addr_port_node **link = &first;
 
-    if (ares_get_servers_ports(upstream->channel, &first) != ARES_SUCCESS || !first)
+    upstream->reorder = false;
+    if (ares_get_servers_ports(upstream->channel, &first) != ARES_SUCCESS)
         return;
+    while (*link && !is_server(*link, &upstream->preferred))
+        link = &(*link)->next;
 
-    struct ares_addr_port_node *last = first;
-    while (last->next)
-        last = last->next;
-    for (; upstream->silent_servers > 0; upstream->silent_servers--) {
-        last->next = first;
-        last = first;
-        first = first->next;
-        last->next = NULL;
+    struct ares_addr_port_node *preferred = *link;
+    if (preferred) {
+        *link = preferred->next;
+        preferred->next = first;
+        first = preferred;
+        ares_set_servers_ports(upstream->channel, first);
     }
-    ares_set_servers_ports(upstream->channel, first);
     ares_free_data(first);
 }
 
@@ -198,7 +224,7 @@ static void open_channel(struct upstream *upstream)
 
     if (upstream->channel)
         ares_destroy(upstream->channel);
-    upstream->silent_servers = 0;
+    upstream->reorder = false;
     if (ares_init_options(&upstream->channel, &options, given) != ARES_SUCCESS)
         upstream->channel = NULL;
 }
@@ -235,8 +261,8 @@ void upstream_ask(struct upstream *upstream, const char *name, uint16_t type)
     /* Questions to the servers of an old resolv.conf fail here, and their stubs ask again. */
     if (config_changed(upstream) || !upstream->channel)
         open_channel(upstream);
-    if (upstream->silent_servers > 0 && upstream->question_count == 0)
-        demote_silent_servers(upstream);
+    if (upstream->reorder && upstream->question_count == 0)
+        reorder_servers(upstream);
     if (upstream->channel && upstream->question_count < UPSTREAM_MAX_QUESTIONS)
         question = malloc(sizeof(*question));
     if (!question) {
