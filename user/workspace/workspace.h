@@ -46,3 +46,7 @@ void workspace_free(struct workspace *workspace);
  * after an interruption. */
 int workspace_finish(int scratch, int kept, const char *session, struct strings *messages,
                      struct error *err);
+
+/* The workspace of the session whose lasting directory is `kept`; the caller frees it. -ENOENT if
+ * that session left no changes. */
+int workspace_path_of(int kept, char **path, struct error *err);

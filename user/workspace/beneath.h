@@ -1,0 +1,48 @@
+/* Paths below a directory that somebody else may write. No function follows a link or enters
+ * another mount unless it says so. A path is relative and tidy, and "" is the directory itself. */
+#pragma once
+
+#include "base/file.h"
+
+#include <sys/stat.h>
+
+int beneath_join(char out[PATH_MAX], const char *directory, const char *name);
+/* Orders paths so that a directory comes right before all that lies in it. */
+int beneath_compare(const char *a, const char *b);
+/* Sorts in that order, and drops repeats. */
+void beneath_sort(struct strings *paths);
+bool beneath_listed(const struct strings *sorted, const char *path);
+/* Makes `path` absolute from `base` and removes ".", ".." and empty names, by the text alone. */
+int beneath_tidy(char out[PATH_MAX], const char *base, const char *path);
+/* What follows the absolute `root` in `path`, or NULL if it lies elsewhere. */
+const char *beneath_relative(const char *path, const char *root);
+
+/* Each returns a descriptor. */
+int beneath_open(int root, const char *path, int flags);
+int beneath_open_parent(int root, const char *path, const char **name);
+int beneath_stat(int root, const char *path, struct stat *status);
+/* A file's time in nanoseconds, clamped to what 63 bits hold. */
+uint64_t beneath_time(struct timespec time);
+/* Whether a failure only means that the path leads nowhere. */
+bool beneath_is_missing(int rc);
+/* Adds the names in a directory. */
+int beneath_list(int root, const char *path, struct strings *names);
+
+struct beneath_entry {
+    char *name;
+    uint8_t type; /* DT_*, never DT_UNKNOWN */
+    bool enter;   /* set by the visitor */
+    uint32_t tag; /* likewise; comes back as that directory's */
+};
+
+struct beneath_directory {
+    const char *path;
+    uint32_t tag;
+    int fd; /* negative if it cannot be listed, or its entries' paths might be too long */
+    struct beneath_entry *entries;
+    size_t count;
+};
+
+/* Visits `start` and the directories that the visitor marks, with one descriptor at any depth. */
+int beneath_walk(int root, const char *start, uint32_t tag,
+                 int (*visit)(void *context, struct beneath_directory *directory), void *context);

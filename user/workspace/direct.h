@@ -1,0 +1,12 @@
+/* `direct`: writes reach the host, so mounts guard what must not change or be seen. Both
+ * functions look at the host with the current rights. */
+#pragma once
+
+#include "workspace/notes.h"
+#include "workspace/workspace.h"
+
+/* Adds the mounts that lie in one root. */
+int direct_guard(const struct notes *notes, enum root_kind kind, int root, struct workspace *out);
+/* Adds the absolute path of each held file that is new or changed since the session began. */
+int direct_find_changed(const struct notes *notes, enum root_kind kind, int root,
+                        struct strings *paths);

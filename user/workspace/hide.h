@@ -1,0 +1,12 @@
+/* From the patterns of files.hide to the paths that a session must not see. */
+#pragma once
+
+#include "policy/policy.h"
+
+/* Looks, with the current rights, at the workspace that is open as `root`. The result is sorted,
+ * and no path in it lies below another. It covers the other hard links to a hidden file, the target
+ * of a hidden link, and any directory that a pattern might match in but that cannot be searched. */
+int hide_find(int root, const char *root_path, const struct entries *patterns,
+              struct strings *hidden, struct error *err);
+/* Whether `path` is hidden or lies below what is. */
+bool hide_covers(const struct strings *hidden, const char *path);
