@@ -1,0 +1,228 @@
+"""Measures cordon beside its baselines, in a lab (`sudo make bench`), and prints a Markdown table.
+
+docs/performance.md describes each measure.
+"""
+
+import argparse
+import os
+import platform
+import shutil
+import subprocess
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import runner
+from runner import DIRECTORY, session
+from table import HEADER, Comparison, Target, absolute_row, alternate
+
+SERVER = "v4.lab.test"
+CONNECTIONS = 3000
+EXECS = 1000
+BUBBLEWRAP = (
+    "bwrap --unshare-all --die-with-parent --new-session --ro-bind /usr /usr --symlink usr/bin /bin"
+    " --symlink usr/lib /lib --symlink usr/lib64 /lib64 --proc /proc --dev /dev --tmpfs /tmp"
+).split()
+
+
+def network_policy(rules: int, port: int, *programs: str) -> dict[str, object]:
+    """The server's rule comes last, after equal shares of names, addresses and networks."""
+    kinds = ("host{0}.wild.test", "10.1.{1}.{2}:80", "[2001:db8:1:{0:x}::/64]:8000-8100")
+    others = [kinds[i % 3].format(i, i // 256, i % 256) for i in range(1, rules)]
+    return {"network": {"allow": [*others, f"{SERVER}:{port}"]}, "exec": {"allow": programs}}
+
+
+def compare_starts(rounds: int, commands: dict[str, list[str]]) -> Comparison:
+    def milliseconds(command: list[str]) -> float:
+        return runner.wall_seconds(command) * 1000
+
+    variants = {name: partial(milliseconds, command) for name, command in commands.items()}
+    return Comparison(alternate(rounds, variants), "ms")
+
+
+def start(rounds: int) -> Iterator[str]:
+    small = network_policy(1, 443, "true")
+    token = {"credentials": {"model": {"issuer": "jwt", "audience": SERVER}}}
+    times = compare_starts(
+        rounds,
+        {
+            "bubblewrap": [*BUBBLEWRAP, "true"],
+            "plain": [*session("plain", small), "true"],
+            "token": [*session("token", small | token), "true"],
+        },
+    )
+    yield times.row("start `true`", "plain", "bubblewrap", Target(4, at_most=True))
+    yield times.row("start with a token", "token", "bubblewrap", Target(4, at_most=True))
+
+
+def memory(rounds: int) -> Iterator[str]:
+    policy = network_policy(1, 80, "sh", "curl")
+    command = [*session("memory", policy), "sh", "-c", f"curl -sS {SERVER} && read -r line"]
+    samples: dict[str, list[float]] = {"Rss": [], "Pss": []}
+    for _ in range(rounds):
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+            assert process.stdout is not None
+            answered = process.stdout.readline().startswith(b"hello")
+            pids = runner.helpers_of(process.pid)
+            if not answered or len(pids) < 2:
+                raise RuntimeError("the session did not resolve a name, or has no resolver")
+            for field, values in samples.items():
+                values.append(runner.megabytes(pids, field))
+            process.communicate(b"\n")
+    target = Target(10, at_most=True)
+    yield absolute_row("supervisor and resolver, resident", samples["Rss"], "MB", target)
+    yield absolute_row("supervisor and resolver, proportional", samples["Pss"], "MB", target)
+
+
+def compare_rates(
+    rounds: int, port: int, program: str, rate: Callable[[list[str]], float], unit: str
+) -> Comparison:
+    variants = {
+        "no sandbox": partial(rate, []),
+        "one rule": partial(rate, session("one", network_policy(1, port, program))),
+        "many": partial(rate, session("many", network_policy(10_000, port, program))),
+    }
+    return Comparison(alternate(rounds, variants), unit)
+
+
+def rate_rows(rates: Comparison, title: str, target: Target) -> Iterator[str]:
+    yield rates.row(title, "one rule", "no sandbox", target)
+    yield rates.row(f"{title}, 10,000 rules", "many", "no sandbox", target)
+    yield rates.row(f"{title}, 10,000 rules", "many", "one rule", Target(0.95))
+
+
+def download(rounds: int, scheme: str, port: int, size: int) -> Comparison:
+    def rate(prefix: list[str]) -> float:
+        curl = ["curl", "-fsS", "--http1.1", "-o", os.devnull, "-w", "%{speed_download}"]
+        return runner.printed_number([*prefix, *curl, f"{scheme}://{SERVER}/bulk"]) / 1e6
+
+    with open("/run/lab/www/bulk", "wb") as file:
+        os.posix_fallocate(file.fileno(), 0, size)
+    return compare_rates(rounds, port, "curl", rate, "MB/s")
+
+
+def bulk(rounds: int) -> Iterator[str]:
+    yield from rate_rows(download(rounds, "http", 80, 1 << 30), "download", Target(0.95))
+
+
+def tls(rounds: int) -> Iterator[str]:
+    rates = download(rounds, "https", 443, 1 << 29)
+    yield rates.row("download over TLS, name checked", "one rule", "no sandbox", Target(0.95))
+
+
+def connect(rounds: int) -> Iterator[str]:
+    def rate(prefix: list[str]) -> float:
+        seconds = runner.printed_number([*prefix, "lab-load", "connect", str(CONNECTIONS), SERVER])
+        if prefix:
+            runner.require_recorded(CONNECTIONS, type="connect", verdict="allow", port=80)
+        return CONNECTIONS / seconds
+
+    rates = compare_rates(rounds, 80, "lab-load", rate, "/s")
+    yield from rate_rows(rates, "new connections, each recorded", Target(0.9))
+
+
+def exec_loop(rounds: int) -> Iterator[str]:
+    def rate(prefix: list[str]) -> float:
+        seconds = runner.printed_number([*prefix, "lab-load", "exec", str(EXECS), "/usr/bin/true"])
+        if prefix:
+            runner.require_recorded(EXECS, type="exec", verdict="allow", path="/usr/bin/true")
+        return EXECS / seconds
+
+    walled = session("exec", {"exec": {"allow": ["lab-load", "true"]}})
+    variants = {"no sandbox": partial(rate, []), "cordon": partial(rate, walled)}
+    rates = Comparison(alternate(rounds, variants), "/s")
+    yield rates.row("exec loop, each recorded", "cordon", "no sandbox", Target(0.9))
+
+
+def build(rounds: int) -> Iterator[str]:
+    source = DIRECTORY / "source"
+    shutil.copytree(os.environ["REPO"], source, ignore=shutil.ignore_patterns("build", ".git"))
+
+    def rate(prefix: list[str]) -> float:
+        shutil.rmtree(source / "build", ignore_errors=True)
+        return 3600 / runner.wall_seconds([*prefix, "make", "-sC", str(source), "-j2"])
+
+    policy: dict[str, object] = {
+        "include": ["shell", "c-build"],
+        "exec": {"allow": ["bpftool", "$WORKSPACE/"]},
+    }
+    walled = session("build", policy, "-w", str(source))
+    variants = {"no sandbox": partial(rate, []), "cordon": partial(rate, walled)}
+    rates = Comparison(alternate(rounds, variants), "/h")
+    yield rates.row("builds of cordon", "cordon", "no sandbox", Target(0.97))
+
+
+def workspace(rounds: int) -> Iterator[str]:
+    empty, large = DIRECTORY / "empty", DIRECTORY / "large"
+    empty.mkdir()
+    for directory in (large / f"{i // 30}" / f"{i}" for i in range(1000)):
+        directory.mkdir(parents=True)
+        for name in range(100):
+            (directory / f"{name}.c").touch()
+
+    plain: dict[str, object] = {"exec": {"allow": ["true"]}}
+    hiding = plain | {"files": {"hide": ["**/*.pem"]}}
+    times = compare_starts(
+        rounds,
+        {
+            "empty workspace": [*session("plain", plain, "-w", str(empty)), "true"],
+            "large": [*session("plain", plain, "-w", str(large)), "true"],
+        },
+    )
+    yield times.row("start, 100,000 files", "large", "empty workspace", Target(1.1, at_most=True))
+    times = compare_starts(
+        rounds,
+        {
+            "one `find`": ["find", str(large), "-name", "*.pem"],
+            "hiding": [*session("hiding", hiding, "-w", str(large)), "true"],
+        },
+    )
+    yield times.row("start, 100,000 files, hiding `**/*.pem`", "hiding", "one `find`", None)
+
+
+# Each measure, and its number of rounds.
+MEASURES: dict[str, tuple[Callable[[int], Iterator[str]], int]] = {
+    "start": (start, 200),
+    "memory": (memory, 5),
+    "bulk": (bulk, 15),
+    "tls": (tls, 15),
+    "connect": (connect, 31),
+    "exec": (exec_loop, 21),
+    "build": (build, 5),
+    "workspace": (workspace, 51),
+}
+
+
+def describe_machine() -> str:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    models = [line.partition(": ")[2] for line in lines if line.startswith("model name")]
+    runner.wall_seconds([*session("probe", {"exec": {"allow": ["true"]}}), "true"])
+    return (
+        f"{os.cpu_count()} cores of {models[0] if models else platform.machine()}, "
+        f"Linux {platform.release().partition('-')[0]}, "
+        f"engine `{runner.last_record()[0]['engine']}`, load {os.getloadavg()[0]:.1f} at the start."
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, help="in place of each measure's own; at least 2")
+    parser.add_argument("names", nargs="*", help=f"by default all: {', '.join(MEASURES)}")
+    options = parser.parse_args()
+    if unknown := set(options.names) - set(MEASURES):
+        parser.error(f"no measure {', '.join(unknown)}; there are {', '.join(MEASURES)}")
+    if options.rounds is not None and options.rounds < 2:
+        parser.error("a spread needs at least 2 rounds")
+
+    runner.ROOT.mkdir(parents=True)
+    os.environ["CORDON_ROOT"] = str(runner.ROOT)
+    os.chdir(DIRECTORY)
+    print(f"{describe_machine()}\n\n{HEADER}", flush=True)
+    for name in options.names or MEASURES:
+        measure, rounds = MEASURES[name]
+        for row in measure(options.rounds or rounds):
+            print(row, flush=True)
+
+
+if __name__ == "__main__":
+    main()

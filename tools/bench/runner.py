@@ -1,0 +1,68 @@
+"""Runs and times commands in the lab, with and without cordon."""
+
+import json
+import os
+import subprocess
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+DIRECTORY = Path(os.environ["LAB_SCRATCH"]) / "bench"
+ROOT = DIRECTORY / "root"
+
+
+def session(name: str, policy: dict[str, object], *options: str) -> list[str]:
+    """Writes the policy, and returns the words that run a command under it."""
+    path = DIRECTORY / f"{name}.yaml"
+    path.write_text(json.dumps({"version": 1, **policy}, indent=1))
+    engine = ["--engine", os.environ["ENGINE"]] if os.environ.get("ENGINE") else []
+    return ["cordon", "run", "-q", *engine, "-p", str(path), *options, "--"]
+
+
+def wall_seconds(command: Sequence[str]) -> float:
+    quiet = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in (0, 1)]
+    environment = dict(os.environ)
+    began = time.perf_counter()
+    pid = os.posix_spawnp(command[0], list(command), environment, file_actions=quiet)
+    status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    elapsed = time.perf_counter() - began
+    if status != 0:
+        raise subprocess.CalledProcessError(status, command)
+    return elapsed
+
+
+def printed_number(command: Sequence[str]) -> float:
+    return float(subprocess.check_output(command, stdin=subprocess.DEVNULL))
+
+
+def last_record() -> list[dict[str, object]]:
+    records = ROOT.glob("var/lib/cordon/sessions/*/record.jsonl")
+    newest = max(records, key=lambda path: path.stat().st_mtime_ns)
+    return [json.loads(line) for line in newest.read_text().splitlines()]
+
+
+def require_recorded(expected: int, **fields: object) -> None:
+    """A rate means little if the record fell behind, so that stops the run."""
+    matching = [event for event in last_record() if fields.items() <= event.items()]
+    found = sum(int(str(event.get("count", 1))) for event in matching)
+    if found != expected:
+        raise RuntimeError(f"the record has {found} events with {fields}, not {expected}")
+
+
+def helpers_of(supervisor: int) -> list[int]:
+    """The supervisor, and those of its descendants that are outside the session's PID namespace."""
+    if os.readlink(f"/proc/{supervisor}/ns/pid") != os.readlink("/proc/self/ns/pid"):
+        return []
+    found = [supervisor]
+    for status in Path("/proc").glob("[0-9]*/status"):
+        try:
+            if f"\nPPid:\t{supervisor}\n" in status.read_text(errors="replace"):
+                found += helpers_of(int(status.parent.name))
+        except (FileNotFoundError, ProcessLookupError):
+            continue
+    return found
+
+
+def megabytes(pids: Sequence[int], field: str) -> float:
+    lines = "".join(Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in pids).splitlines()
+    return sum(int(line.split()[1]) for line in lines if line.startswith(f"{field}:")) * 1024 / 1e6
