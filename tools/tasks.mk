@@ -13,17 +13,41 @@ UNIT_PROGRAMS := $(UNIT_TESTS:%=$(BUILD)/unit/%)
 FUZZ_PROGRAMS := $(FUZZ_TARGETS:%=$(BUILD)/fuzzers/%)
 E2E_NAMES     := $(call names_in,tests/e2e/programs/*.c) \
                  $(sort $(notdir $(patsubst %/,%,$(dir $(wildcard tests/e2e/programs/*/*.c)))))
-LAB_PROGRAMS  := $(addprefix $(BUILD)/lab/,$(call names_in,tools/*/*.c))
-TEST_SOURCES  := $(wildcard tests/*/*.c tests/e2e/programs/*.c tests/e2e/programs/*/*.c tools/*/*.c)
+LAB_PROGRAMS  := $(addprefix $(BUILD)/lab/,$(call names_in,tools/lab/*.c))
+TEST_SOURCES  := $(wildcard tests/*/*.c tests/e2e/programs/*.c tests/e2e/programs/*/*.c tools/lab/*.c)
 
-.PHONY: unit unit-programs fuzz fuzz-programs lab format lint lint-build lint-format \
-        lint-shell lint-python tidy
+.PHONY: demo check quick bench unit unit-build unit-programs fuzz fuzz-programs lab lab-base \
+        format lint lint-build lint-format lint-shell lint-python tidy
+
+# These install what they need first, and so have no prerequisite that needs a package.
+
+demo:
+	@tools/setup demo
+	@echo "Building cordon"
+	@tools/build lab-base
+	@tools/lab/run tools/demo/run
+
+check:
+	@tools/setup check
+	@tools/check build unit+fuzz e2e guest-6.1+guest-6.12
+
+quick:
+	@tools/setup check
+	@tools/check build unit e2e-quick
+
+bench:
+	@tools/setup check
+	@tools/build lab-base
+	@tools/lab/run --no-capture ENGINE=$(ENGINE) python3 -B tools/bench/bench.py \
+		$(if $(ROUNDS),--rounds $(ROUNDS)) $(B)
 
 # Tests
 
-unit:
-	@+$(SUBMAKE) -s BUILD=$(BUILD)/asan CFLAGS='$(SANITIZE)' unit-programs
+unit: unit-build
 	@tools/unit $(UNIT_TESTS:%=$(BUILD)/asan/unit/%)
+
+unit-build:
+	@+$(SUBMAKE) -s BUILD=$(BUILD)/asan CFLAGS='$(SANITIZE)' unit-programs
 
 fuzz:
 	@+$(SUBMAKE) -s BUILD=$(BUILD)/fuzz CC=$(CLANG) CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link' \
@@ -32,7 +56,8 @@ fuzz:
 
 unit-programs: $(UNIT_PROGRAMS)
 fuzz-programs: $(FUZZ_PROGRAMS)
-lab: all $(LAB_PROGRAMS) $(E2E_NAMES:%=$(BUILD)/tests/%)
+lab-base: all $(LAB_PROGRAMS)
+lab: lab-base $(E2E_NAMES:%=$(BUILD)/tests/%)
 
 $(UNIT_PROGRAMS): $(BUILD)/unit/%: $(BUILD)/tests/unit/%.o $(BUILD)/libcordon.a
 	@mkdir -p $(@D)
@@ -42,7 +67,7 @@ $(FUZZ_PROGRAMS): $(BUILD)/fuzzers/%: $(BUILD)/tests/fuzz/%.o $(BUILD)/libcordon
 	@mkdir -p $(@D)
 	$(LINK) -fsanitize=fuzzer -o $@ $^ $(LIBS)
 
-$(BUILD)/lab/lab-%: $(BUILD)/tools/lab/lab-%.o
+$(LAB_PROGRAMS): $(BUILD)/lab/%: $(BUILD)/tools/lab/%.o
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^
 

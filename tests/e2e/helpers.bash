@@ -43,6 +43,7 @@ common_setup() {
 }
 
 common_teardown() {
+    trap - DEBUG
     local result=0 pid
     for pid in "${BACKGROUND_PIDS[@]}"; do
         stop "$pid" || result=1

@@ -88,7 +88,6 @@ END
 @test "lab: nothing outlives a lab, however it ends" {
     local signal scratch server
     for signal in TERM KILL; do
-        # shellcheck disable=SC2016
         background "$REPO/tools/lab/run" sh -c \
             'echo "$LAB_SCRATCH $(cat /run/lab/web.pid)"; exec sleep 60' >"$signal"
         wait_until test -s "$signal"
