@@ -137,6 +137,7 @@ enum policy_limit {
     POLICY_NET_RULES_MAX = 20000,
     POLICY_PROGRAMS_MAX = 4096, /* as written, and again as found on the host */
     POLICY_LIST_MAX = 1024,     /* any other list */
+    POLICY_SOCKETS_MAX = 256,
     POLICY_CREDENTIALS_MAX = 64,
 };
 

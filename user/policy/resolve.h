@@ -18,7 +18,7 @@ enum exposure_kind {
     EXPOSURE_WRITE,
     EXPOSURE_TOOL,   /* a declared program, or its installation, outside the system's directories */
     EXPOSURE_SOCKET, /* a unix: rule */
-    EXPOSURE_LINK,   /* a symbolic link to make, on the way to a tool */
+    EXPOSURE_LINK,   /* a symbolic link to make, on the way to any of the others */
 };
 
 /* Something of the host that the session sees. */
@@ -32,7 +32,7 @@ struct exposure {
 struct resolution {
     struct program *programs;
     size_t program_count;
-    struct exposure *exposures;
+    struct exposure *exposures; /* parents first; no link lies below another exposure */
     size_t exposure_count;
     char *search_path; /* the session's PATH */
 };
@@ -46,3 +46,16 @@ void resolution_free(struct resolution *resolution);
  * caller frees it. -ENOENT when there is none. */
 int resolve_command(const struct request *request, const char *name, char **found,
                     struct error *err);
+/* The same, but on the PATH that the policy's env.set gives, if it gives one. */
+int resolve_command_for(const struct policy *policy, const struct request *request,
+                        const char *name, char **found, struct error *err);
+
+/* Whether `path` lies in the directories that every session sees. */
+bool resolve_is_system(const char *path);
+/* Whether a session sees the host's `path`, which is free of links. */
+bool resolve_is_visible(const struct resolution *resolution, const char *workspace,
+                        const char *path);
+/* The first allow or deny rule for the socket at `path`, or NULL. Links are followed with the
+ * current rights. A deny covers what lies below it too. */
+const struct net_rule *resolve_find_socket_rule(const struct policy *policy, const char *path,
+                                                bool deny);

@@ -1,0 +1,267 @@
+/* The digest is SHA-256 over this form as compact JSON with sorted keys. A key is left out while
+ * it has its default, so adding one to the format changes no existing policy's digest. */
+#include "policy/canonical.h"
+
+#include "base/cleanup.h"
+#include "base/text.h"
+#include "policy/emit.h"
+#include "policy/quantity.h"
+#include "policy/schema.h"
+
+#include <nettle/base16.h>
+#include <nettle/sha2.h>
+#include <string.h>
+
+/* Gathers the words of one list at a time. A failed allocation is kept for one check at the end. */
+struct form {
+    const char **words;
+    size_t count;
+    bool failed;
+};
+
+/* A flag may hold bytes that JSON cannot. */
+static json_t *string_of(const char *text)
+{
+    cleanup(buffer_free) struct buffer valid = {0};
+
+    text_add_utf8(&valid, text);
+    return valid.failed ? NULL : json_string(buffer_text(&valid));
+}
+
+/* Takes `value` over, and leaves an empty list or map out. */
+static void put(struct form *form, json_t *object, const char *key, json_t *value)
+{
+    if ((json_is_array(value) && json_array_size(value) == 0) ||
+        (json_is_object(value) && json_object_size(value) == 0))
+        json_decref(value);
+    else
+        form->failed |= json_object_set_new(object, key, value) < 0;
+}
+
+static void gather(struct form *form, const char *word)
+{
+    const char **slot = array_push(&form->words, &form->count, sizeof(*slot));
+
+    if (slot)
+        *slot = word;
+    else
+        form->failed = true;
+}
+
+static int compare_words(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+/* The words gathered so far, in order, each once. */
+static json_t *take_list(struct form *form)
+{
+    cleanup(json_decrefp) json_t *seen = json_object();
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < form->count; i++)
+        if (!json_object_get(seen, form->words[i]))
+            form->failed |= json_object_set_new_nocheck(seen, form->words[i], json_null()) < 0 ||
+                            json_array_append_new(list, string_of(form->words[i])) < 0;
+    free(take_pointer(&form->words));
+    form->count = 0;
+    return list;
+}
+
+static json_t *take_set(struct form *form)
+{
+    if (form->count > 1)
+        qsort(form->words, form->count, sizeof(*form->words), compare_words);
+    return take_list(form);
+}
+
+static json_t *set_of_strings(struct form *form, const struct strings *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        gather(form, list->items[i]);
+    return take_set(form);
+}
+
+static json_t *set_of_entries(struct form *form, const struct entries *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        gather(form, list->items[i].text);
+    return take_set(form);
+}
+
+static json_t *set_of_rules(struct form *form, const struct policy *policy, bool deny)
+{
+    for (size_t i = 0; i < policy->net_count; i++)
+        if (policy->net[i].deny == deny)
+            gather(form, policy->net[i].text);
+    return take_set(form);
+}
+
+static json_t *set_of_ports(struct form *form, const struct policy *policy)
+{
+    json_t *list = json_array();
+
+    for (uint32_t last = 0;;) {
+        uint32_t next = UINT32_MAX;
+
+        for (size_t i = 0; i < policy->listen_count; i++)
+            if (policy->listen[i] > last && policy->listen[i] < next)
+                next = policy->listen[i];
+        if (next == UINT32_MAX)
+            return list;
+        form->failed |= json_array_append_new(list, json_integer(next)) < 0;
+        last = next;
+    }
+}
+
+static json_t *form_network(struct form *form, const struct policy *policy)
+{
+    json_t *object = json_object();
+
+    put(form, object, "allow", set_of_rules(form, policy, false));
+    put(form, object, "deny", set_of_rules(form, policy, true));
+    put(form, object, "listen", set_of_ports(form, policy));
+    put(form, object, "private_names", set_of_strings(form, &policy->private_names));
+    return object;
+}
+
+/* Their order is kept: of two programs with one name, the first is found by it. */
+static json_t *list_of_programs(struct form *form, const struct policy *policy, bool optional)
+{
+    if (policy->exec_any && !optional)
+        gather(form, "any");
+    for (size_t i = 0; i < policy->exec_allow.count; i++)
+        if (policy->exec_allow.items[i].optional == optional)
+            gather(form, policy->exec_allow.items[i].text);
+    return take_list(form);
+}
+
+static json_t *form_exec(struct form *form, const struct policy *policy)
+{
+    if (policy->exec_any && policy->exec_allow.count + policy->exec_deny.count == 0)
+        return json_string("any");
+
+    json_t *object = json_object();
+    put(form, object, "allow", list_of_programs(form, policy, false));
+    put(form, object, "if_installed", list_of_programs(form, policy, true));
+    put(form, object, "deny", set_of_entries(form, &policy->exec_deny));
+    return object;
+}
+
+static json_t *form_files(struct form *form, const struct policy *policy)
+{
+    json_t *object = json_object();
+
+    if (policy->workspace != WORKSPACE_DISPOSABLE)
+        put(form, object, "workspace", json_string(policy_workspace_mode_name(policy->workspace)));
+    put(form, object, "read", set_of_entries(form, &policy->read));
+    put(form, object, "write", set_of_entries(form, &policy->write));
+    put(form, object, "hide", set_of_entries(form, &policy->hide));
+    return object;
+}
+
+static json_t *form_env(struct form *form, const struct policy *policy)
+{
+    cleanup(json_decrefp) json_t *assignments = set_of_strings(form, &policy->env_set);
+    json_t *object = json_object();
+    json_t *set = json_object();
+
+    for (size_t i = 0; i < json_array_size(assignments); i++) {
+        const char *text = json_string_value(json_array_get(assignments, i));
+        const size_t size = strcspn(text, "=");
+
+        form->failed |= json_object_setn_new(set, text, size, json_string(text + size + 1)) < 0;
+    }
+    put(form, object, "set", set);
+    put(form, object, "pass", set_of_strings(form, &policy->env_pass));
+    return object;
+}
+
+static json_t *form_credential(struct form *form, const struct credential_spec *spec)
+{
+    json_t *object = json_object();
+    char text[QUANTITY_TEXT_SIZE];
+
+    put(form, object, "issuer", json_string(schema_issuer_name(spec->issuer)));
+    put(form, object, "audience", string_of(spec->audience));
+    put(form, object, "scope", set_of_strings(form, &spec->scope));
+    put(form, object, "ttl", json_string(quantity_format_duration(spec->ttl, text)));
+    put(form, object, "renew", json_boolean(spec->renew));
+    put(form, object, "format", json_string(schema_format_name(spec->format)));
+    if (spec->path_env)
+        put(form, object, "path_env", json_string(spec->path_env));
+    return object;
+}
+
+static json_t *form_limits(struct form *form, const struct limits *limits)
+{
+    json_t *object = json_object();
+    char text[QUANTITY_TEXT_SIZE];
+
+    if (limits->time)
+        put(form, object, "time", json_string(quantity_format_duration(limits->time, text)));
+    if (limits->memory)
+        put(form, object, "memory", json_string(quantity_format_size(limits->memory, text)));
+    if (limits->processes)
+        put(form, object, "processes", json_integer(limits->processes));
+    if (limits->millicpus)
+        put(form, object, "cpu", json_string(quantity_format_cpus(limits->millicpus, text)));
+    if (limits->disk)
+        put(form, object, "disk", json_string(quantity_format_size(limits->disk, text)));
+    return object;
+}
+
+/* NULL without memory. */
+static json_t *form_policy(const struct policy *policy)
+{
+    cleanup(json_decrefp) json_t *object = json_object();
+    json_t *credentials = json_object();
+    struct form form = {0};
+
+    put(&form, object, "version", json_integer(SCHEMA_VERSION));
+    if (policy->named)
+        put(&form, object, "name", string_of(policy->name));
+    if (policy->description && policy->description[0])
+        put(&form, object, "description", string_of(policy->description));
+    put(&form, object, "network", form_network(&form, policy));
+    put(&form, object, "exec", form_exec(&form, policy));
+    put(&form, object, "files", form_files(&form, policy));
+    put(&form, object, "env", form_env(&form, policy));
+    for (size_t i = 0; i < policy->credential_count; i++)
+        put(&form, credentials, policy->credentials[i].name,
+            form_credential(&form, &policy->credentials[i]));
+    put(&form, object, "credentials", credentials);
+    put(&form, object, "limits", form_limits(&form, &policy->limits));
+    return form.failed ? NULL : json_incref(object);
+}
+
+int policy_digest(const struct policy *policy, char out[POLICY_DIGEST_SIZE], struct error *err)
+{
+    cleanup(json_decrefp) json_t *form = form_policy(policy);
+    cleanup_free char *text = form ? json_dumps(form, JSON_COMPACT | JSON_SORT_KEYS) : NULL;
+    uint8_t sum[SHA256_DIGEST_SIZE];
+    struct sha256_ctx hash;
+
+    if (!text)
+        return error_memory(err);
+    sha256_init(&hash);
+    sha256_update(&hash, strlen(text), (const uint8_t *)text);
+    sha256_digest(&hash, sizeof(sum), sum);
+    base16_encode_update(out, sizeof(sum), sum);
+    out[POLICY_DIGEST_SIZE - 1] = '\0';
+    return 0;
+}
+
+int canonical_json(const struct policy *policy, struct buffer *out, struct error *err)
+{
+    cleanup(json_decrefp) json_t *form = form_policy(policy);
+
+    return form && emit_json(form, out) ? 0 : error_memory(err);
+}
+
+int canonical_yaml(const struct policy *policy, struct buffer *out, struct error *err)
+{
+    cleanup(json_decrefp) json_t *form = form_policy(policy);
+
+    return form && emit_yaml(form, out) ? 0 : error_memory(err);
+}

@@ -1,0 +1,17 @@
+/* The directory that a tool outside the system's directories needs around it in order to run. */
+#pragma once
+
+#include <limits.h>
+
+enum installation_kind {
+    INSTALLATION_NONE,    /* the file stands alone */
+    INSTALLATION_PRIVATE, /* a virtual environment or /opt/NAME, which may hold settings and keys */
+    INSTALLATION_RUNTIME, /* one version of Python or Node */
+};
+
+/* The nearest installation at or above `path`, which is free of links. It is never a directory
+ * that holds `home`, another user's home, or ~/.local. */
+enum installation_kind installation_find(const char *path, const char *home, char root[PATH_MAX]);
+/* If `directory` is a virtual environment, the directory of the Python that it was made from.
+ * -ENOENT otherwise. A session may have written the answer. */
+int installation_find_base(const char *directory, char base[PATH_MAX]);

@@ -1,0 +1,284 @@
+/* Finds and reads a policy's files. All of it runs with the caller's rights. */
+#include "policy/policy.h"
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "policy/rules.h"
+#include "policy/schema.h"
+#include "policy/spelling.h"
+
+#include <fcntl.h>
+#include <glob.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum {
+    INCLUDE_DEPTH_MAX = 16,
+    FILES_MAX = 256,
+    ALL_BYTES_MAX = 2 * DOCUMENT_BYTES_MAX,
+};
+
+/* One file, open, and the chain of files that led to it. */
+struct sheet {
+    struct loading *loading;
+    const struct sheet *includer;
+    struct origin origin; /* the file as a whole */
+    struct stat status;
+    char base[PATH_MAX]; /* as in struct source */
+};
+
+struct loading {
+    const struct request *request;
+    struct policy *policy;
+    char shown_directory[PATH_MAX]; /* of the first file, as it was named */
+    size_t file_count;
+    size_t byte_count;
+};
+
+static int include_file(const struct reader *reader, const char *name, const struct origin *origin,
+                        struct error *err);
+
+/* The length of the path up to and with its last slash. */
+static int directory_size(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash ? (int)(slash - path) + 1 : 0;
+}
+
+static const char *find_extension(const char *name)
+{
+    static const char *const extensions[] = {".yaml", ".yml", ".json"};
+    const char *dot = strrchr(name, '.');
+
+    for (size_t i = 0; dot && i < ARRAY_SIZE(extensions); i++)
+        if (strcasecmp(dot, extensions[i]) == 0)
+            return dot;
+    return NULL;
+}
+
+static bool is_path(const char *name)
+{
+    return strchr(name, '/') || find_extension(name);
+}
+
+static int fail_unknown_name(const struct places *places, const char *name, struct error *err)
+{
+    cleanup(buffer_free) struct buffer names = {0};
+    cleanup(globfree) glob_t found = {0};
+    struct suggestion suggestion = {.word = name};
+    char pattern[PATH_MAX];
+
+    if (path_format(pattern, "%s/*.yaml", places->presets) == 0)
+        glob(pattern, 0, NULL, &found);
+    if (path_format(pattern, "%s/policies/*.yaml", places->etc) == 0)
+        glob(pattern, GLOB_APPEND, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        char *known = found.gl_pathv[i] + directory_size(found.gl_pathv[i]);
+
+        known[strlen(known) - strlen(".yaml")] = '\0';
+        spelling_consider(&suggestion, known);
+        buffer_printf(&names, "%s%s", i ? ", " : "", known);
+    }
+    if (spelling_is_close(&suggestion))
+        return error_set(err, ENOENT,
+                         "no policy or preset is named \"%.80s\"; did you mean \"%s\"?", name,
+                         suggestion.nearest);
+    return error_set(err, ENOENT,
+                     "no policy or preset is named \"%.80s\"; write ./%.80s for a file, or choose "
+                     "from: %s",
+                     name, name, names.size ? names.data : "(none is installed)");
+}
+
+/* An installed policy that cannot be read must not give way to the preset of its name. */
+static int find_named(const struct places *places, const char *name, char path[PATH_MAX],
+                      struct error *err)
+{
+    struct stat status;
+
+    if (path_format(path, "%s/policies/%s.yaml", places->etc, name) == 0 &&
+        (lstat(path, &status) == 0 || (errno != ENOENT && errno != ENAMETOOLONG)))
+        return 0;
+    if (path_format(path, "%s/%s.yaml", places->presets, name) == 0 && stat(path, &status) == 0)
+        return 0;
+    return fail_unknown_name(places, name, err);
+}
+
+static int check_chain(const struct sheet *sheet, const char *shown, struct error *err)
+{
+    size_t depth = 0;
+
+    for (const struct sheet *outer = sheet->includer; outer; outer = outer->includer, depth++)
+        if (outer->status.st_dev == sheet->status.st_dev &&
+            outer->status.st_ino == sheet->status.st_ino)
+            return error_set(err, ELOOP, "%.400s includes itself, in a cycle; remove this include",
+                             shown);
+    if (depth > INCLUDE_DEPTH_MAX)
+        return error_set(err, E2BIG, "includes are nested more than %d deep, which is the limit",
+                         INCLUDE_DEPTH_MAX);
+    if (++sheet->loading->file_count > FILES_MAX)
+        return error_set(err, E2BIG, "more than %d files are included, which is the limit",
+                         FILES_MAX);
+    return 0;
+}
+
+static int note_file(struct sheet *sheet, const char *path, const char *shown, struct error *err)
+{
+    struct policy *policy = sheet->loading->policy;
+    const char *presets = sheet->loading->request->places.presets;
+    cleanup_free char *real = S_ISREG(sheet->status.st_mode) ? realpath(path, NULL) : NULL;
+
+    if (strings_add(&policy->shown, shown) < 0 ||
+        (real && !strings_contain(&policy->files, real) && strings_add(&policy->files, real) < 0))
+        return error_memory(err);
+    sheet->origin = (struct origin){
+        .file = policy->shown.items[policy->shown.count - 1],
+        .preset = real && path_is_within(real, presets) &&
+                  (size_t)directory_size(real) == strlen(presets) + 1,
+    };
+    return 0;
+}
+
+/* Only the first file may be a pipe: an include must not be able to hang a start. */
+static int fetch(struct sheet *sheet, const char *path, const char *shown, struct buffer *bytes,
+                 struct error *err)
+{
+    cleanup_close int fd =
+        open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | (sheet->includer ? O_NONBLOCK : 0));
+
+    if (fd < 0 || fstat(fd, &sheet->status) < 0)
+        return error_errno(err, "cannot read the policy %.400s", shown);
+    if (S_ISDIR(sheet->status.st_mode) || (sheet->includer && !S_ISREG(sheet->status.st_mode)))
+        return error_set(err, EINVAL, "%.400s is %s; name a policy file", shown,
+                         S_ISDIR(sheet->status.st_mode) ? "a directory" : "not a regular file");
+    int rc = check_chain(sheet, shown, err);
+    if (rc < 0)
+        return rc;
+    rc = file_read_fd(fd, DOCUMENT_BYTES_MAX, bytes);
+    if (rc == -EFBIG || (sheet->loading->byte_count += bytes->size) > ALL_BYTES_MAX)
+        return error_set(err, EFBIG,
+                         "%.400s is too large; the limit is %d MiB a file, and %d MiB with "
+                         "includes",
+                         shown, DOCUMENT_BYTES_MAX >> 20, ALL_BYTES_MAX >> 20);
+    if (rc < 0)
+        return error_code(err, rc, "cannot read the policy %.400s", shown);
+    return note_file(sheet, path, shown, err);
+}
+
+static int interpret(struct sheet *sheet, struct buffer *bytes, struct error *err)
+{
+    cleanup(document_free) struct document document = {0};
+    struct reader reader = {
+        .policy = sheet->loading->policy,
+        .base = sheet->base,
+        .included = sheet->includer != NULL,
+        .include = include_file,
+        .context = sheet,
+    };
+    const int rc = document_parse(&sheet->origin, bytes, &document, err);
+
+    if (rc < 0)
+        return rc;
+    if (!document.root)
+        return policy_fail(&(struct origin){sheet->origin.file, 1, 1, false}, err,
+                           "the file is empty; a policy starts with \"version: 1\"");
+    return schema_read(&reader, document.root, err);
+}
+
+/* Gives the path to open, and the one for messages. Sets the sheet's base. */
+static int locate_include(struct sheet *sheet, const char *name, char path[PATH_MAX],
+                          char shown[PATH_MAX], struct error *err)
+{
+    const struct loading *loading = sheet->loading;
+    cleanup_free char *spelled = NULL;
+    int rc = is_path(name) ? 0 : find_named(&loading->request->places, name, path, err);
+
+    if (rc < 0 || (rc = rules_spell_path(is_path(name) ? name : path, sheet->includer->base,
+                                         &spelled, err)) < 0)
+        return rc;
+    if (spelled[0] == '$')
+        return error_set(err, EINVAL, "an include cannot start at $WORKSPACE; write its path");
+    if (spelled[0] == '.')
+        rc = path_format(path, "%s/%s", loading->policy->directory, spelled + 2)
+                 ?: path_format(shown, "%s%s", loading->shown_directory, spelled + 2);
+    else
+        rc = path_format(path, "%s%s", spelled[0] == '~' ? loading->request->caller.home : "",
+                         spelled + (spelled[0] == '~'))
+                 ?: path_format(shown, "%s", path);
+    if (rc < 0)
+        return error_code(err, rc, "%.200s", name);
+    return path_format(sheet->base, "%.*s", directory_size(spelled), spelled);
+}
+
+static int include_file(const struct reader *reader, const char *name, const struct origin *origin,
+                        struct error *err)
+{
+    const struct sheet *includer = reader->context;
+    struct sheet sheet = {.loading = includer->loading, .includer = includer};
+    cleanup(buffer_free) struct buffer bytes = {0};
+    char path[PATH_MAX];
+    char shown[PATH_MAX];
+    int rc = locate_include(&sheet, name, path, shown, err);
+
+    if (rc == 0)
+        rc = fetch(&sheet, path, shown, &bytes, err);
+    return rc < 0 ? policy_blame(origin, rc, err) : interpret(&sheet, &bytes, err);
+}
+
+/* Sets what follows from where the first file lies. A pipe lies nowhere. */
+static int place_policy(struct sheet *sheet, const char *path, struct error *err)
+{
+    struct loading *loading = sheet->loading;
+    struct policy *policy = loading->policy;
+    const char *name = path + directory_size(path);
+    const char *end = find_extension(name) ?: name + strlen(name);
+
+    if (!S_ISREG(sheet->status.st_mode) || strcmp(path, "/dev/stdin") == 0 ||
+        path_is_within(path, "/dev/fd")) {
+        policy->directory = strdup(loading->request->directory);
+        return policy->directory ? 0 : error_memory(err);
+    }
+    path_format(loading->shown_directory, "%.*s", directory_size(sheet->origin.file),
+                sheet->origin.file);
+    policy->directory = strndup(path, (size_t)directory_size(path));
+    free(policy->name);
+    policy->name = end > name ? strndup(name, (size_t)(end - name)) : strdup(name);
+    return policy->directory && policy->name ? 0 : error_memory(err);
+}
+
+static int load(struct loading *loading, const char *name, struct error *err)
+{
+    const struct request *request = loading->request;
+    cleanup(buffer_free) struct buffer bytes = {0};
+    struct sheet sheet = {.loading = loading};
+    char path[PATH_MAX];
+
+    if (!name[0])
+        return error_set(err, EINVAL, "the policy's name is empty; give a file or a preset");
+    /* A name never means a file in the current directory, where a session may have put one. */
+    int rc = !is_path(name) ? find_named(&request->places, name, path, err) : 0;
+    if (rc < 0)
+        return rc;
+    if (is_path(name) && path_format(path, "%s%s%s", name[0] == '/' ? "" : request->directory,
+                                     name[0] == '/' ? "" : "/", name) < 0)
+        return error_code(err, -ENAMETOOLONG, "%.200s", name);
+    if ((rc = fetch(&sheet, path, is_path(name) ? name : path, &bytes, err)) < 0 ||
+        (rc = place_policy(&sheet, path, err)) < 0 || (rc = interpret(&sheet, &bytes, err)) < 0)
+        return rc;
+    return policy_check_variables(loading->policy, err);
+}
+
+int policy_load(const struct request *request, const char *name, struct policy **out,
+                struct error *err)
+{
+    cleanup(policy_freep) struct policy *policy = NULL;
+    int rc = policy_new(&policy, err);
+
+    if (rc < 0 || (rc = caller_enter(&request->caller, err)) < 0)
+        return rc;
+    rc = load(&(struct loading){.request = request, .policy = policy}, name, err);
+    caller_leave(&request->caller);
+    if (rc == 0)
+        *out = take_pointer(&policy);
+    return rc;
+}

@@ -1,0 +1,48 @@
+/* The working state of resolve_policy(), and what its parts share. */
+#pragma once
+
+#include "policy/resolve.h"
+#include "policy/search.h"
+#include "policy/trail.h"
+
+enum route {
+    ROUTE_PATH,   /* the rule gave its path */
+    ROUTE_NAME,   /* found by a search */
+    ROUTE_HELPER, /* started by another program, by its path */
+};
+
+/* A program under one of its names; several may be one file. */
+struct find {
+    struct program program;
+    enum route route;
+    bool doubtful; /* a session may have chosen the file, or written it */
+    bool unproven; /* so it is not exposed, and some other rule must do that */
+};
+
+struct plan {
+    const struct policy *policy;
+    const struct request *request;
+    const char *workspace;
+    char home[PATH_MAX];     /* free of links, like the paths of the two lists */
+    struct strings writable; /* where an earlier session may have left anything */
+    struct strings state;    /* cordon's own */
+    struct search search;
+    struct find *finds;
+    size_t find_count;
+    struct resolution *out;
+};
+
+int plan_open(struct plan *plan, struct error *err);
+void plan_close(struct plan *plan);
+
+/* An entry's path from the root, with its links not followed. */
+int plan_absolute(const struct plan *plan, const struct entry *entry, char path[PATH_MAX]);
+/* The innermost writable directory that holds `path`, or NULL. */
+const char *plan_writable_root(const struct plan *plan, const char *path);
+/* The first link of the trail that lies in a writable directory, if the trail ends outside that
+ * directory; else NULL. */
+const char *plan_stray_link(const struct plan *plan, const struct trail *trail);
+/* Whether every session of this plan sees `path` with no exposure. */
+bool plan_is_present(const struct plan *plan, const char *path);
+/* Why `path` can never be exposed, or NULL. */
+const char *plan_refusal(const struct plan *plan, const char *path);

@@ -1,0 +1,130 @@
+#include "policy/resolve.h"
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "policy/expose.h"
+#include "policy/programs.h"
+#include "policy/session_path.h"
+
+#include <string.h>
+
+/* Each file once as allowed, and once as denied, whatever names it was found under. */
+static int move_programs(struct plan *plan, struct error *err)
+{
+    struct resolution *out = plan->out;
+
+    for (size_t i = 0; i < plan->find_count; i++) {
+        struct program *program = &plan->finds[i].program;
+        bool known = false;
+
+        for (size_t k = 0; !known && k < out->program_count; k++)
+            known = out->programs[k].deny == program->deny &&
+                    strcmp(out->programs[k].path, program->path) == 0;
+        if (known)
+            continue;
+        struct program *slot = array_push(&out->programs, &out->program_count, sizeof(*slot));
+        if (!slot)
+            return error_memory(err);
+        *slot = *program;
+        *program = (struct program){0};
+    }
+    return 0;
+}
+
+static int make_plan(struct plan *plan, struct error *err)
+{
+    int rc = plan_open(plan, err);
+
+    if (rc < 0 || (rc = expose_declared(plan, err)) < 0 || (rc = programs_find(plan, err)) < 0 ||
+        (rc = expose_check_denied_sockets(plan, err)) < 0)
+        return rc;
+    expose_finish(plan->out);
+    plan->out->search_path = session_path_build(plan);
+    return plan->out->search_path ? move_programs(plan, err) : error_memory(err);
+}
+
+int resolve_policy(const struct policy *policy, const struct request *request,
+                   const char *workspace, struct resolution *out, struct error *err)
+{
+    cleanup(plan_close) struct plan plan = {
+        .policy = policy, .request = request, .workspace = workspace, .out = out};
+    int rc = caller_enter(&request->caller, err);
+
+    *out = (struct resolution){0};
+    if (rc < 0)
+        return rc;
+    rc = make_plan(&plan, err);
+    caller_leave(&request->caller);
+    if (rc < 0)
+        resolution_free(out);
+    return rc;
+}
+
+void resolution_free(struct resolution *resolution)
+{
+    for (size_t i = 0; i < resolution->program_count; i++) {
+        free(resolution->programs[i].path);
+        free(resolution->programs[i].alias);
+    }
+    for (size_t i = 0; i < resolution->exposure_count; i++) {
+        free(resolution->exposures[i].path);
+        free(resolution->exposures[i].source);
+    }
+    free(resolution->programs);
+    free(resolution->exposures);
+    free(resolution->search_path);
+    *resolution = (struct resolution){0};
+}
+
+bool resolve_is_visible(const struct resolution *resolution, const char *workspace,
+                        const char *path)
+{
+    for (size_t i = 0; i < resolution->exposure_count; i++)
+        if (path_is_within(path, resolution->exposures[i].path))
+            return true;
+    return resolve_is_system(path) || (workspace && path_is_within(path, workspace));
+}
+
+static int find_command(const struct request *request, const char *fixed, const char *name,
+                        char path[PATH_MAX])
+{
+    cleanup(search_close) struct search search = {0};
+    struct stat status;
+    size_t cursor = 0;
+
+    if (!strchr(name, '/'))
+        return search_open(&search, request, fixed) ?: search_next(&search, name, &cursor, path);
+
+    const bool home = strncmp(name, "~/", 2) == 0;
+    const char *start = home ? request->caller.home : name[0] == '/' ? "" : request->directory;
+    if (path_format(path, "%s/%s", start, name + home) < 0 || stat(path, &status) < 0)
+        return errno == EACCES ? -EACCES : -ENOENT;
+    trail_shorten(path);
+    return search_unshim(request, path);
+}
+
+int resolve_command_for(const struct policy *policy, const struct request *request,
+                        const char *name, char **found, struct error *err)
+{
+    char path[PATH_MAX];
+    int rc = caller_enter(&request->caller, err);
+
+    if (rc < 0)
+        return rc;
+    errno = 0;
+    rc = find_command(request, policy ? policy_getenv(policy, "PATH") : NULL, name, path);
+    caller_leave(&request->caller);
+    if (rc == -ENOENT)
+        return error_set(err, ENOENT, "%.400s: %s", name,
+                         strchr(name, '/') ? "no such file" : "command not found");
+    if (rc < 0)
+        return error_code(err, rc, "%.400s", name);
+    *found = strdup(path);
+    return *found ? 0 : error_memory(err);
+}
+
+int resolve_command(const struct request *request, const char *name, char **found,
+                    struct error *err)
+{
+    return resolve_command_for(NULL, request, name, found, err);
+}
