@@ -11,7 +11,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 
@@ -64,36 +63,6 @@ int store_open_live(const struct places *places, const char *id, struct error *e
     return open_session(places->run, id, false, err);
 }
 
-bool store_is_id(const char *text)
-{
-    return strspn(text, "0123456789abcdef") == SESSION_ID_SIZE - 1 && !text[SESSION_ID_SIZE - 1];
-}
-
-bool store_has(const struct places *places, const char *id)
-{
-    char path[PATH_MAX];
-
-    return path_format(path, "%s/sessions/%s", places->lib, id) == 0 && access(path, F_OK) == 0;
-}
-
-static int holder_of(const struct places *places, const char *id)
-{
-    char path[PATH_MAX];
-    const int rc = path_format(path, "%s/locks/%s", places->run, id);
-
-    return rc < 0 ? rc : store_lock_holder(AT_FDCWD, path);
-}
-
-bool store_is_live(const struct places *places, const char *id)
-{
-    return holder_of(places, id) > HOLDER_NONE;
-}
-
-bool store_is_supervised(const struct places *places, const char *id)
-{
-    return holder_of(places, id) == HOLDER_SUPERVISOR;
-}
-
 static int lock_new_id(const struct places *places, struct claim *claim, struct error *err)
 {
     cleanup_close int locks = store_open_area(places->run, "locks", true, err);
@@ -112,6 +81,9 @@ static int lock_new_id(const struct places *places, struct claim *claim, struct 
     if (rc < 0)
         return error_code(err, rc, "cannot make a lock in %s/locks", places->run);
     claim->lock = rc;
+
+    cleanup_close int beacons = store_open_area(places->run, "beacons", true, err);
+    claim->beacon = store_beacon_light(beacons, claim->id);
     return 0;
 }
 
@@ -202,6 +174,7 @@ void store_release(struct claim *claim)
 {
     closep(&claim->live);
     closep(&claim->kept);
+    closep(&claim->beacon);
     closep(&claim->lock);
     free(take_pointer(&claim->live_path));
 }
@@ -236,109 +209,20 @@ int store_each_crashed(const struct places *places,
 {
     cleanup_close int locks = store_open_area(places->run, "locks", false, err);
     cleanup(strings_free) struct strings ids = {0};
+    cleanup(store_beacons_close) struct beacons beacons;
     struct error later;
 
+    store_beacons_init(&beacons, store_open_area(places->run, "beacons", false, &later));
     if (locks < 0)
         return locks == -ENOENT ? 0 : locks;
     int first = store_list(places, false, &ids, err);
     for (size_t i = 0; i < ids.count; i++) {
+        if (store_beacon_is_lit(&beacons, ids.items[i]))
+            continue;
         const int rc =
             recover_one(places, locks, ids.items[i], recover, context, first < 0 ? &later : err);
         if (first == 0)
             first = rc;
     }
     return first;
-}
-
-int store_list(const struct places *places, bool ended_too, struct strings *ids, struct error *err)
-{
-    cleanup_close int area = ended_too ? store_open_area(places->lib, "sessions", false, err)
-                                       : store_open_area(places->run, "locks", false, err);
-    cleanup(strings_free) struct strings names = {0};
-
-    if (area < 0)
-        return area == -ENOENT ? 0 : area;
-    int rc = tree_list(area, ".", &names);
-    for (size_t i = 0; rc == 0 && i < names.count; i++)
-        if (store_is_id(names.items[i]))
-            rc = strings_add(ids, names.items[i]);
-    return rc < 0 ? error_code(err, rc, "cannot list the sessions") : 0;
-}
-
-static int find_by_prefix(const struct places *places, const char *prefix, char id[SESSION_ID_SIZE],
-                          struct error *err)
-{
-    cleanup(strings_free) struct strings ids = {0};
-    const size_t size = strlen(prefix);
-    const char *found = NULL;
-    const int rc = size > 0 ? store_list(places, true, &ids, err) : 0;
-
-    if (rc < 0)
-        return rc;
-    for (size_t i = 0; i < ids.count; i++) {
-        if (strncmp(ids.items[i], prefix, size) != 0)
-            continue;
-        if (found)
-            return error_set(err, ENOTUNIQ,
-                             "\"%s\" starts more than one id (%s, %s); give more of it", prefix,
-                             found, ids.items[i]);
-        found = ids.items[i];
-    }
-    if (!found)
-        return error_set(err, ENOENT, "no session \"%.100s\"; `cordon ps -a` lists them", prefix);
-    memcpy(id, found, SESSION_ID_SIZE);
-    return 0;
-}
-
-int store_find(const struct places *places, const char *session, char id[SESSION_ID_SIZE],
-               struct error *err)
-{
-    if (store_is_id(session) && store_has(places, session)) {
-        memmove(id, session, SESSION_ID_SIZE);
-        return 0;
-    }
-    const int rc = store_name_find(places, session, id);
-    if (rc == -ENOENT)
-        return find_by_prefix(places, session, id, err);
-    return rc < 0 ? error_code(err, rc, "%s/names/%s", places->lib, session) : 0;
-}
-
-/* Also clears what an interrupted removal left. */
-static int empty_trash(int trash)
-{
-    cleanup(strings_free) struct strings names = {0};
-    int rc = tree_list(trash, ".", &names);
-
-    for (size_t i = 0; rc == 0 && i < names.count; i++)
-        rc = tree_remove(trash, names.items[i]);
-    return rc;
-}
-
-int store_remove(const struct places *places, const char *id, const char *name, struct error *err)
-{
-    const int holder = holder_of(places, id);
-
-    if (holder == HOLDER_SUPERVISOR)
-        return error_set(err, EBUSY, "session %s is running; end it first", id);
-    if (holder >= 0)
-        return error_set(err, EBUSY, "session %s crashed and is not cleared away yet; try again",
-                         id);
-    if (holder != -ENOENT)
-        return error_code(err, holder, "%s/locks/%s", places->run, id);
-
-    cleanup_close int sessions = store_open_sessions(places, err);
-    cleanup_close int trash =
-        sessions < 0 ? sessions : store_open_area(places->lib, "trash", true, err);
-    if (trash < 0 && sessions >= 0 && tree_remove(sessions, id) == 0)
-        return 0; /* a full disk has no room for the trash, and is a reason to remove sessions */
-    if (trash < 0)
-        return trash;
-    /* Moved first, so that nobody finds half of a session's changes and applies them. */
-    if (TEMP_FAILURE_RETRY(flock(trash, LOCK_EX)) < 0 ||
-        (renameat(sessions, id, trash, id) < 0 && errno != ENOENT))
-        return error_errno(err, "cannot remove %s/sessions/%s", places->lib, id);
-    if (name)
-        store_name_tidy(places, name);
-    const int rc = empty_trash(trash);
-    return rc < 0 ? error_code(err, rc, "cannot empty %s/trash", places->lib) : 0;
 }

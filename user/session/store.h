@@ -15,12 +15,13 @@ enum {
 struct claim {
     char id[SESSION_ID_SIZE];
     int lock;
+    int beacon;
     int live; /* the two directories */
     int kept;
     char *live_path;
 };
 
-#define CLAIM_NONE ((struct claim){.lock = -1, .live = -1, .kept = -1})
+#define CLAIM_NONE ((struct claim){.lock = -1, .beacon = -1, .live = -1, .kept = -1})
 
 /* Claims a new id. `name`, which may be NULL, must be well-formed and not a live session's. */
 int store_create(const struct places *places, const char *name, struct claim *out,

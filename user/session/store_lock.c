@@ -83,3 +83,43 @@ int store_lock_crashed(int locks, const char *id)
     } while (clock_boot() < deadline);
     return -EBUSY;
 }
+
+void store_beacons_init(struct beacons *beacons, int directory)
+{
+    beacons->directory = directory;
+    for (size_t i = 0; i < ARRAY_SIZE(beacons->files); i++)
+        beacons->files[i] = -1;
+}
+
+void store_beacons_close(struct beacons *beacons)
+{
+    closep(&beacons->directory);
+    for (size_t i = 0; i < ARRAY_SIZE(beacons->files); i++)
+        closep(&beacons->files[i]);
+}
+
+static struct flock beacon_of(const char *id)
+{
+    return (struct flock){
+        .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = strtoll(id, NULL, 16), .l_len = 1};
+}
+
+int store_beacon_light(int directory, const char *id)
+{
+    const char name[] = {id[0], '\0'};
+    cleanup_close int fd = openat(directory, name, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    struct flock lock = beacon_of(id);
+
+    return fd < 0 || fcntl(fd, F_SETLK, &lock) < 0 ? -1 : take_fd(&fd);
+}
+
+bool store_beacon_is_lit(struct beacons *beacons, const char *id)
+{
+    const char name[] = {id[0], '\0'};
+    int *fd = &beacons->files[strtoul(name, NULL, 16)];
+    struct flock lock = beacon_of(id);
+
+    if (*fd < 0)
+        *fd = openat(beacons->directory, name, O_RDONLY | O_CLOEXEC);
+    return fcntl(*fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}

@@ -1,6 +1,8 @@
 /* The lock files of the store, in the directory `locks`. Only store*.c use this. */
 #pragma once
 
+#include <stdbool.h>
+
 enum lock_holder {
     HOLDER_NONE,
     HOLDER_SUPERVISOR,
@@ -15,3 +17,17 @@ int store_lock_new(int locks, const char *id);
 int store_lock_crashed(int locks, const char *id);
 /* Returns an enum lock_holder; -ENOENT when the session has no live state. */
 int store_lock_holder(int locks, const char *id);
+
+/* A shortcut for the search for crashes, which every start makes. A supervisor also locks the byte
+ * that its id numbers in one of a few shared files, so the search need not open a file for each
+ * live session. A beacon that is out means only that the lock file has to be asked. */
+struct beacons {
+    int directory;
+    int files[16]; /* by an id's first digit */
+};
+
+void store_beacons_init(struct beacons *beacons, int directory);
+void store_beacons_close(struct beacons *beacons);
+/* Returns the descriptor that keeps the session's beacon lit, or -1. */
+int store_beacon_light(int directory, const char *id);
+bool store_beacon_is_lit(struct beacons *beacons, const char *id);

@@ -1,0 +1,135 @@
+/* The store as the verbs that list, find and remove sessions use it. */
+#include "session/store.h"
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/tree.h"
+#include "session/store_lock.h"
+#include "session/store_name.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+
+bool store_is_id(const char *text)
+{
+    return strspn(text, "0123456789abcdef") == SESSION_ID_SIZE - 1 && !text[SESSION_ID_SIZE - 1];
+}
+
+bool store_has(const struct places *places, const char *id)
+{
+    char path[PATH_MAX];
+
+    return path_format(path, "%s/sessions/%s", places->lib, id) == 0 && access(path, F_OK) == 0;
+}
+
+static int holder_of(const struct places *places, const char *id)
+{
+    char path[PATH_MAX];
+    const int rc = path_format(path, "%s/locks/%s", places->run, id);
+
+    return rc < 0 ? rc : store_lock_holder(AT_FDCWD, path);
+}
+
+bool store_is_live(const struct places *places, const char *id)
+{
+    return holder_of(places, id) > HOLDER_NONE;
+}
+
+bool store_is_supervised(const struct places *places, const char *id)
+{
+    return holder_of(places, id) == HOLDER_SUPERVISOR;
+}
+
+int store_list(const struct places *places, bool ended_too, struct strings *ids, struct error *err)
+{
+    cleanup_close int area = ended_too ? store_open_area(places->lib, "sessions", false, err)
+                                       : store_open_area(places->run, "locks", false, err);
+    cleanup(strings_free) struct strings names = {0};
+
+    if (area < 0)
+        return area == -ENOENT ? 0 : area;
+    int rc = tree_list(area, ".", &names);
+    for (size_t i = 0; rc == 0 && i < names.count; i++)
+        if (store_is_id(names.items[i]))
+            rc = strings_add(ids, names.items[i]);
+    return rc < 0 ? error_code(err, rc, "cannot list the sessions") : 0;
+}
+
+static int find_by_prefix(const struct places *places, const char *prefix, char id[SESSION_ID_SIZE],
+                          struct error *err)
+{
+    cleanup(strings_free) struct strings ids = {0};
+    const size_t size = strlen(prefix);
+    const char *found = NULL;
+    const int rc = size > 0 ? store_list(places, true, &ids, err) : 0;
+
+    if (rc < 0)
+        return rc;
+    for (size_t i = 0; i < ids.count; i++) {
+        if (strncmp(ids.items[i], prefix, size) != 0)
+            continue;
+        if (found)
+            return error_set(err, ENOTUNIQ,
+                             "\"%s\" starts more than one id (%s, %s); give more of it", prefix,
+                             found, ids.items[i]);
+        found = ids.items[i];
+    }
+    if (!found)
+        return error_set(err, ENOENT, "no session \"%.100s\"; `cordon ps -a` lists them", prefix);
+    memcpy(id, found, SESSION_ID_SIZE);
+    return 0;
+}
+
+int store_find(const struct places *places, const char *session, char id[SESSION_ID_SIZE],
+               struct error *err)
+{
+    if (store_is_id(session) && store_has(places, session)) {
+        memmove(id, session, SESSION_ID_SIZE);
+        return 0;
+    }
+    const int rc = store_name_find(places, session, id);
+    if (rc == -ENOENT)
+        return find_by_prefix(places, session, id, err);
+    return rc < 0 ? error_code(err, rc, "%s/names/%s", places->lib, session) : 0;
+}
+
+/* Also clears what an interrupted removal left. */
+static int empty_trash(int trash)
+{
+    cleanup(strings_free) struct strings names = {0};
+    int rc = tree_list(trash, ".", &names);
+
+    for (size_t i = 0; rc == 0 && i < names.count; i++)
+        rc = tree_remove(trash, names.items[i]);
+    return rc;
+}
+
+int store_remove(const struct places *places, const char *id, const char *name, struct error *err)
+{
+    const int holder = holder_of(places, id);
+
+    if (holder == HOLDER_SUPERVISOR)
+        return error_set(err, EBUSY, "session %s is running; end it first", id);
+    if (holder >= 0)
+        return error_set(err, EBUSY, "session %s crashed and is not cleared away yet; try again",
+                         id);
+    if (holder != -ENOENT)
+        return error_code(err, holder, "%s/locks/%s", places->run, id);
+
+    cleanup_close int sessions = store_open_sessions(places, err);
+    cleanup_close int trash =
+        sessions < 0 ? sessions : store_open_area(places->lib, "trash", true, err);
+    if (trash < 0 && sessions >= 0 && tree_remove(sessions, id) == 0)
+        return 0; /* a full disk has no room for the trash, and is a reason to remove sessions */
+    if (trash < 0)
+        return trash;
+    /* Moved first, so that nobody finds half of a session's changes and applies them. */
+    if (TEMP_FAILURE_RETRY(flock(trash, LOCK_EX)) < 0 ||
+        (renameat(sessions, id, trash, id) < 0 && errno != ENOENT))
+        return error_errno(err, "cannot remove %s/sessions/%s", places->lib, id);
+    if (name)
+        store_name_tidy(places, name);
+    const int rc = empty_trash(trash);
+    return rc < 0 ? error_code(err, rc, "cannot empty %s/trash", places->lib) : 0;
+}
