@@ -9,6 +9,8 @@
 static const struct verb *const verbs[] = {
     &verb_ps,
     &verb_events,
+    &verb_diff,
+    &verb_apply,
     &verb_rm,
     &verb_prune,
     &verb_credential,

@@ -3,7 +3,9 @@
 
 #include "cli/cli.h"
 
+extern const struct verb verb_apply;
 extern const struct verb verb_credential;
+extern const struct verb verb_diff;
 extern const struct verb verb_events;
 extern const struct verb verb_prune;
 extern const struct verb verb_ps;

@@ -54,6 +54,20 @@ bool beneath_listed(const struct strings *sorted, const char *path)
            bsearch(&path, sorted->items, sorted->count, sizeof(*sorted->items), compare_items);
 }
 
+bool beneath_covered(const struct strings *sorted, const char *path, size_t size)
+{
+    char start[PATH_MAX];
+
+    if (sorted->count == 0 || path_format(start, "%s", path) < 0)
+        return false;
+    for (char *end = strchr(start, '\0'); end && end >= start + size; end = strrchr(start, '/')) {
+        *end = '\0';
+        if (beneath_listed(sorted, start))
+            return true;
+    }
+    return false;
+}
+
 int beneath_tidy(char out[PATH_MAX], const char *base, const char *path)
 {
     char whole[PATH_MAX];

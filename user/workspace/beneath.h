@@ -12,6 +12,8 @@ int beneath_compare(const char *a, const char *b);
 /* Sorts in that order, and drops repeats. */
 void beneath_sort(struct strings *paths);
 bool beneath_listed(const struct strings *sorted, const char *path);
+/* Whether `path`, or a directory above it, is listed and at least `size` bytes long. */
+bool beneath_covered(const struct strings *sorted, const char *path, size_t size);
 /* Makes `path` absolute from `base` and removes ".", ".." and empty names, by the text alone. */
 int beneath_tidy(char out[PATH_MAX], const char *base, const char *path);
 /* What follows the absolute `root` in `path`, or NULL if it lies elsewhere. */

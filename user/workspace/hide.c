@@ -318,18 +318,3 @@ int hide_find(int root, const char *root_path, const struct entries *patterns,
     drop_covered(hidden);
     return rc < 0 ? error_code(err, rc, "cannot search %s for files to hide", root_path) : 0;
 }
-
-bool hide_covers(const struct strings *hidden, const char *path)
-{
-    char start[PATH_MAX];
-
-    if (hidden->count == 0 || path_format(start, "%s", path) < 0)
-        return false;
-    while (!beneath_listed(hidden, start)) {
-        char *slash = strrchr(start, '/');
-        if (!slash)
-            return false;
-        *slash = '\0';
-    }
-    return true;
-}

@@ -8,5 +8,3 @@
  * of a hidden link, and any directory that a pattern might match in but that cannot be searched. */
 int hide_find(int root, const char *root_path, const struct entries *patterns,
               struct strings *hidden, struct error *err);
-/* Whether `path` is hidden or lies below what is. */
-bool hide_covers(const struct strings *hidden, const char *path);

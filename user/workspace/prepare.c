@@ -8,6 +8,7 @@
 #include "workspace/git.h"
 #include "workspace/hide.h"
 #include "workspace/overlay.h"
+#include "workspace/resume.h"
 
 #include <string.h>
 
@@ -75,7 +76,8 @@ static int clone_root(const struct workspace_request *request, int root, struct 
 }
 
 static int mount_overlay(const struct workspace_request *request, struct notes *notes,
-                         enum root_kind kind, int root, struct error *err)
+                         struct change_set *earlier, enum root_kind kind, int root,
+                         struct error *err)
 {
     const bool mapped = needs_mapping(request);
     cleanup_close int clone = mapped ? clone_root(request, root, err) : -1;
@@ -93,7 +95,7 @@ static int mount_overlay(const struct workspace_request *request, struct notes *
     if (mount < 0)
         return mount;
 
-    int rc = 0; /*RESUME*/
+    int rc = resume_carry(request, earlier, kind, root, mount, &notes->roots[kind], err);
     if (rc == 0 && notes->mode == WORKSPACE_READ_ONLY &&
         (rc = mount_change(mount, MOUNT_ATTR_RDONLY, 0, false)) < 0)
         return error_code(err, rc, "cannot make it read-only");
@@ -114,7 +116,8 @@ static int guard(const struct notes *notes, enum root_kind kind, int root, struc
 }
 
 static int add_root(const struct workspace_request *request, struct notes *notes,
-                    enum root_kind kind, struct workspace *out, struct error *err)
+                    struct change_set *earlier, enum root_kind kind, struct workspace *out,
+                    struct error *err)
 {
     const char *path = notes->roots[kind].path;
     const bool direct = notes->mode == WORKSPACE_DIRECT;
@@ -124,8 +127,8 @@ static int add_root(const struct workspace_request *request, struct notes *notes
     if (root < 0 || rc < 0)
         return root < 0 ? root : rc;
 
-    cleanup_close int fd =
-        direct ? clone_root(request, root, err) : mount_overlay(request, notes, kind, root, err);
+    cleanup_close int fd = direct ? clone_root(request, root, err)
+                                  : mount_overlay(request, notes, earlier, kind, root, err);
     if (fd < 0)
         return error_wrap(err, fd, "the workspace %s", path);
 
@@ -147,6 +150,7 @@ static int add_root(const struct workspace_request *request, struct notes *notes
 int workspace_prepare(const struct workspace_request *request, struct workspace *out,
                       struct error *err)
 {
+    cleanup(changes_close) struct change_set earlier = CHANGE_SET_NONE;
     cleanup(notes_free_roots) struct notes notes = {
         .mode = request->policy->workspace,
         .started = clock_wall(),
@@ -158,14 +162,14 @@ int workspace_prepare(const struct workspace_request *request, struct workspace 
     *out = (struct workspace){0};
     if (!notes.roots[ROOT_WORKSPACE].path)
         return error_memory(err);
-    if (request->resume >= 0) /*RESUME*/
-        return error_set(err, ENOTSUP, "--resume is not built yet");
 
     int rc = root_check(&request->request->places, request->path, err);
     if (rc == 0)
         rc = find_repository(request, &notes, err);
+    if (rc == 0)
+        rc = resume_open(request, &notes, &earlier, err);
     for (enum root_kind kind = 0; rc == 0 && kind < ROOT_COUNT && notes.roots[kind].path; kind++)
-        rc = add_root(request, &notes, kind, out, err);
+        rc = add_root(request, &notes, &earlier, kind, out, err);
     if (rc == 0)
         rc = notes_write(request->scratch, &notes, err);
     if (rc < 0)

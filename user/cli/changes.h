@@ -1,0 +1,19 @@
+/* What `diff` and `apply` share. */
+#pragma once
+
+#include "cli/cli.h"
+#include "session/store.h"
+#include "workspace/choice.h"
+
+struct cli_changes {
+    char id[SESSION_ID_SIZE];
+    struct change_set set; /* its directory is negative if the session left no changes */
+    struct choice choice;
+};
+
+/* Reads the operands SESSION [PATH...], and says what is wrong with them. Returns an exit code. */
+int cli_changes_open(const struct request *request, const struct verb *verb, int count,
+                     char **operands, bool writing, struct cli_changes *out);
+void cli_changes_close(struct cli_changes *changes);
+/* Says "BEFORE a, b and 3 more AFTER", unless the list is empty. */
+void cli_say_list(const char *before, const struct strings *list, const char *after);

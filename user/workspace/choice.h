@@ -1,0 +1,17 @@
+/* The paths that `diff` or `apply` was given. */
+#pragma once
+
+#include "workspace/changes.h"
+
+struct choice {
+    struct strings names[ROOT_COUNT]; /* sorted; "" is the whole root */
+};
+
+/* A relative path starts at the top of the workspace. None at all means the whole workspace. It is
+ * an error if nothing changed at a path or below it. */
+int choice_read(const struct change_set *set, char *const *paths, size_t count, struct choice *out,
+                struct error *err);
+int choice_add_root(struct choice *choice, enum root_kind kind);
+/* Whether a name covers `path` that is at least `size` bytes long. */
+bool choice_covers(const struct choice *choice, enum root_kind kind, const char *path, size_t size);
+void choice_free(struct choice *choice);

@@ -1,0 +1,26 @@
+/* A session's changes as a patch that `git apply` takes. */
+#pragma once
+
+#include "workspace/choice.h"
+#include "workspace/section.h"
+
+struct patch_request {
+    const struct caller *caller; /* whose rights the host is read with, for what is not packed */
+    const struct choice *choice;
+    bool whole; /* as for section_write() */
+    int (*emit)(void *context, const struct section *section);
+    void *context;
+};
+
+/* What the reader of the patch should know besides. */
+struct patch_report {
+    size_t git;           /* changes to git's own files, left out unless named */
+    size_t inexpressible; /* empty directories, and modes that git does not track */
+    struct strings held;
+    struct strings stale;
+    struct strings missing; /* a sentence for each file that should be in it and is not */
+};
+
+int patch_write(const struct patch_request *request, const struct change_set *set,
+                struct patch_report *report, struct error *err);
+void patch_report_free(struct patch_report *report);

@@ -1,0 +1,148 @@
+#include "workspace/section.h"
+
+#include "workspace/hunks.h"
+
+#include <nettle/base16.h>
+#include <nettle/sha1.h>
+#include <string.h>
+
+#define NO_ID "0000000000000000000000000000000000000000"
+
+unsigned section_mode(const struct version *version)
+{
+    if (version->kind == VERSION_FILE)
+        return version->mode & S_IXUSR ? 0100755 : 0100644;
+    return version->kind == VERSION_LINK ? 0120000 : 0;
+}
+
+void section_id(const struct buffer *content, char out[SECTION_ID_SIZE])
+{
+    struct sha1_ctx hash;
+    uint8_t digest[SHA1_DIGEST_SIZE];
+    char header[32];
+    const int size = snprintf(header, sizeof(header), "blob %zu", content->size);
+
+    sha1_init(&hash);
+    sha1_update(&hash, (size_t)size + 1, (const uint8_t *)header);
+    sha1_update(&hash, content->size, (const uint8_t *)buffer_text(content));
+    sha1_digest(&hash, sizeof(digest), digest);
+    base16_encode_update(out, sizeof(digest), digest);
+    out[SECTION_ID_SIZE - 1] = '\0';
+}
+
+static bool is_plain(char byte)
+{
+    return byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\';
+}
+
+/* Blanks are quoted too: git cannot always tell where a bare name with blanks ends. */
+static void add_name(struct buffer *out, const char *lead, const char *prefix, const char *path)
+{
+    bool quoted = false;
+
+    for (const char *byte = path; *byte; byte++)
+        quoted |= !is_plain(*byte) || *byte == ' ';
+    buffer_printf(out, "%s%s%s", lead, quoted ? "\"" : "", prefix);
+    for (; *path; path++) {
+        if (is_plain(*path))
+            buffer_add(out, path, 1);
+        else if (*path == '"' || *path == '\\')
+            buffer_printf(out, "\\%c", *path);
+        else
+            buffer_printf(out, "\\%03o", (uint8_t)*path);
+    }
+    buffer_puts(out, quoted ? "\"" : "");
+}
+
+static void add_header(struct section *section)
+{
+    const struct section_side *before = &section->before;
+    const struct section_side *after = &section->after;
+    struct buffer *out = &section->text;
+
+    add_name(out, "diff --git ", "a/", before->path);
+    add_name(out, " ", "b/", after->path);
+    if (!before->mode)
+        buffer_printf(out, "\nnew file mode %o", after->mode);
+    else if (!after->mode)
+        buffer_printf(out, "\ndeleted file mode %o", before->mode);
+    else if (before->mode != after->mode)
+        buffer_printf(out, "\nold mode %o\nnew mode %o", before->mode, after->mode);
+    if (strcmp(before->path, after->path) != 0) {
+        add_name(out, "\nsimilarity index 100%\nrename from ", "", before->path);
+        add_name(out, "\nrename to ", "", after->path);
+    }
+    buffer_puts(out, "\n");
+}
+
+static void add_ids(struct section *section)
+{
+    char before[SECTION_ID_SIZE] = NO_ID;
+    char after[SECTION_ID_SIZE] = NO_ID;
+
+    if (section->before.mode)
+        section_id(&section->before.content, before);
+    if (section->after.mode)
+        section_id(&section->after.content, after);
+    buffer_printf(&section->text, "index %s..%s", before, after);
+    if (section->before.mode == section->after.mode)
+        buffer_printf(&section->text, " %o", section->after.mode);
+    buffer_puts(&section->text, "\n");
+}
+
+static void add_label(struct buffer *out, const char *lead, const char *prefix,
+                      const struct section_side *side)
+{
+    add_name(out, lead, side->mode ? prefix : "", side->mode ? side->path : "/dev/null");
+    buffer_puts(out, "\n");
+}
+
+static int add_text(struct section *section, struct error *err)
+{
+    struct buffer *out = &section->text;
+
+    add_label(out, "--- ", "a/", &section->before);
+    add_label(out, "+++ ", "b/", &section->after);
+
+    const size_t start = out->size;
+    const int rc = hunks_add_text(out, &section->before.content, &section->after.content, err);
+    for (size_t i = start; i + 1 < out->size; i++) {
+        section->insertions += out->data[i] == '\n' && out->data[i + 1] == '+';
+        section->deletions += out->data[i] == '\n' && out->data[i + 1] == '-';
+    }
+    return rc;
+}
+
+static bool is_binary(const struct buffer *content)
+{
+    return strlen(buffer_text(content)) != content->size;
+}
+
+int section_write(struct section *section, bool whole, struct error *err)
+{
+    const struct buffer *before = &section->before.content;
+    const struct buffer *after = &section->after.content;
+    const bool same = before->size == after->size &&
+                      memcmp(buffer_text(before), buffer_text(after), after->size) == 0;
+    int rc = 0;
+
+    if (same && section->before.mode == section->after.mode &&
+        strcmp(section->before.path, section->after.path) == 0)
+        return 0;
+    add_header(section);
+    if (!same || !section->before.mode || !section->after.mode)
+        add_ids(section);
+    section->binary = !same && (is_binary(before) || is_binary(after));
+    if (section->binary)
+        rc = whole ? hunks_add_binary(&section->text, before, after, err) : 0;
+    else if (!same)
+        rc = add_text(section, err);
+    return rc == 0 && section->text.failed ? error_memory(err) : rc;
+}
+
+void section_free(struct section *section)
+{
+    buffer_free(&section->before.content);
+    buffer_free(&section->after.content);
+    buffer_free(&section->text);
+}

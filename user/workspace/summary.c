@@ -1,0 +1,116 @@
+#include "workspace/summary.h"
+
+#include "base/cleanup.h"
+#include "base/file.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    LIST_ITEMS_MAX = 8,
+    LIST_ITEM_SIZE_MAX = 160,
+};
+
+void summary_count(struct tally *tally, const struct changes *changes, size_t index)
+{
+    const struct change *change = &changes->items[index];
+
+    if (!version_has_content(&change->before) && !version_has_content(&change->after) &&
+        index + 1 < changes->count && path_is_within(change[1].path, change->path))
+        return;
+    if (changes->kind == ROOT_REPOSITORY || changes_git_prefix(change->path))
+        tally->git++;
+    else if (change->before.kind == VERSION_ABSENT)
+        tally->added++;
+    else if (change->after.kind == VERSION_ABSENT)
+        tally->deleted++;
+    else
+        tally->modified++;
+}
+
+void summary_add_tally(struct buffer *out, const struct tally *tally)
+{
+    const struct {
+        size_t count;
+        const char *words;
+    } parts[] = {{tally->added, "added"},
+                 {tally->modified, "modified"},
+                 {tally->deleted, "deleted"},
+                 {tally->git, "in git's own files"}};
+    const size_t start = out->size;
+
+    for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+        if (parts[i].count > 0)
+            buffer_printf(out, "%s%zu %s", out->size > start ? ", " : "", parts[i].count,
+                          parts[i].words);
+    if (out->size == start)
+        buffer_puts(out, "nothing");
+}
+
+int summary_note_held(struct strings *list, const struct changes *changes,
+                      const struct change *change)
+{
+    const bool outside = changes->kind != ROOT_WORKSPACE;
+    cleanup(buffer_free) struct buffer name = {0};
+
+    buffer_printf(&name, "%s%s%.*s", outside ? changes->root : "", outside ? "/" : "", change->held,
+                  change->path);
+    if (name.failed)
+        return -ENOMEM;
+    if (list->count > 0 && strcmp(list->items[list->count - 1], name.data) == 0)
+        return 0;
+    return strings_add(list, name.data);
+}
+
+void summary_add_list(struct buffer *out, const struct strings *list)
+{
+    for (size_t i = 0; i < list->count && i < LIST_ITEMS_MAX; i++)
+        buffer_printf(out, "%s%.*s%s", i > 0 ? ", " : "", LIST_ITEM_SIZE_MAX, list->items[i],
+                      strlen(list->items[i]) > LIST_ITEM_SIZE_MAX ? "..." : "");
+    if (list->count > LIST_ITEMS_MAX)
+        buffer_printf(out, " and %zu more", list->count - LIST_ITEMS_MAX);
+}
+
+static int tell_omissions(const struct changes *changes, struct strings *messages)
+{
+    int rc = 0;
+
+    if (changes->special > 0)
+        rc = strings_addf(messages, "not kept in %s: FIFOs and sockets (%" PRIu64 ")",
+                          changes->root, changes->special);
+    if (rc == 0 && changes->lost > 0)
+        rc = strings_addf(messages,
+                          "not kept in %s: paths that are too long, too many, unreadable or "
+                          "reserved (%" PRIu64 "); `apply` holds back deletions unless named",
+                          changes->root, changes->lost);
+    return rc;
+}
+
+int summary_tell(const struct change_set *set, const char *session, struct strings *messages)
+{
+    cleanup(buffer_free) struct buffer line = {0};
+    cleanup(strings_free) struct strings held = {0};
+    struct tally tally = {0};
+    int rc = 0;
+
+    for (const struct changes *changes = set->roots; changes < set->roots + ROOT_COUNT; changes++) {
+        for (size_t i = 0; rc == 0 && i < changes->count; i++) {
+            summary_count(&tally, changes, i);
+            if (changes->items[i].held)
+                rc = summary_note_held(&held, changes, &changes->items[i]);
+        }
+        if (rc == 0)
+            rc = tell_omissions(changes, messages);
+    }
+    if (rc < 0 || tally.added + tally.modified + tally.deleted + tally.git == 0)
+        return rc;
+    buffer_puts(&line, "workspace changes: ");
+    summary_add_tally(&line, &tally);
+    buffer_printf(&line, "; see them with `cordon diff %s`, keep them with `cordon apply %s%s`",
+                  session, set->roots[ROOT_REPOSITORY].count > 0 ? "--repository " : "", session);
+    if (held.count > 0) {
+        buffer_puts(&line, ", which holds back ");
+        summary_add_list(&line, &held);
+    }
+    return line.failed ? -ENOMEM : strings_add(messages, line.data);
+}

@@ -1,0 +1,23 @@
+/* Changes, in a few words for the user. */
+#pragma once
+
+#include "workspace/changes.h"
+
+struct tally {
+    size_t added;
+    size_t modified;
+    size_t deleted;
+    size_t git; /* in a repository's own directory */
+};
+
+/* Counts the change at `index`, unless it is a directory that the changes in it speak for. */
+void summary_count(struct tally *tally, const struct changes *changes, size_t index);
+/* As "2 added, 1 deleted". */
+void summary_add_tally(struct buffer *out, const struct tally *tally);
+/* Adds what must be named to release a held change, unless it is the list's last item already. */
+int summary_note_held(struct strings *list, const struct changes *changes,
+                      const struct change *change);
+/* As "a, b and 3 more". */
+void summary_add_list(struct buffer *out, const struct strings *list);
+/* The lines that end a session. */
+int summary_tell(const struct change_set *set, const char *session, struct strings *messages);
