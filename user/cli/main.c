@@ -13,6 +13,7 @@ static const struct verb *const verbs[] = {
     &verb_apply,
     &verb_rm,
     &verb_prune,
+    &verb_policy,
     &verb_credential,
     NULL,
 };

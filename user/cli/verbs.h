@@ -7,6 +7,7 @@ extern const struct verb verb_apply;
 extern const struct verb verb_credential;
 extern const struct verb verb_diff;
 extern const struct verb verb_events;
+extern const struct verb verb_policy;
 extern const struct verb verb_prune;
 extern const struct verb verb_ps;
 extern const struct verb verb_rm;

@@ -6,14 +6,14 @@
 
 #include <string.h>
 
-static int add(struct plan *plan, enum exposure_kind kind, const char *path, const char *source,
+static int add(struct survey *survey, enum exposure_kind kind, const char *path, const char *source,
                const struct origin *origin, struct error *err)
 {
-    struct resolution *out = plan->out;
+    struct resolution *out = survey->out;
 
-    if (kind != EXPOSURE_WRITE && kind != EXPOSURE_SOCKET && plan_is_present(plan, path))
+    if (kind != EXPOSURE_WRITE && kind != EXPOSURE_SOCKET && survey_is_present(survey, path))
         return 0;
-    const char *refusal = plan_refusal(plan, path);
+    const char *refusal = survey_refusal(survey, path);
     if (refusal)
         return error_set(err, EPERM, "%.400s cannot be exposed: %s", path, refusal);
     for (size_t i = 0; i < out->exposure_count; i++)
@@ -27,13 +27,14 @@ static int add(struct plan *plan, enum exposure_kind kind, const char *path, con
     return slot->path && slot->source ? 0 : error_memory(err);
 }
 
-static int add_links(struct plan *plan, const struct trail *trail, const struct origin *origin,
+static int add_links(struct survey *survey, const struct trail *trail, const struct origin *origin,
                      struct error *err)
 {
     int rc = 0;
 
     for (size_t i = 0; rc == 0 && i < trail->links.count; i++)
-        rc = add(plan, EXPOSURE_LINK, trail->links.items[i], trail->contents.items[i], origin, err);
+        rc = add(survey, EXPOSURE_LINK, trail->links.items[i], trail->contents.items[i], origin,
+                 err);
     return rc;
 }
 
@@ -60,13 +61,13 @@ static int check_kind(enum exposure_kind kind, const struct trail *trail, struct
     return 0;
 }
 
-static int expose_path(struct plan *plan, enum exposure_kind kind, const char *path,
+static int expose_path(struct survey *survey, enum exposure_kind kind, const char *path,
                        const struct origin *origin, struct error *err)
 {
     cleanup(trail_free) struct trail trail = {0};
     int rc = trail_follow(path, &trail);
-    const char *stray = plan_stray_link(plan, &trail);
-    const char *refusal = plan_refusal(plan, trail.real);
+    const char *stray = survey_stray_link(survey, &trail);
+    const char *refusal = survey_refusal(survey, trail.real);
 
     if (stray)
         return fail_stray(stray, trail.real, err);
@@ -77,29 +78,30 @@ static int expose_path(struct plan *plan, enum exposure_kind kind, const char *p
                          kind == EXPOSURE_SOCKET ? "start its service" : "make it");
     if (rc < 0)
         return error_code(err, rc, "%.400s", path);
-    if ((rc = check_kind(kind, &trail, err)) < 0 || (rc = add_links(plan, &trail, origin, err)) < 0)
+    if ((rc = check_kind(kind, &trail, err)) < 0 ||
+        (rc = add_links(survey, &trail, origin, err)) < 0)
         return rc;
-    if (!plan->workspace || !path_is_within(trail.real, plan->workspace))
-        return add(plan, kind, trail.real, trail.real, origin, err);
-    if (kind == EXPOSURE_READ || plan->policy->workspace == WORKSPACE_DIRECT)
+    if (!survey->workspace || !path_is_within(trail.real, survey->workspace))
+        return add(survey, kind, trail.real, trail.real, origin, err);
+    if (kind == EXPOSURE_READ || survey->policy->workspace == WORKSPACE_DIRECT)
         return 0;
     return error_set(err, EINVAL,
                      "%.400s lies in the workspace, which is %s; move it out, or set "
                      "\"files.workspace: direct\"",
-                     trail.real, policy_workspace_mode_name(plan->policy->workspace));
+                     trail.real, policy_workspace_mode_name(survey->policy->workspace));
 }
 
-static int expose_entries(struct plan *plan, enum exposure_kind kind, const struct entries *list,
-                          struct error *err)
+static int expose_entries(struct survey *survey, enum exposure_kind kind,
+                          const struct entries *list, struct error *err)
 {
     char path[PATH_MAX];
 
     for (const struct entry *entry = list->items; entry && entry < list->items + list->count;
          entry++) {
-        int rc = plan_absolute(plan, entry, path);
+        int rc = survey_absolute(survey, entry, path);
 
         rc = rc < 0 ? error_code(err, rc, "%.200s", entry->text)
-                    : expose_path(plan, kind, path, &entry->origin, err);
+                    : expose_path(survey, kind, path, &entry->origin, err);
         if (rc < 0)
             return policy_blame(&entry->origin, rc, err);
     }
@@ -126,17 +128,17 @@ const struct net_rule *resolve_find_socket_rule(const struct policy *policy, con
 }
 
 /* A read-only mount does not stop connect(), so a socket is open wherever it can be seen. */
-static int check_denied_socket(const struct plan *plan, const char *path, struct error *err)
+static int check_denied_socket(const struct survey *survey, const char *path, struct error *err)
 {
     cleanup(trail_free) struct trail trail = {0};
 
     trail_follow(path, &trail);
-    const char *holder = plan->workspace && plan->policy->workspace != WORKSPACE_DISPOSABLE &&
-                                 path_is_within(trail.real, plan->workspace)
-                             ? plan->workspace
+    const char *holder = survey->workspace && survey->policy->workspace != WORKSPACE_DISPOSABLE &&
+                                 path_is_within(trail.real, survey->workspace)
+                             ? survey->workspace
                              : NULL;
-    for (size_t i = 0; i < plan->out->exposure_count; i++) {
-        const struct exposure *exposure = &plan->out->exposures[i];
+    for (size_t i = 0; i < survey->out->exposure_count; i++) {
+        const struct exposure *exposure = &survey->out->exposures[i];
 
         if (exposure->kind != EXPOSURE_LINK && (path_is_within(trail.real, exposure->path) ||
                                                 path_is_within(exposure->path, trail.real)))
@@ -149,12 +151,12 @@ static int check_denied_socket(const struct plan *plan, const char *path, struct
                      holder);
 }
 
-int expose_declared(struct plan *plan, struct error *err)
+int expose_declared(struct survey *survey, struct error *err)
 {
-    const struct policy *policy = plan->policy;
+    const struct policy *policy = survey->policy;
     size_t socket_count = 0;
-    int rc = expose_entries(plan, EXPOSURE_WRITE, &policy->write, err)
-                 ?: expose_entries(plan, EXPOSURE_READ, &policy->read, err);
+    int rc = expose_entries(survey, EXPOSURE_WRITE, &policy->write, err)
+                 ?: expose_entries(survey, EXPOSURE_READ, &policy->read, err);
 
     for (size_t i = 0; rc == 0 && i < policy->net_count; i++) {
         const struct net_rule *rule = &policy->net[i];
@@ -166,41 +168,41 @@ int expose_declared(struct plan *plan, struct error *err)
             rc = error_set(err, E2BIG, "more than %d unix: rules, which is the limit",
                            POLICY_SOCKETS_MAX);
         else if (!rule->deny && !resolve_find_socket_rule(policy, path, true))
-            rc = expose_path(plan, EXPOSURE_SOCKET, path, &rule->origin, err);
+            rc = expose_path(survey, EXPOSURE_SOCKET, path, &rule->origin, err);
         policy_blame(&rule->origin, rc, err);
     }
     return rc;
 }
 
-int expose_check_denied_sockets(const struct plan *plan, struct error *err)
+int expose_check_denied_sockets(const struct survey *survey, struct error *err)
 {
     int rc = 0;
 
-    for (size_t i = 0; rc == 0 && i < plan->policy->net_count; i++) {
-        const struct net_rule *rule = &plan->policy->net[i];
+    for (size_t i = 0; rc == 0 && i < survey->policy->net_count; i++) {
+        const struct net_rule *rule = &survey->policy->net[i];
 
         if (rule->deny && rule->destination.kind == DESTINATION_UNIX)
-            rc = policy_blame(&rule->origin, check_denied_socket(plan, rule->destination.name, err),
-                              err);
+            rc = policy_blame(&rule->origin,
+                              check_denied_socket(survey, rule->destination.name, err), err);
     }
     return rc;
 }
 
 /* Returns 1 if `path` lies in an installation that may be exposed, and now is. */
-static int add_installation(struct plan *plan, const char *path, bool chosen,
+static int add_installation(struct survey *survey, const char *path, bool chosen,
                             const struct origin *origin, struct error *err)
 {
     char root[PATH_MAX];
-    const enum installation_kind kind = installation_find(path, plan->home, root);
+    const enum installation_kind kind = installation_find(path, survey->home, root);
 
     if (kind == INSTALLATION_NONE || (chosen && kind != INSTALLATION_RUNTIME) ||
-        plan_refusal(plan, root))
+        survey_refusal(survey, root))
         return 0;
-    return add(plan, EXPOSURE_TOOL, root, root, origin, err) ?: 1;
+    return add(survey, EXPOSURE_TOOL, root, root, origin, err) ?: 1;
 }
 
 /* A virtual environment made with copies has no link to its Python, only a note. */
-static int add_venv_base(struct plan *plan, const char *path, const struct origin *origin,
+static int add_venv_base(struct survey *survey, const char *path, const struct origin *origin,
                          struct error *err)
 {
     cleanup(trail_free) struct trail trail = {0};
@@ -211,29 +213,30 @@ static int add_venv_base(struct plan *plan, const char *path, const struct origi
     trail_go_up(venv);
     trail_go_up(venv);
     if (installation_find_base(venv, base) < 0 || trail_follow(base, &trail) < 0 ||
-        plan_is_present(plan, trail.real))
+        survey_is_present(survey, trail.real))
         return 0;
-    const int rc = add_installation(plan, trail.real, true, origin, err);
-    return rc <= 0 ? rc : add_links(plan, &trail, origin, err);
+    const int rc = add_installation(survey, trail.real, true, origin, err);
+    return rc <= 0 ? rc : add_links(survey, &trail, origin, err);
 }
 
 /* For a program's file, or a link on the way to it. Returns 1 if the session will see `path`. */
-static int add_surroundings(struct plan *plan, const char *path, bool chosen,
+static int add_surroundings(struct survey *survey, const char *path, bool chosen,
                             const struct origin *origin, struct error *err)
 {
     if (resolve_is_system(path))
         return 1;
-    const int rc = add_venv_base(plan, path, origin, err);
+    const int rc = add_venv_base(survey, path, origin, err);
     if (rc < 0)
         return rc;
-    return plan_writable_root(plan, path) ? 1 : add_installation(plan, path, chosen, origin, err);
+    return survey_writable_root(survey, path) ? 1
+                                              : add_installation(survey, path, chosen, origin, err);
 }
 
-int expose_program(struct plan *plan, struct find *find, const struct trail *trail, bool chosen,
+int expose_program(struct survey *survey, struct find *find, const struct trail *trail, bool chosen,
                    struct error *err)
 {
     const struct origin *origin = &find->program.rule->origin;
-    const char *stray = plan_stray_link(plan, trail);
+    const char *stray = survey_stray_link(survey, trail);
     bool led = chosen; /* by a link or a script that a session may have written */
     int rc = 0;
 
@@ -245,20 +248,20 @@ int expose_program(struct plan *plan, struct find *find, const struct trail *tra
 
         /* A link to a directory, such as /opt/tool to /opt/tool-1.2, is no part of a tool. */
         if (!resolve_is_system(link) && stat(link, &end) == 0 && S_ISREG(end.st_mode))
-            rc = add_surroundings(plan, link, led, origin, err);
-        led |= plan_writable_root(plan, link) != NULL;
+            rc = add_surroundings(survey, link, led, origin, err);
+        led |= survey_writable_root(survey, link) != NULL;
     }
-    if (rc < 0 || (rc = add_links(plan, trail, origin, err)) < 0 ||
-        (rc = add_surroundings(plan, trail->real, led, origin, err)) != 0)
+    if (rc < 0 || (rc = add_links(survey, trail, origin, err)) < 0 ||
+        (rc = add_surroundings(survey, trail->real, led, origin, err)) != 0)
         return rc < 0 ? rc : 0;
     find->unproven = led;
     if (led)
         return 0;
-    if (path_is_within(plan->home, trail->real) && !plan_refusal(plan, trail->real))
+    if (path_is_within(survey->home, trail->real) && !survey_refusal(survey, trail->real))
         return error_set(err, EPERM,
                          "%.400s holds the caller's whole home; name the directory of the programs",
                          trail->real);
-    return add(plan, EXPOSURE_TOOL, trail->real, trail->real, origin, err);
+    return add(survey, EXPOSURE_TOOL, trail->real, trail->real, origin, err);
 }
 
 /* Of two exposures of one path, the stronger stays. */

@@ -2,15 +2,15 @@
  * there are made again, so that no file shows under a second path that other rules would miss. */
 #pragma once
 
-#include "policy/plan.h"
+#include "policy/survey.h"
 
 /* files.read, files.write and the unix: rules. A failure names its rule's place. */
-int expose_declared(struct plan *plan, struct error *err);
+int expose_declared(struct survey *survey, struct error *err);
 /* What the program at the end of `trail` needs. `chosen` says that a session may have chosen it.
  * May set find->unproven. */
-int expose_program(struct plan *plan, struct find *find, const struct trail *trail, bool chosen,
+int expose_program(struct survey *survey, struct find *find, const struct trail *trail, bool chosen,
                    struct error *err);
 /* Fails if a denied socket lies in a directory that is exposed. */
-int expose_check_denied_sockets(const struct plan *plan, struct error *err);
+int expose_check_denied_sockets(const struct survey *survey, struct error *err);
 /* Sorts parents first, and drops what another exposure makes needless. */
 void expose_finish(struct resolution *resolution);

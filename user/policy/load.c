@@ -35,8 +35,8 @@ struct loading {
     size_t byte_count;
 };
 
-static int include_file(const struct reader *reader, const char *name, const struct origin *origin,
-                        struct error *err);
+static int include_file(const struct reading *reading, const char *name,
+                        const struct origin *origin, struct error *err);
 
 /* The length of the path up to and with its last slash. */
 static int directory_size(const char *path)
@@ -168,7 +168,7 @@ static int fetch(struct sheet *sheet, const char *path, const char *shown, struc
 static int interpret(struct sheet *sheet, struct buffer *bytes, struct error *err)
 {
     cleanup(document_free) struct document document = {0};
-    struct reader reader = {
+    struct reading reading = {
         .policy = sheet->loading->policy,
         .base = sheet->base,
         .included = sheet->includer != NULL,
@@ -182,7 +182,7 @@ static int interpret(struct sheet *sheet, struct buffer *bytes, struct error *er
     if (!document.root)
         return policy_fail(&(struct origin){sheet->origin.file, 1, 1, false}, err,
                            "the file is empty; a policy starts with \"version: 1\"");
-    return schema_read(&reader, document.root, err);
+    return schema_read(&reading, document.root, err);
 }
 
 /* Gives the path to open, and the one for messages. Sets the sheet's base. */
@@ -210,10 +210,10 @@ static int locate_include(struct sheet *sheet, const char *name, char path[PATH_
     return path_format(sheet->base, "%.*s", directory_size(spelled), spelled);
 }
 
-static int include_file(const struct reader *reader, const char *name, const struct origin *origin,
-                        struct error *err)
+static int include_file(const struct reading *reading, const char *name,
+                        const struct origin *origin, struct error *err)
 {
-    const struct sheet *includer = reader->context;
+    const struct sheet *includer = reading->context;
     struct sheet sheet = {.loading = includer->loading, .includer = includer};
     cleanup(buffer_free) struct buffer bytes = {0};
     char path[PATH_MAX];

@@ -112,6 +112,7 @@ struct policy {
     struct strings private_names;
 
     bool exec_any;
+    struct origin exec_any_origin;
     struct entries exec_allow;
     struct entries exec_deny;
 

@@ -62,10 +62,10 @@ static int check_end(const struct quest *quest, const char *path, const struct t
     return 0;
 }
 
-static bool is_known(const struct plan *plan, const struct quest *quest, const char *alias)
+static bool is_known(const struct survey *survey, const struct quest *quest, const char *alias)
 {
-    for (size_t i = 0; i < plan->find_count; i++) {
-        const struct find *find = &plan->finds[i];
+    for (size_t i = 0; i < survey->find_count; i++) {
+        const struct find *find = &survey->finds[i];
 
         if (find->program.deny == quest->deny && find->program.directory == quest->directory &&
             strcmp(find->program.alias, alias) == 0 && (quest->chosen || !find->unproven))
@@ -75,40 +75,40 @@ static bool is_known(const struct plan *plan, const struct quest *quest, const c
 }
 
 /* `path` is absolute. */
-static int declare_path(struct plan *plan, const struct quest *quest, char path[PATH_MAX],
+static int declare_path(struct survey *survey, const struct quest *quest, char path[PATH_MAX],
                         struct error *err)
 {
     cleanup(trail_free) struct trail trail = {0};
 
     trail_shorten(path);
-    int rc = search_unshim(plan->request, path);
+    int rc = search_unshim(survey->request, path);
     if (rc < 0)
         return error_code(err, rc, "%.200s: no pyenv version in use has it", quest->rule->text);
-    if (is_known(plan, quest, path))
+    if (is_known(survey, quest, path))
         return 0;
     rc = check_end(quest, path, &trail, trail_follow(path, &trail), err);
     if (rc < 0)
         return rc;
-    if (plan->find_count == POLICY_PROGRAMS_MAX)
+    if (survey->find_count == POLICY_PROGRAMS_MAX)
         return error_set(err, E2BIG,
                          "more than %d programs with their interpreters, which is the limit",
                          POLICY_PROGRAMS_MAX);
 
-    struct find *find = array_push(&plan->finds, &plan->find_count, sizeof(*find));
+    struct find *find = array_push(&survey->finds, &survey->find_count, sizeof(*find));
     if (!find)
         return error_memory(err);
     *find = (struct find){
         .program = {strdup(trail.real), strdup(path), S_ISDIR(trail.status.st_mode), quest->deny,
                     quest->rule},
         .route = quest->route,
-        .doubtful = plan_writable_root(plan, trail.real) != NULL,
+        .doubtful = survey_writable_root(survey, trail.real) != NULL,
     };
     if (!find->program.path || !find->program.alias)
         return error_memory(err);
-    return quest->deny ? 0 : expose_program(plan, find, &trail, quest->chosen, err);
+    return quest->deny ? 0 : expose_program(survey, find, &trail, quest->chosen, err);
 }
 
-static int fail_missing_name(const struct plan *plan, const char *name, struct error *err)
+static int fail_missing_name(const struct survey *survey, const char *name, struct error *err)
 {
     if (strchr(name, '\r'))
         return error_set(err, ENOENT, "its first line ends in CRLF; save it with Unix line ends");
@@ -117,7 +117,7 @@ static int fail_missing_name(const struct plan *plan, const char *name, struct e
                          "no program is named \"%.200s\"; a rule names one program, with no "
                          "argument or pattern, and several go in a list, [A, B]",
                          name);
-    if (policy_getenv(plan->policy, "PATH"))
+    if (policy_getenv(survey->policy, "PATH"))
         return error_set(err, ENOENT,
                          "no program \"%.200s\" is on the PATH of env.set; add its directory there",
                          name);
@@ -128,22 +128,23 @@ static int fail_missing_name(const struct plan *plan, const char *name, struct e
 }
 
 /* An allow means the first program of that name, and a deny means all. */
-static int declare_name(struct plan *plan, const struct quest *quest, const char *name,
+static int declare_name(struct survey *survey, const struct quest *quest, const char *name,
                         struct error *err)
 {
     char path[PATH_MAX];
     size_t cursor = 0;
     int rc;
 
-    while ((rc = search_next(&plan->search, name, &cursor, path)) == 0) {
-        rc = declare_path(plan, quest, path, err);
+    while ((rc = search_next(&survey->search, name, &cursor, path)) == 0) {
+        rc = declare_path(survey, quest, path, err);
         if (!quest->deny || (rc < 0 && !is_absence(rc)))
             return rc;
     }
-    return rc == -ENOENT ? fail_missing_name(plan, name, err) : error_memory(err);
+    return rc == -ENOENT ? fail_missing_name(survey, name, err) : error_memory(err);
 }
 
-static int declare_entry(struct plan *plan, const struct entry *entry, bool deny, struct error *err)
+static int declare_entry(struct survey *survey, const struct entry *entry, bool deny,
+                         struct error *err)
 {
     const char *text = entry->text;
     const struct quest quest = {entry, strchr(text, '/') ? ROUTE_PATH : ROUTE_NAME, deny,
@@ -151,20 +152,20 @@ static int declare_entry(struct plan *plan, const struct entry *entry, bool deny
     char path[PATH_MAX];
     int rc;
 
-    if (text[0] == '$' && !plan->workspace)
+    if (text[0] == '$' && !survey->workspace)
         return 0;
     if (quest.route == ROUTE_NAME)
-        rc = declare_name(plan, &quest, text, err);
-    else if ((rc = plan_absolute(plan, entry, path)) < 0)
+        rc = declare_name(survey, &quest, text, err);
+    else if ((rc = survey_absolute(survey, entry, path)) < 0)
         error_code(err, rc, "%.200s", text);
     else
-        rc = declare_path(plan, &quest, path, err);
+        rc = declare_path(survey, &quest, path, err);
     return is_absence(rc) && (deny || entry->optional) ? 0 : policy_blame(&entry->origin, rc, err);
 }
 
 /* What env finds in the session: a program of that name that is declared already, else the first
  * on the PATH, else the one beside the script. */
-static int declare_env_program(struct plan *plan, struct quest quest, const char *script,
+static int declare_env_program(struct survey *survey, struct quest quest, const char *script,
                                const char *name, struct error *err)
 {
     char directory[PATH_MAX];
@@ -172,28 +173,28 @@ static int declare_env_program(struct plan *plan, struct quest quest, const char
 
     if (name[0] == '/') {
         path_format(path, "%s", name);
-        return declare_path(plan, &quest, path, err);
+        return declare_path(survey, &quest, path, err);
     }
     if (strchr(name, '/'))
         return error_set(err, ENOENT, "\"%s\" is a relative path; make it absolute", name);
-    for (size_t i = 0; i < plan->find_count; i++) {
-        const struct find *find = &plan->finds[i];
+    for (size_t i = 0; i < survey->find_count; i++) {
+        const struct find *find = &survey->finds[i];
 
         if (!find->program.directory && find->route != ROUTE_HELPER && !find->unproven &&
             strcmp(strrchr(find->program.alias, '/') + 1, name) == 0)
             return 0;
     }
     quest.route = ROUTE_NAME;
-    const int rc = declare_name(plan, &quest, name, err);
+    const int rc = declare_name(survey, &quest, name, err);
     path_format(directory, "%s", script);
     trail_go_up(directory);
     if (rc != -ENOENT || !search_directory_has(directory, name, path))
         return rc;
     quest.route = ROUTE_PATH;
-    return declare_path(plan, &quest, path, err);
+    return declare_path(survey, &quest, path, err);
 }
 
-static int declare_wrapped(struct plan *plan, const struct quest *quest,
+static int declare_wrapped(struct survey *survey, const struct quest *quest,
                            const struct program *script, struct error *err)
 {
     cleanup(globfree) glob_t found = {0};
@@ -206,12 +207,12 @@ static int declare_wrapped(struct plan *plan, const struct quest *quest,
             return error_memory(err);
     for (size_t i = 0; rc == 0 && i < found.gl_pathc; i++)
         if (search_directory_has(found.gl_pathv[i], strrchr(script->alias, '/') + 1, path))
-            rc = declare_path(plan, quest, path, err);
+            rc = declare_path(survey, quest, path, err);
     return rc;
 }
 
 /* `script` is a copy, since adding a find moves the others. */
-static int declare_interpreter(struct plan *plan, struct find script, struct error *err)
+static int declare_interpreter(struct survey *survey, struct find script, struct error *err)
 {
     const struct quest quest = {script.program.rule, ROUTE_HELPER, .chosen = script.doubtful};
     struct shebang line;
@@ -222,24 +223,24 @@ static int declare_interpreter(struct plan *plan, struct find script, struct err
         return 0;
     path_format(path, "%s", line.interpreter);
     if (strchr(path, '\r'))
-        rc = fail_missing_name(plan, path, err);
+        rc = fail_missing_name(survey, path, err);
     else if (path[0] != '/')
         rc = error_set(err, ENOENT, "\"%s\" is a relative path; make it absolute", path);
     else
-        rc = declare_path(plan, &quest, path, err);
+        rc = declare_path(survey, &quest, path, err);
     if (rc == 0 && line.program[0])
-        rc = declare_env_program(plan, quest, script.program.alias, line.program, err);
+        rc = declare_env_program(survey, quest, script.program.alias, line.program, err);
     if (rc == 0)
-        rc = declare_wrapped(plan, &quest, &script.program, err);
+        rc = declare_wrapped(survey, &quest, &script.program, err);
     if (rc == 0 || (is_absence(rc) && quest.rule->optional))
         return 0;
     error_wrap(err, rc, "the interpreter of %.300s", script.program.alias);
     return policy_blame(&quest.rule->origin, rc, err);
 }
 
-static int check_proven(const struct plan *plan, const struct find *find, struct error *err)
+static int check_proven(const struct survey *survey, const struct find *find, struct error *err)
 {
-    if (!find->unproven || resolve_is_visible(plan->out, plan->workspace, find->program.path))
+    if (!find->unproven || resolve_is_visible(survey->out, survey->workspace, find->program.path))
         return 0;
     error_set(err, EPERM,
               "\"%.200s\" leads to %.300s through a link or a script that lies where a session "
@@ -248,23 +249,23 @@ static int check_proven(const struct plan *plan, const struct find *find, struct
     return policy_blame(&find->program.rule->origin, -EPERM, err);
 }
 
-int programs_find(struct plan *plan, struct error *err)
+int programs_find(struct survey *survey, struct error *err)
 {
-    const struct entries *allowed = &plan->policy->exec_allow;
-    const struct entries *denied = &plan->policy->exec_deny;
+    const struct entries *allowed = &survey->policy->exec_allow;
+    const struct entries *denied = &survey->policy->exec_deny;
     int rc = 0;
 
     /* What the author asked for comes before what a preset offers under the same name. */
     for (int optional = 0; optional <= 1; optional++)
         for (size_t i = 0; rc == 0 && i < allowed->count; i++)
             if (allowed->items[i].optional == optional)
-                rc = declare_entry(plan, &allowed->items[i], false, err);
+                rc = declare_entry(survey, &allowed->items[i], false, err);
     /* The list grows as it is read, so an interpreter that is a script brings its own. */
-    for (size_t i = 0; rc == 0 && i < plan->find_count; i++)
-        rc = declare_interpreter(plan, plan->finds[i], err);
-    for (size_t i = 0; rc == 0 && i < plan->find_count; i++)
-        rc = check_proven(plan, &plan->finds[i], err);
+    for (size_t i = 0; rc == 0 && i < survey->find_count; i++)
+        rc = declare_interpreter(survey, survey->finds[i], err);
+    for (size_t i = 0; rc == 0 && i < survey->find_count; i++)
+        rc = check_proven(survey, &survey->finds[i], err);
     for (size_t i = 0; rc == 0 && i < denied->count; i++)
-        rc = declare_entry(plan, &denied->items[i], true, err);
+        rc = declare_entry(survey, &denied->items[i], true, err);
     return rc;
 }

@@ -63,18 +63,18 @@ bool range_is_group(const struct address *address)
     return address->bytes[12] >> 4 == 0xe || address_equal(address, &broadcast);
 }
 
-const struct address *range_find_metadata(const struct address *network, unsigned prefix)
+const struct address *range_metadata(size_t index)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(metadata); i++)
-        if (address_in_network(&metadata[i], network, prefix))
-            return &metadata[i];
-    return NULL;
+    return index < ARRAY_SIZE(metadata) ? &metadata[index] : NULL;
 }
 
 static enum range range_as_written(const struct address *address)
 {
-    if (range_is_group(address) || range_find_metadata(address, 128))
+    if (range_is_group(address))
         return RANGE_LOCAL;
+    for (size_t i = 0; i < ARRAY_SIZE(metadata); i++)
+        if (address_equal(address, &metadata[i]))
+            return RANGE_LOCAL;
     for (size_t i = 0; i < ARRAY_SIZE(ranges); i++)
         if (address_in_network(address, &ranges[i].network, ranges[i].prefix))
             return ranges[i].range;

@@ -3,6 +3,8 @@
 
 #include "base/address.h"
 
+#include <stddef.h>
+
 /* From the least guarded to the most. */
 enum range {
     RANGE_PUBLIC,
@@ -14,5 +16,5 @@ enum range {
 enum range range_of(const struct address *address);
 /* Multicast, or 255.255.255.255. */
 bool range_is_group(const struct address *address);
-/* A cloud metadata address in the network, or NULL. */
-const struct address *range_find_metadata(const struct address *network, unsigned prefix);
+/* The addresses of clouds' metadata services, one by one, then NULL. */
+const struct address *range_metadata(size_t index);

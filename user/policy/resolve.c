@@ -9,12 +9,12 @@
 #include <string.h>
 
 /* Each file once as allowed, and once as denied, whatever names it was found under. */
-static int move_programs(struct plan *plan, struct error *err)
+static int move_programs(struct survey *survey, struct error *err)
 {
-    struct resolution *out = plan->out;
+    struct resolution *out = survey->out;
 
-    for (size_t i = 0; i < plan->find_count; i++) {
-        struct program *program = &plan->finds[i].program;
+    for (size_t i = 0; i < survey->find_count; i++) {
+        struct program *program = &survey->finds[i].program;
         bool known = false;
 
         for (size_t k = 0; !known && k < out->program_count; k++)
@@ -31,29 +31,30 @@ static int move_programs(struct plan *plan, struct error *err)
     return 0;
 }
 
-static int make_plan(struct plan *plan, struct error *err)
+static int conduct(struct survey *survey, struct error *err)
 {
-    int rc = plan_open(plan, err);
+    int rc = survey_open(survey, err);
 
-    if (rc < 0 || (rc = expose_declared(plan, err)) < 0 || (rc = programs_find(plan, err)) < 0 ||
-        (rc = expose_check_denied_sockets(plan, err)) < 0)
+    if (rc < 0 || (rc = expose_declared(survey, err)) < 0 ||
+        (rc = programs_find(survey, err)) < 0 ||
+        (rc = expose_check_denied_sockets(survey, err)) < 0)
         return rc;
-    expose_finish(plan->out);
-    plan->out->search_path = session_path_build(plan);
-    return plan->out->search_path ? move_programs(plan, err) : error_memory(err);
+    expose_finish(survey->out);
+    survey->out->search_path = session_path_build(survey);
+    return survey->out->search_path ? move_programs(survey, err) : error_memory(err);
 }
 
 int resolve_policy(const struct policy *policy, const struct request *request,
                    const char *workspace, struct resolution *out, struct error *err)
 {
-    cleanup(plan_close) struct plan plan = {
+    cleanup(survey_close) struct survey survey = {
         .policy = policy, .request = request, .workspace = workspace, .out = out};
     int rc = caller_enter(&request->caller, err);
 
     *out = (struct resolution){0};
     if (rc < 0)
         return rc;
-    rc = make_plan(&plan, err);
+    rc = conduct(&survey, err);
     caller_leave(&request->caller);
     if (rc < 0)
         resolution_free(out);

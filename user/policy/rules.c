@@ -167,6 +167,7 @@ int rules_add_program(struct policy *policy, const char *text, enum program_list
             return error_set(err, EINVAL,
                              "\"any\" cannot be denied; whatever is not allowed is denied already");
         policy->exec_any = true;
+        policy->exec_any_origin = source->origin;
         return 0;
     }
     if (rc < 0)

@@ -17,9 +17,9 @@ enum {
     MILLICPUS_MAX = 8192 * 1000,
 };
 
-static int read_version(struct reader *reader, const char *text, struct error *err)
+static int read_version(struct reading *reading, const char *text, struct error *err)
 {
-    (void)reader;
+    (void)reading;
     if (strcmp(text, "1") == 0 || strcmp(text, "1.0") == 0)
         return 0;
     return error_set(err, EINVAL,
@@ -38,67 +38,68 @@ static int replace(char **field, char *text, struct error *err)
 }
 
 /* A name and a description speak of their own file, so those of an include are not taken over. */
-static int read_name(struct reader *reader, const char *text, struct error *err)
+static int read_name(struct reading *reading, const char *text, struct error *err)
 {
     if (!text[0] || strlen(text) > NAME_BYTES_MAX)
         return error_set(err, EINVAL, "a name has from 1 to %d bytes", NAME_BYTES_MAX);
-    if (reader->included)
+    if (reading->included)
         return 0;
-    reader->policy->named = true;
-    return replace(&reader->policy->name, strdup(text), err);
+    reading->policy->named = true;
+    return replace(&reading->policy->name, strdup(text), err);
 }
 
-static int read_description(struct reader *reader, const struct node *node, struct error *err)
+static int read_description(struct reading *reading, const struct node *node, struct error *err)
 {
     if (node->kind != NODE_SCALAR || strlen(node->text) > DESCRIPTION_BYTES_MAX)
         return policy_fail(&node->origin, err,
                            "a description is a text of at most %d bytes; put it in quotes",
                            DESCRIPTION_BYTES_MAX);
-    return reader->included ? 0
-                            : replace(&reader->policy->description, spelling_trim(node->text), err);
+    return reading->included
+               ? 0
+               : replace(&reading->policy->description, spelling_trim(node->text), err);
 }
 
-static int include_one(struct reader *reader, const char *text, const struct origin *origin,
+static int include_one(struct reading *reading, const char *text, const struct origin *origin,
                        struct error *err)
 {
-    return reader->include(reader, text, origin, err);
+    return reading->include(reading, text, origin, err);
 }
 
-static int read_includes(struct reader *reader, const struct node *node, struct error *err)
+static int read_includes(struct reading *reading, const struct node *node, struct error *err)
 {
-    return reader_each(reader, node, include_one, err);
+    return table_each(reading, node, include_one, err);
 }
 
-static int read_mode(struct reader *reader, const char *text, struct error *err)
+static int read_mode(struct reading *reading, const char *text, struct error *err)
 {
-    (void)reader;
-    return reader_choose(text, SCHEMA_WORDS("enforce"), SCHEMA_WORDS("audit"), err);
+    (void)reading;
+    return table_choose(text, SCHEMA_WORDS("enforce"), SCHEMA_WORDS("audit"), err);
 }
 
-static int allow_destination(struct reader *reader, const char *text, const struct origin *origin,
+static int allow_destination(struct reading *reading, const char *text, const struct origin *origin,
                              struct error *err)
 {
-    return rules_add_net(reader->policy, text, false, origin, err);
+    return rules_add_net(reading->policy, text, false, origin, err);
 }
 
-static int deny_destination(struct reader *reader, const char *text, const struct origin *origin,
+static int deny_destination(struct reading *reading, const char *text, const struct origin *origin,
                             struct error *err)
 {
-    return rules_add_net(reader->policy, text, true, origin, err);
+    return rules_add_net(reading->policy, text, true, origin, err);
 }
 
-static int add_listen(struct reader *reader, const char *text, const struct origin *origin,
+static int add_listen(struct reading *reading, const char *text, const struct origin *origin,
                       struct error *err)
 {
     (void)origin;
-    return rules_add_listen(reader->policy, text, err);
+    return rules_add_listen(reading->policy, text, err);
 }
 
-static int add_private_name(struct reader *reader, const char *text, const struct origin *origin,
+static int add_private_name(struct reading *reading, const char *text, const struct origin *origin,
                             struct error *err)
 {
     (void)origin;
-    return rules_add_private_name(reader->policy, text, err);
+    return rules_add_private_name(reading->policy, text, err);
 }
 
 static const struct key network_keys[] = {
@@ -109,26 +110,26 @@ static const struct key network_keys[] = {
     {0},
 };
 
-static int allow_program(struct reader *reader, const char *text, const struct origin *origin,
+static int allow_program(struct reading *reading, const char *text, const struct origin *origin,
                          struct error *err)
 {
-    return rules_add_program(reader->policy, text,
+    return rules_add_program(reading->policy, text,
                              origin->preset ? PROGRAMS_OPTIONAL : PROGRAMS_ALLOWED,
-                             &(struct source){*origin, reader->base}, err);
+                             &(struct source){*origin, reading->base}, err);
 }
 
-static int allow_if_installed(struct reader *reader, const char *text, const struct origin *origin,
-                              struct error *err)
+static int allow_if_installed(struct reading *reading, const char *text,
+                              const struct origin *origin, struct error *err)
 {
-    return rules_add_program(reader->policy, text, PROGRAMS_OPTIONAL,
-                             &(struct source){*origin, reader->base}, err);
+    return rules_add_program(reading->policy, text, PROGRAMS_OPTIONAL,
+                             &(struct source){*origin, reading->base}, err);
 }
 
-static int deny_program(struct reader *reader, const char *text, const struct origin *origin,
+static int deny_program(struct reading *reading, const char *text, const struct origin *origin,
                         struct error *err)
 {
-    return rules_add_program(reader->policy, text, PROGRAMS_DENIED,
-                             &(struct source){*origin, reader->base}, err);
+    return rules_add_program(reading->policy, text, PROGRAMS_DENIED,
+                             &(struct source){*origin, reading->base}, err);
 }
 
 static const struct key exec_keys[] = {
@@ -138,43 +139,42 @@ static const struct key exec_keys[] = {
     {0},
 };
 
-static int read_exec(struct reader *reader, const struct node *node, struct error *err)
+static int read_exec(struct reading *reading, const struct node *node, struct error *err)
 {
     if (node->kind != NODE_SCALAR || strcasecmp(node->text, "any") != 0)
-        return reader_map(reader, node, exec_keys, err);
-    reader->policy->exec_any = true;
-    return 0;
+        return table_read(reading, node, exec_keys, err);
+    return allow_program(reading, node->text, &node->origin, err);
 }
 
-static int read_workspace(struct reader *reader, const char *text, struct error *err)
+static int read_workspace(struct reading *reading, const char *text, struct error *err)
 {
-    return policy_set_workspace_mode(reader->policy, text, err);
+    return policy_set_workspace_mode(reading->policy, text, err);
 }
 
-static int read_home(struct reader *reader, const char *text, struct error *err)
+static int read_home(struct reading *reading, const char *text, struct error *err)
 {
-    (void)reader;
-    return reader_choose(text, SCHEMA_WORDS("disposable"), SCHEMA_WORDS("keep"), err);
+    (void)reading;
+    return table_choose(text, SCHEMA_WORDS("disposable"), SCHEMA_WORDS("keep"), err);
 }
 
-static int add_readable(struct reader *reader, const char *text, const struct origin *origin,
+static int add_readable(struct reading *reading, const char *text, const struct origin *origin,
                         struct error *err)
 {
-    return rules_add_path(&reader->policy->read, text, &(struct source){*origin, reader->base},
+    return rules_add_path(&reading->policy->read, text, &(struct source){*origin, reading->base},
                           err);
 }
 
-static int add_writable(struct reader *reader, const char *text, const struct origin *origin,
+static int add_writable(struct reading *reading, const char *text, const struct origin *origin,
                         struct error *err)
 {
-    return rules_add_path(&reader->policy->write, text, &(struct source){*origin, reader->base},
+    return rules_add_path(&reading->policy->write, text, &(struct source){*origin, reading->base},
                           err);
 }
 
-static int add_hidden(struct reader *reader, const char *text, const struct origin *origin,
+static int add_hidden(struct reading *reading, const char *text, const struct origin *origin,
                       struct error *err)
 {
-    return rules_add_hidden(reader->policy, text, origin, err);
+    return rules_add_hidden(reading->policy, text, origin, err);
 }
 
 static const struct key files_keys[] = {
@@ -183,7 +183,7 @@ static const struct key files_keys[] = {
     {"hide", .words = add_hidden},         {0},
 };
 
-static int set_variable(struct reader *reader, const struct node *name, const struct node *value,
+static int set_variable(struct reading *reading, const struct node *name, const struct node *value,
                         struct error *err)
 {
     if (!value->text)
@@ -192,25 +192,25 @@ static int set_variable(struct reader *reader, const struct node *name, const st
         return policy_fail(&value->origin, err, "the value starts with %s",
                            spelling_lookalike(value->text));
     return policy_blame(&name->origin,
-                        rules_set_variable(reader->policy, name->text, value->text, err), err);
+                        rules_set_variable(reading->policy, name->text, value->text, err), err);
 }
 
-static int read_variables(struct reader *reader, const struct node *node, struct error *err)
+static int read_variables(struct reading *reading, const struct node *node, struct error *err)
 {
     if (node->kind == NODE_LIST && node->count == 0)
         return 0;
 
-    int rc = reader_check_names(node, "{LANG: C.UTF-8}", err);
+    int rc = table_check_names(node, "{LANG: C.UTF-8}", err);
     for (size_t i = 0; rc == 0 && i < node->count; i += 2)
-        rc = set_variable(reader, node->items[i], node->items[i + 1], err);
+        rc = set_variable(reading, node->items[i], node->items[i + 1], err);
     return rc;
 }
 
-static int pass_variable(struct reader *reader, const char *text, const struct origin *origin,
+static int pass_variable(struct reading *reading, const char *text, const struct origin *origin,
                          struct error *err)
 {
     (void)origin;
-    return rules_pass_variable(reader->policy, text, err);
+    return rules_pass_variable(reading->policy, text, err);
 }
 
 static const struct key env_keys[] = {
@@ -224,9 +224,9 @@ static int fail_range(const char *text, const char *range, struct error *err)
     return error_set(err, ERANGE, "\"%.80s\" is out of range; this limit is %s", text, range);
 }
 
-static int read_time(struct reader *reader, const char *text, struct error *err)
+static int read_time(struct reading *reading, const char *text, struct error *err)
 {
-    uint64_t *time = &reader->policy->limits.time;
+    uint64_t *time = &reading->policy->limits.time;
     const int rc = quantity_parse_duration(text, time, err);
 
     return rc == 0 && *time < NS_PER_MS ? fail_range(text, "at least 1ms, or left out", err) : rc;
@@ -241,35 +241,35 @@ static int read_size(const char *text, uint64_t *size, struct error *err)
     return rc;
 }
 
-static int read_memory(struct reader *reader, const char *text, struct error *err)
+static int read_memory(struct reading *reading, const char *text, struct error *err)
 {
-    return read_size(text, &reader->policy->limits.memory, err);
+    return read_size(text, &reading->policy->limits.memory, err);
 }
 
-static int read_disk(struct reader *reader, const char *text, struct error *err)
+static int read_disk(struct reading *reading, const char *text, struct error *err)
 {
-    return read_size(text, &reader->policy->limits.disk, err);
+    return read_size(text, &reading->policy->limits.disk, err);
 }
 
-static int read_processes(struct reader *reader, const char *text, struct error *err)
+static int read_processes(struct reading *reading, const char *text, struct error *err)
 {
     uint64_t count = 0;
     const int rc = quantity_parse_count(text, &count, err);
 
     if (rc == 0 && (count == 0 || count > PROCESSES_MAX))
         return fail_range(text, "from 1 to 4194304", err);
-    reader->policy->limits.processes = (uint32_t)count;
+    reading->policy->limits.processes = (uint32_t)count;
     return rc;
 }
 
-static int read_cpu(struct reader *reader, const char *text, struct error *err)
+static int read_cpu(struct reading *reading, const char *text, struct error *err)
 {
     uint64_t millicpus = 0;
     const int rc = quantity_parse_cpus(text, &millicpus, err);
 
     if (rc == 0 && (millicpus < MILLICPUS_LEAST || millicpus > MILLICPUS_MAX))
         return fail_range(text, "from 0.01 to 8192", err);
-    reader->policy->limits.millicpus = (uint32_t)millicpus;
+    reading->policy->limits.millicpus = (uint32_t)millicpus;
     return rc;
 }
 
@@ -298,7 +298,7 @@ static const struct key policy_keys[] = {
     {0},
 };
 
-int schema_read(struct reader *reader, const struct node *root, struct error *err)
+int schema_read(struct reading *reading, const struct node *root, struct error *err)
 {
     /* The keys of another version would only draw misleading complaints. */
     for (size_t i = 0; root->kind == NODE_MAP && i < root->count; i += 2) {
@@ -306,8 +306,8 @@ int schema_read(struct reader *reader, const struct node *root, struct error *er
 
         if (strcmp(root->items[i]->text ?: "", "version") == 0 && value->kind == NODE_SCALAR &&
             !value->text[strspn(value->text, "0123456789")] &&
-            read_version(reader, value->text, err) < 0)
+            read_version(reading, value->text, err) < 0)
             return policy_blame(&value->origin, -EINVAL, err);
     }
-    return reader_map(reader, root, policy_keys, err);
+    return table_read(reading, root, policy_keys, err);
 }

@@ -1,19 +1,19 @@
 /* The keys of a policy file. A new key is a row in schema.c and a line in canonical.c. */
 #pragma once
 
-#include "policy/reader.h"
+#include "policy/table.h"
 
-/* A list of choices for reader_choose(). */
+/* A list of choices for table_choose(). */
 #define SCHEMA_WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 enum {
     SCHEMA_VERSION = 1
 };
 
-/* Adds one file's keys to the reader's policy, its includes first. */
-int schema_read(struct reader *reader, const struct node *root, struct error *err);
+/* Adds one file's keys to the reading's policy, its includes first. */
+int schema_read(struct reading *reading, const struct node *root, struct error *err);
 
 /* The value of `credentials`, and the words for what it holds; in schema_credentials.c. */
-int schema_read_credentials(struct reader *reader, const struct node *node, struct error *err);
+int schema_read_credentials(struct reading *reading, const struct node *node, struct error *err);
 const char *schema_issuer_name(enum issuer_kind issuer);
 const char *schema_format_name(enum credential_format format);

@@ -30,40 +30,40 @@ const char *schema_format_name(enum credential_format format)
     return formats[format];
 }
 
-static int read_issuer(struct reader *reader, const char *text, struct error *err)
+static int read_issuer(struct reading *reading, const char *text, struct error *err)
 {
-    const int index = reader_choose(
+    const int index = table_choose(
         text, issuers, SCHEMA_WORDS("command", "vault", "github-app", "token-exchange", "static"),
         err);
 
     if (index >= 0)
-        reader->credential->issuer = (enum issuer_kind)index;
+        reading->credential->issuer = (enum issuer_kind)index;
     return index;
 }
 
-static int read_format(struct reader *reader, const char *text, struct error *err)
+static int read_format(struct reading *reading, const char *text, struct error *err)
 {
     const int index =
-        reader_choose(text, formats, SCHEMA_WORDS("json", "pgpass", "netrc", "git", "aws"), err);
+        table_choose(text, formats, SCHEMA_WORDS("json", "pgpass", "netrc", "git", "aws"), err);
 
     if (index >= 0)
-        reader->credential->format = (enum credential_format)index;
+        reading->credential->format = (enum credential_format)index;
     return index;
 }
 
-static int read_audience(struct reader *reader, const char *text, struct error *err)
+static int read_audience(struct reading *reading, const char *text, struct error *err)
 {
     if (!text[0] || strlen(text) > CLAIM_MAX)
         return error_set(err, EINVAL, "an audience has from 1 to %d bytes", CLAIM_MAX);
-    reader->credential->audience = strdup(text);
-    return reader->credential->audience ? 0 : error_memory(err);
+    reading->credential->audience = strdup(text);
+    return reading->credential->audience ? 0 : error_memory(err);
 }
 
 /* OAuth writes several scopes with spaces between them, and so does the token. */
-static int add_scopes(struct reader *reader, const char *text, const struct origin *origin,
+static int add_scopes(struct reading *reading, const char *text, const struct origin *origin,
                       struct error *err)
 {
-    struct strings *scopes = &reader->credential->scope;
+    struct strings *scopes = &reading->credential->scope;
     cleanup_free char *copy = strdup(text);
     char *rest = NULL;
     int rc = 0;
@@ -83,9 +83,9 @@ static int add_scopes(struct reader *reader, const char *text, const struct orig
     return rc;
 }
 
-static int read_ttl(struct reader *reader, const char *text, struct error *err)
+static int read_ttl(struct reading *reading, const char *text, struct error *err)
 {
-    uint64_t *ttl = &reader->credential->ttl;
+    uint64_t *ttl = &reading->credential->ttl;
     const int rc = quantity_parse_duration(text, ttl, err);
 
     if (rc == 0 && (*ttl < NS_PER_SECOND || *ttl > TTL_MAX))
@@ -93,20 +93,20 @@ static int read_ttl(struct reader *reader, const char *text, struct error *err)
     return rc;
 }
 
-static int read_renew(struct reader *reader, const char *text, struct error *err)
+static int read_renew(struct reading *reading, const char *text, struct error *err)
 {
     static const char *const answers[] = {"false", "true", "no", "yes", "off", "on"};
 
     for (size_t i = 0; i < ARRAY_SIZE(answers); i++) {
         if (strcasecmp(text, answers[i]) == 0) {
-            reader->credential->renew = i % 2 == 1;
+            reading->credential->renew = i % 2 == 1;
             return 0;
         }
     }
     return error_set(err, EINVAL, "unknown value \"%.80s\"; use true or false", text);
 }
 
-static int read_path_env(struct reader *reader, const char *text, struct error *err)
+static int read_path_env(struct reading *reading, const char *text, struct error *err)
 {
     static const char *const taken[] = {"PATH", "HOME", "USER", "TERM"};
     const int rc = rules_check_variable(text, err);
@@ -117,8 +117,8 @@ static int read_path_env(struct reader *reader, const char *text, struct error *
         if (strcmp(text, taken[i]) == 0)
             return error_set(err, EINVAL, "every session has %s already; choose another name",
                              text);
-    reader->credential->path_env = strdup(text);
-    return reader->credential->path_env ? 0 : error_memory(err);
+    reading->credential->path_env = strdup(text);
+    return reading->credential->path_env ? 0 : error_memory(err);
 }
 
 static const struct key credential_keys[] = {
@@ -166,12 +166,12 @@ static int store(struct policy *policy, struct credential_spec *spec, struct err
     return 0;
 }
 
-static int read_credential(const struct reader *outer, const struct node *name,
+static int read_credential(const struct reading *outer, const struct node *name,
                            const struct node *value, struct error *err)
 {
     cleanup(policy_free_credential) struct credential_spec spec = {
         .name = strdup(name->text), .ttl = TTL_USUAL, .renew = true, .origin = name->origin};
-    struct reader reader = *outer;
+    struct reading reading = *outer;
 
     if (!spec.name)
         return error_memory(err);
@@ -180,18 +180,18 @@ static int read_credential(const struct reader *outer, const struct node *name,
                            "\"%.80s\" cannot name a credential; use up to %d letters, digits, "
                            "\".\", \"_\" and \"-\", with a letter or digit first",
                            spec.name, CREDENTIAL_NAME_MAX);
-    reader.credential = &spec;
-    const int rc = reader_map(&reader, value, credential_keys, err);
-    return rc < 0 ? rc : store(reader.policy, &spec, err);
+    reading.credential = &spec;
+    const int rc = table_read(&reading, value, credential_keys, err);
+    return rc < 0 ? rc : store(reading.policy, &spec, err);
 }
 
-int schema_read_credentials(struct reader *reader, const struct node *node, struct error *err)
+int schema_read_credentials(struct reading *reading, const struct node *node, struct error *err)
 {
     if (node->kind == NODE_LIST && node->count == 0)
         return 0;
 
-    int rc = reader_check_names(node, "NAME: {issuer: jwt, audience: HOST}", err);
+    int rc = table_check_names(node, "NAME: {issuer: jwt, audience: HOST}", err);
     for (size_t i = 0; rc == 0 && i < node->count; i += 2)
-        rc = read_credential(reader, node->items[i], node->items[i + 1], err);
+        rc = read_credential(reading, node->items[i], node->items[i + 1], err);
     return rc;
 }

@@ -16,7 +16,7 @@ struct stop {
 };
 
 struct ordering {
-    const struct plan *plan;
+    const struct survey *survey;
     struct stop stops[DIRECTORIES_MAX];
     size_t count;
     bool failed;
@@ -42,7 +42,7 @@ static bool lies_in(const struct find *find, const char *directory)
 
 static void add_stop(struct ordering *ordering, const char *directory)
 {
-    const struct strings *searched = &ordering->plan->search.directories;
+    const struct strings *searched = &ordering->survey->search.directories;
     struct stop *stop = &ordering->stops[ordering->count];
 
     for (size_t i = 0; i < ordering->count; i++)
@@ -63,35 +63,35 @@ static void add_stop(struct ordering *ordering, const char *directory)
 /* In the order preferred: where a rule gave a path, then as searched. */
 static void gather_stops(struct ordering *ordering)
 {
-    const struct plan *plan = ordering->plan;
+    const struct survey *survey = ordering->survey;
     char directory[PATH_MAX];
 
-    for (size_t i = 0; i < plan->find_count; i++) {
-        if (!is_by_name(&plan->finds[i]) || plan->finds[i].route != ROUTE_PATH)
+    for (size_t i = 0; i < survey->find_count; i++) {
+        if (!is_by_name(&survey->finds[i]) || survey->finds[i].route != ROUTE_PATH)
             continue;
-        path_format(directory, "%s", plan->finds[i].program.alias);
+        path_format(directory, "%s", survey->finds[i].program.alias);
         trail_go_up(directory);
         if (!search_is_system_directory(directory) && ordering->count < DIRECTORIES_MAX / 2)
             add_stop(ordering, directory);
     }
-    for (size_t i = 0; i < plan->search.directories.count; i++) {
-        const char *searched = plan->search.directories.items[i];
+    for (size_t i = 0; i < survey->search.directories.count; i++) {
+        const char *searched = survey->search.directories.items[i];
         bool used = search_is_system_directory(searched);
 
-        for (size_t k = 0; !used && k < plan->find_count; k++)
-            used = lies_in(&plan->finds[k], searched);
+        for (size_t k = 0; !used && k < survey->find_count; k++)
+            used = lies_in(&survey->finds[k], searched);
         if (used)
             add_stop(ordering, searched);
     }
 }
 
 /* Whether `stop`, put first, would hide a declared program of `other` behind another file. */
-static bool hides(const struct plan *plan, const struct stop *stop, const struct stop *other)
+static bool hides(const struct survey *survey, const struct stop *stop, const struct stop *other)
 {
     char path[PATH_MAX];
 
-    for (size_t i = 0; i < plan->find_count; i++) {
-        const struct find *find = &plan->finds[i];
+    for (size_t i = 0; i < survey->find_count; i++) {
+        const struct find *find = &survey->finds[i];
 
         /* The search passed the earlier directory, so the name is not there. */
         if ((find->route == ROUTE_NAME && stop->search_rank < other->search_rank) ||
@@ -114,7 +114,7 @@ static struct stop *next_stop(struct ordering *ordering)
         for (size_t k = 0; clear && k < ordering->count; k++) {
             const struct stop *other = &ordering->stops[k];
 
-            clear = other == stop || other->placed || !hides(ordering->plan, stop, other);
+            clear = other == stop || other->placed || !hides(ordering->survey, stop, other);
         }
         if (clear)
             return stop;
@@ -134,8 +134,8 @@ static void gather_last_stops(struct ordering *ordering)
 
     for (const char *at = strtok_r(system, ":", &rest); at; at = strtok_r(NULL, ":", &rest))
         add_stop(ordering, at);
-    for (size_t i = 0; i < ordering->plan->find_count; i++) {
-        const struct find *find = &ordering->plan->finds[i];
+    for (size_t i = 0; i < ordering->survey->find_count; i++) {
+        const struct find *find = &ordering->survey->finds[i];
         const char *alias = find->program.alias;
 
         if (!find->program.directory || find->program.deny)
@@ -148,11 +148,11 @@ static void gather_last_stops(struct ordering *ordering)
     }
 }
 
-char *session_path_build(const struct plan *plan)
+char *session_path_build(const struct survey *survey)
 {
     cleanup(buffer_free) struct buffer path = {0};
-    const char *fixed = policy_getenv(plan->policy, "PATH");
-    struct ordering ordering = {.plan = plan};
+    const char *fixed = policy_getenv(survey->policy, "PATH");
+    struct ordering ordering = {.survey = survey};
 
     if (fixed)
         return strdup(fixed);

@@ -2,7 +2,7 @@
  * which a name finds its declared program before an undeclared one. */
 #pragma once
 
-#include "policy/plan.h"
+#include "policy/survey.h"
 
 /* NULL without memory. */
-char *session_path_build(const struct plan *plan);
+char *session_path_build(const struct survey *survey);

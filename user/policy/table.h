@@ -3,13 +3,13 @@
 
 #include "policy/document.h"
 
-struct reader {
+struct reading {
     struct policy *policy;
     const char *base; /* as in struct source */
     bool included;
     struct credential_spec *credential; /* the one being read */
     /* Reads another file into the policy. */
-    int (*include)(const struct reader *reader, const char *name, const struct origin *origin,
+    int (*include)(const struct reading *reading, const char *name, const struct origin *origin,
                    struct error *err);
     void *context;
 };
@@ -19,28 +19,28 @@ struct reader {
 struct key {
     const char *name;
     /* One scalar, trimmed. The place is added to a failure's sentence. */
-    int (*word)(struct reader *reader, const char *text, struct error *err);
+    int (*word)(struct reading *reading, const char *text, struct error *err);
     /* The same for each item of a list. A scalar is a list of one. */
-    int (*words)(struct reader *reader, const char *text, const struct origin *origin,
+    int (*words)(struct reading *reading, const char *text, const struct origin *origin,
                  struct error *err);
     /* Any value. It names the place of a failure itself. */
-    int (*node)(struct reader *reader, const struct node *node, struct error *err);
+    int (*node)(struct reading *reading, const struct node *node, struct error *err);
     const struct key *keys; /* up to a row with no name */
     const char *required;   /* an example of the value, if the key must be given */
 };
 
-int reader_map(struct reader *reader, const struct node *node, const struct key *keys,
+int table_read(struct reading *reading, const struct node *node, const struct key *keys,
                struct error *err);
 /* Checks a map whose keys the author chooses. `example` shows one pair. */
-int reader_check_names(const struct node *node, const char *example, struct error *err);
+int table_check_names(const struct node *node, const char *example, struct error *err);
 /* Fails unless the node is a scalar. */
-int reader_need_scalar(const struct node *node, struct error *err);
+int table_need_scalar(const struct node *node, struct error *err);
 /* Calls `each` on every item of a list, or on a scalar. It names the place of a failure itself. */
-int reader_each(struct reader *reader, const struct node *node,
-                int (*each)(struct reader *reader, const char *text, const struct origin *origin,
-                            struct error *err),
-                struct error *err);
+int table_each(struct reading *reading, const struct node *node,
+               int (*each)(struct reading *reading, const char *text, const struct origin *origin,
+                           struct error *err),
+               struct error *err);
 /* The index of `text` in `built`. Both lists end with NULL; `later` has the values that the format
  * reserves and this version lacks. */
-int reader_choose(const char *text, const char *const *built, const char *const *later,
-                  struct error *err);
+int table_choose(const char *text, const char *const *built, const char *const *later,
+                 struct error *err);

@@ -1,4 +1,4 @@
-#include "policy/reader.h"
+#include "policy/table.h"
 
 #include "base/cleanup.h"
 #include "policy/spelling.h"
@@ -98,7 +98,7 @@ static int check_keys(const struct node *map, const struct key *keys, struct err
     return 0;
 }
 
-int reader_check_names(const struct node *node, const char *example, struct error *err)
+int table_check_names(const struct node *node, const char *example, struct error *err)
 {
     int rc = 0;
 
@@ -134,7 +134,7 @@ static int fail_pair(const struct node *map, struct error *err)
                        "HOST:PORT, with no space");
 }
 
-int reader_need_scalar(const struct node *node, struct error *err)
+int table_need_scalar(const struct node *node, struct error *err)
 {
     switch (node->kind) {
     case NODE_SCALAR:
@@ -153,7 +153,7 @@ int reader_need_scalar(const struct node *node, struct error *err)
 
 static int take_word(const struct node *node, char **word, struct error *err)
 {
-    const int rc = reader_need_scalar(node, err);
+    const int rc = table_need_scalar(node, err);
 
     if (rc < 0)
         return rc;
@@ -162,7 +162,7 @@ static int take_word(const struct node *node, char **word, struct error *err)
 }
 
 /* With `blame`, adds the item's place to a failure. */
-static int each_word(struct reader *reader, const struct node *node, const struct key *key,
+static int each_word(struct reading *reading, const struct node *node, const struct key *key,
                      bool blame, struct error *err)
 {
     const bool list = node->kind == NODE_LIST;
@@ -175,37 +175,37 @@ static int each_word(struct reader *reader, const struct node *node, const struc
         rc = take_word(item, &word, err);
         if (rc < 0)
             return rc;
-        rc = key->words(reader, word, &item->origin, err);
+        rc = key->words(reading, word, &item->origin, err);
         if (blame)
             policy_blame(&item->origin, rc, err);
     }
     return rc;
 }
 
-int reader_each(struct reader *reader, const struct node *node,
-                int (*each)(struct reader *reader, const char *text, const struct origin *origin,
-                            struct error *err),
-                struct error *err)
+int table_each(struct reading *reading, const struct node *node,
+               int (*each)(struct reading *reading, const char *text, const struct origin *origin,
+                           struct error *err),
+               struct error *err)
 {
-    return each_word(reader, node, &(struct key){.words = each}, false, err);
+    return each_word(reading, node, &(struct key){.words = each}, false, err);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the tables are */
-static int read_value(struct reader *reader, const struct node *node, const struct key *key,
+static int read_value(struct reading *reading, const struct node *node, const struct key *key,
                       struct error *err)
 {
     cleanup_free char *word = NULL;
 
     if (key->keys)
-        return reader_map(reader, node, key->keys, err);
+        return table_read(reading, node, key->keys, err);
     if (key->node)
-        return key->node(reader, node, err);
+        return key->node(reading, node, err);
     if (key->words)
-        return each_word(reader, node, key, true, err);
+        return each_word(reading, node, key, true, err);
     if (node->kind == NODE_LIST || node->kind == NODE_MAP)
         return policy_fail(&node->origin, err, "\"%s\" takes a single value", key->name);
     const int rc = take_word(node, &word, err);
-    return rc < 0 ? rc : policy_blame(&node->origin, key->word(reader, word, err), err);
+    return rc < 0 ? rc : policy_blame(&node->origin, key->word(reading, word, err), err);
 }
 
 static int fail_not_map(const struct node *node, const struct key *keys, struct error *err)
@@ -232,7 +232,7 @@ static const struct node *find_value(const struct node *map, const char *name)
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the tables are */
-int reader_map(struct reader *reader, const struct node *node, const struct key *keys,
+int table_read(struct reading *reading, const struct node *node, const struct key *keys,
                struct error *err)
 {
     if (node->kind != NODE_MAP && (node->kind == NODE_SCALAR || node->count > 0))
@@ -243,7 +243,7 @@ int reader_map(struct reader *reader, const struct node *node, const struct key 
         const struct node *value = find_value(node, key->name);
 
         if (value)
-            rc = read_value(reader, value, key, err);
+            rc = read_value(reading, value, key, err);
         else if (key->required)
             rc = policy_fail(&node->origin, err, "\"%s\" is missing; add \"%s: %s\"", key->name,
                              key->name, key->required);
@@ -251,8 +251,8 @@ int reader_map(struct reader *reader, const struct node *node, const struct key 
     return rc < 0 ? rc : 0;
 }
 
-int reader_choose(const char *text, const char *const *built, const char *const *later,
-                  struct error *err)
+int table_choose(const char *text, const char *const *built, const char *const *later,
+                 struct error *err)
 {
     cleanup(buffer_free) struct buffer choices = {0};
 

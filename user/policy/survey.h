@@ -19,7 +19,7 @@ struct find {
     bool unproven; /* so it is not exposed, and some other rule must do that */
 };
 
-struct plan {
+struct survey {
     const struct policy *policy;
     const struct request *request;
     const char *workspace;
@@ -32,17 +32,17 @@ struct plan {
     struct resolution *out;
 };
 
-int plan_open(struct plan *plan, struct error *err);
-void plan_close(struct plan *plan);
+int survey_open(struct survey *survey, struct error *err);
+void survey_close(struct survey *survey);
 
 /* An entry's path from the root, with its links not followed. */
-int plan_absolute(const struct plan *plan, const struct entry *entry, char path[PATH_MAX]);
+int survey_absolute(const struct survey *survey, const struct entry *entry, char path[PATH_MAX]);
 /* The innermost writable directory that holds `path`, or NULL. */
-const char *plan_writable_root(const struct plan *plan, const char *path);
+const char *survey_writable_root(const struct survey *survey, const char *path);
 /* The first link of the trail that lies in a writable directory, if the trail ends outside that
  * directory; else NULL. */
-const char *plan_stray_link(const struct plan *plan, const struct trail *trail);
-/* Whether every session of this plan sees `path` with no exposure. */
-bool plan_is_present(const struct plan *plan, const char *path);
+const char *survey_stray_link(const struct survey *survey, const struct trail *trail);
+/* Whether every session of this survey sees `path` with no exposure. */
+bool survey_is_present(const struct survey *survey, const char *path);
 /* Why `path` can never be exposed, or NULL. */
-const char *plan_refusal(const struct plan *plan, const char *path);
+const char *survey_refusal(const struct survey *survey, const char *path);

@@ -1,4 +1,4 @@
-#include "policy/plan.h"
+#include "policy/survey.h"
 
 #include "base/cleanup.h"
 #include "base/file.h"
@@ -27,39 +27,39 @@ static int add_real(struct strings *list, const char *path)
     return trail_follow(path, &trail) == -ENOMEM ? -ENOMEM : strings_add(list, trail.real);
 }
 
-int plan_open(struct plan *plan, struct error *err)
+int survey_open(struct survey *survey, struct error *err)
 {
-    const struct places *places = &plan->request->places;
+    const struct places *places = &survey->request->places;
     const char *const state[] = {places->run, places->lib, "/run/cordon", "/var/lib/cordon"};
     cleanup(trail_free) struct trail home = {0};
     char path[PATH_MAX];
-    int rc = search_open(&plan->search, plan->request, policy_getenv(plan->policy, "PATH"));
+    int rc = search_open(&survey->search, survey->request, policy_getenv(survey->policy, "PATH"));
 
-    trail_follow(plan->request->caller.home, &home);
-    path_format(plan->home, "%s", home.real);
+    trail_follow(survey->request->caller.home, &home);
+    path_format(survey->home, "%s", home.real);
     for (size_t i = 0; rc == 0 && i < ARRAY_SIZE(state); i++)
-        rc = add_real(&plan->state, state[i]);
-    if (rc == 0 && plan->workspace)
-        rc = strings_add(&plan->writable, plan->workspace);
-    for (size_t i = 0; rc == 0 && i < plan->policy->write.count; i++)
-        if (plan_absolute(plan, &plan->policy->write.items[i], path) == 0)
-            rc = add_real(&plan->writable, path);
+        rc = add_real(&survey->state, state[i]);
+    if (rc == 0 && survey->workspace)
+        rc = strings_add(&survey->writable, survey->workspace);
+    for (size_t i = 0; rc == 0 && i < survey->policy->write.count; i++)
+        if (survey_absolute(survey, &survey->policy->write.items[i], path) == 0)
+            rc = add_real(&survey->writable, path);
     return rc < 0 ? error_memory(err) : 0;
 }
 
-void plan_close(struct plan *plan)
+void survey_close(struct survey *survey)
 {
-    for (size_t i = 0; i < plan->find_count; i++) {
-        free(plan->finds[i].program.path);
-        free(plan->finds[i].program.alias);
+    for (size_t i = 0; i < survey->find_count; i++) {
+        free(survey->finds[i].program.path);
+        free(survey->finds[i].program.alias);
     }
-    free(plan->finds);
-    strings_free(&plan->writable);
-    strings_free(&plan->state);
-    search_close(&plan->search);
+    free(survey->finds);
+    strings_free(&survey->writable);
+    strings_free(&survey->state);
+    search_close(&survey->search);
 }
 
-int plan_absolute(const struct plan *plan, const struct entry *entry, char path[PATH_MAX])
+int survey_absolute(const struct survey *survey, const struct entry *entry, char path[PATH_MAX])
 {
     const char *text = entry->text;
     const bool flag = entry->origin.line == 0;
@@ -68,21 +68,21 @@ int plan_absolute(const struct plan *plan, const struct entry *entry, char path[
     case '/':
         return path_format(path, "%s", text);
     case '~':
-        return path_format(path, "%s%s", plan->request->caller.home, text + 1);
+        return path_format(path, "%s%s", survey->request->caller.home, text + 1);
     case '$':
-        return path_format(path, "%s/%s", plan->workspace, text + strlen(RULES_WORKSPACE));
+        return path_format(path, "%s/%s", survey->workspace, text + strlen(RULES_WORKSPACE));
     default:
-        return path_format(path, "%s/%s", flag ? plan->request->directory : plan->policy->directory,
-                           text);
+        return path_format(path, "%s/%s",
+                           flag ? survey->request->directory : survey->policy->directory, text);
     }
 }
 
-const char *plan_writable_root(const struct plan *plan, const char *path)
+const char *survey_writable_root(const struct survey *survey, const char *path)
 {
     const char *root = NULL;
 
-    for (size_t i = 0; i < plan->writable.count; i++) {
-        const char *candidate = plan->writable.items[i];
+    for (size_t i = 0; i < survey->writable.count; i++) {
+        const char *candidate = survey->writable.items[i];
 
         if (path_is_within(path, candidate) && (!root || path_is_within(candidate, root)))
             root = candidate;
@@ -90,10 +90,10 @@ const char *plan_writable_root(const struct plan *plan, const char *path)
     return root;
 }
 
-const char *plan_stray_link(const struct plan *plan, const struct trail *trail)
+const char *survey_stray_link(const struct survey *survey, const struct trail *trail)
 {
     for (size_t i = 0; i < trail->links.count; i++) {
-        const char *root = plan_writable_root(plan, trail->links.items[i]);
+        const char *root = survey_writable_root(survey, trail->links.items[i]);
 
         if (root && !path_is_within(trail->real, root))
             return trail->links.items[i];
@@ -109,9 +109,10 @@ bool resolve_is_system(const char *path)
     return false;
 }
 
-bool plan_is_present(const struct plan *plan, const char *path)
+bool survey_is_present(const struct survey *survey, const char *path)
 {
-    return resolve_is_system(path) || (plan->workspace && path_is_within(path, plan->workspace));
+    return resolve_is_system(path) ||
+           (survey->workspace && path_is_within(path, survey->workspace));
 }
 
 static bool overlap(const char *a, const char *b)
@@ -119,15 +120,15 @@ static bool overlap(const char *a, const char *b)
     return path_is_within(a, b) || path_is_within(b, a);
 }
 
-const char *plan_refusal(const struct plan *plan, const char *path)
+const char *survey_refusal(const struct survey *survey, const char *path)
 {
     if (strcmp(path, "/") == 0)
         return "that is the whole host; name the directories that are needed";
     for (size_t i = 0; i < ARRAY_SIZE(reserved); i++)
         if (overlap(path, reserved[i].path))
             return reserved[i].reason;
-    for (size_t i = 0; i < plan->state.count; i++)
-        if (overlap(path, plan->state.items[i]))
+    for (size_t i = 0; i < survey->state.count; i++)
+        if (overlap(path, survey->state.items[i]))
             return "it holds or lies in cordon's own state, with its keys and records; name a "
                    "directory beside that";
     return NULL;

@@ -1,0 +1,226 @@
+#include "cli/verbs.h"
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "policy/canonical.h"
+#include "policy/explain.h"
+#include "policy/warn.h"
+
+#include <fcntl.h>
+#include <getopt.h>
+#include <stdarg.h>
+#include <string.h>
+
+struct job {
+    const struct request *request;
+    const char *name; /* as given */
+    const struct policy *policy;
+    const char *workspace;
+    bool json;
+    char **subjects; /* up to a NULL */
+};
+
+__attribute__((format(printf, 1, 2))) static void print_line(const char *format, ...)
+{
+    cleanup(buffer_free) struct buffer line = {0};
+    char text[3 * PATH_MAX];
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(text, sizeof(text), format, args);
+    va_end(args);
+    text_add_printable(&line, text);
+    puts(buffer_text(&line));
+}
+
+static int say_warnings(const struct job *job, const struct resolution *resolution, size_t *count,
+                        struct error *err)
+{
+    cleanup(warn_free) struct warnings warnings = {0};
+    const int rc = caller_enter(&job->request->caller, err);
+
+    if (rc < 0)
+        return rc;
+    warn_network(job->policy, &warnings);
+    warn_host(job->policy, resolution, job->request, job->workspace, &warnings);
+    caller_leave(&job->request->caller);
+    for (size_t i = 0; i < warnings.lines.count; i++)
+        cli_say("%s", warnings.lines.items[i]);
+    *count = warnings.lines.count;
+    return warnings.failed ? error_memory(err) : 0;
+}
+
+static int check(const struct job *job)
+{
+    cleanup(resolution_free) struct resolution resolution = {0};
+    char digest[POLICY_DIGEST_SIZE];
+    size_t count = 0;
+    struct error err;
+
+    if (resolve_policy(job->policy, job->request, job->workspace, &resolution, &err) < 0 ||
+        policy_digest(job->policy, digest, &err) < 0 ||
+        say_warnings(job, &resolution, &count, &err) < 0)
+        return cli_fail(&err, EXIT_USAGE);
+    if (count == 0)
+        print_line("%s: ok, sha256 %s", job->name, digest);
+    else
+        print_line("%s: ok with %zu warning%s, sha256 %s", job->name, count, count > 1 ? "s" : "",
+                   digest);
+    return EXIT_OK;
+}
+
+static void print_findings(const struct resolution *resolution)
+{
+    static const char *const kinds[] = {
+        [EXPOSURE_READ] = "read",     [EXPOSURE_WRITE] = "write", [EXPOSURE_TOOL] = "tool",
+        [EXPOSURE_SOCKET] = "socket", [EXPOSURE_LINK] = "link",
+    };
+
+    puts("\n# On this host:");
+    print_line("#   %-7s %s", "PATH", resolution->search_path);
+    for (size_t i = 0; i < resolution->program_count; i++) {
+        const struct program *program = &resolution->programs[i];
+
+        print_line("#   %-7s %s%s (%s)", program->deny ? "deny" : "program", program->path,
+                   program->directory ? "/" : "", program->rule->text);
+    }
+    for (size_t i = 0; i < resolution->exposure_count; i++) {
+        const struct exposure *exposure = &resolution->exposures[i];
+        const bool link = exposure->kind == EXPOSURE_LINK;
+
+        print_line("#   %-7s %s%s%s", kinds[exposure->kind], exposure->path, link ? " -> " : "",
+                   link ? exposure->source : "");
+    }
+}
+
+static int show(const struct job *job)
+{
+    cleanup(resolution_free) struct resolution resolution = {0};
+    cleanup(buffer_free) struct buffer text = {0};
+    char digest[POLICY_DIGEST_SIZE];
+    struct error err;
+
+    if (resolve_policy(job->policy, job->request, job->workspace, &resolution, &err) < 0 ||
+        policy_digest(job->policy, digest, &err) < 0 ||
+        (job->json ? canonical_json : canonical_yaml)(job->policy, &text, &err) < 0)
+        return cli_fail(&err, EXIT_USAGE);
+    if (!job->json)
+        printf("# sha256 %s\n", digest);
+    fputs(buffer_text(&text), stdout);
+    if (!job->json)
+        print_findings(&resolution);
+    return EXIT_OK;
+}
+
+static int explain(const struct job *job)
+{
+    cleanup(explain_close) struct explainer explainer = {
+        .policy = job->policy, .request = job->request, .workspace = job->workspace};
+    int code = EXIT_OK;
+    struct error err;
+
+    for (char **subject = job->subjects; *subject; subject++) {
+        cleanup(buffer_free) struct buffer reason = {0};
+        const int allowed = explain_subject(&explainer, *subject, &reason, &err);
+
+        if (allowed < 0)
+            return cli_fail(&err, EXIT_USAGE);
+        print_line("%s %s: %s", allowed ? "allowed" : "denied", *subject, buffer_text(&reason));
+        if (!allowed)
+            code = EXIT_FINDING;
+    }
+    return code;
+}
+
+static const struct action {
+    const char *name;
+    int (*run)(const struct job *job);
+    bool subjects;
+    bool json;
+} actions[] = {
+    {"check", .run = check},
+    {"show", .run = show, .json = true},
+    {"explain", .run = explain, .subjects = true},
+};
+
+static int find_workspace(const struct request *request, const char *given, char real[PATH_MAX],
+                          struct error *err)
+{
+    cleanup_close int fd = request_open(request, given, O_PATH | O_DIRECTORY, 0, err);
+
+    if (fd < 0)
+        return error_wrap(err, fd, "the workspace");
+    const int rc = file_path_of(fd, real);
+    return rc < 0 ? error_code(err, rc, "the workspace: %s", given) : 0;
+}
+
+static int perform(const struct action *action, struct job job)
+{
+    cleanup(policy_freep) struct policy *policy = NULL;
+    char workspace[PATH_MAX];
+    struct error err;
+
+    if (action->subjects && !job.subjects[0])
+        return cli_usage(&verb_policy, "explain needs a destination or a program after the policy");
+    if (!action->subjects && job.subjects[0])
+        return cli_usage(&verb_policy, "unexpected argument \"%s\"", job.subjects[0]);
+    if (job.json && !action->json)
+        return cli_usage(&verb_policy, "--json goes with show only");
+    if ((job.workspace && find_workspace(job.request, job.workspace, workspace, &err) < 0) ||
+        policy_load(job.request, job.name, &policy, &err) < 0)
+        return cli_fail(&err, EXIT_USAGE);
+    job.policy = policy;
+    job.workspace = job.workspace ? workspace : NULL;
+    return action->run(&job);
+}
+
+static int run_policy(const struct request *request, int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"workspace", required_argument, NULL, 'w'},
+        {"json", no_argument, NULL, 'j'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    struct job job = {.request = request};
+
+    for (int option; (option = getopt_long(argc, argv, ":w:h", options, NULL)) != -1;) {
+        if (option == 'w')
+            job.workspace = optarg;
+        else if (option == 'j')
+            job.json = true;
+        else
+            return cli_other_option(&verb_policy, option, argv);
+    }
+    if (optind == argc)
+        return cli_usage(&verb_policy, "say what to do: check, show or explain");
+    for (size_t i = 0; i < ARRAY_SIZE(actions); i++) {
+        if (strcmp(argv[optind], actions[i].name) != 0)
+            continue;
+        job.name = argv[optind + 1];
+        if (!job.name)
+            return cli_usage(&verb_policy, "%s needs a policy: a file or a name", actions[i].name);
+        job.subjects = &argv[optind + 2];
+        return perform(&actions[i], job);
+    }
+    return cli_usage(&verb_policy, "unknown action \"%s\"", argv[optind]);
+}
+
+const struct verb verb_policy = {
+    .name = "policy",
+    .summary = "check a policy, show it resolved, or explain a verdict",
+    .help = "usage: cordon policy check [-w DIR] POLICY\n"
+            "       cordon policy show [-w DIR] [--json] POLICY\n"
+            "       cordon policy explain [-w DIR] POLICY DESTINATION|PROGRAM...\n\n"
+            "POLICY is a file, or the name of an installed policy or a preset. None of these\n"
+            "needs root, and a bad policy exits 2.\n\n"
+            "  check    finds errors, and warns of rules that let in more than they seem to\n"
+            "  show     prints the policy with its includes expanded, and what it means on this "
+            "host\n"
+            "  explain  gives each verdict and its rule; exits 0 if all are allowed, else 1\n\n"
+            "  -w, --workspace DIR  what $WORKSPACE stands for\n"
+            "      --json           the policy alone, as JSON\n\n"
+            "example: cordon policy explain agent.yaml api.example.com:443 python3\n",
+    .run = run_policy,
+};
