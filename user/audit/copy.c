@@ -23,18 +23,18 @@ static int on_writable(void *context, uint32_t events, struct error *err)
     return 0;
 }
 
-int copy_open(struct copy *copy, int fd)
+void copy_open(struct copy *copy, int fd)
 {
     struct stat status;
 
     *copy = (struct copy){.watch = {.ready = on_writable, .context = copy, .fd = fd}};
     if (fd < 0)
-        return 0;
+        return;
     const int flags = fcntl(fd, F_GETFL);
     if (flags < 0 || fcntl(fd, F_SETFL, flags | O_NONBLOCK) < 0 || fstat(fd, &status) < 0)
-        return -errno;
-    copy->pipe = S_ISFIFO(status.st_mode);
-    return 0;
+        copy->broken = true;
+    else
+        copy->pipe = S_ISFIFO(status.st_mode);
 }
 
 static size_t waiting(const struct copy *copy)

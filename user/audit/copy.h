@@ -16,7 +16,7 @@ struct copy {
 };
 
 /* Takes over `fd`, which may be -1. The copy must not move afterwards. */
-int copy_open(struct copy *copy, int fd);
+void copy_open(struct copy *copy, int fd);
 void copy_add(struct copy *copy, const char *line, size_t size);
 /* The same past the bound, so that a slow reader still learns of the end. */
 void copy_add_last(struct copy *copy, const char *line, size_t size);

@@ -48,6 +48,7 @@ enum event_reason {
     REASON_EXPIRED,
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): grouped by meaning, and never stored */
 struct event {
     enum event_type type;
     uint64_t time; /* on clock_wall(); 0 is now */

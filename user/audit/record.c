@@ -19,19 +19,18 @@ struct record {
     struct copy copy;
 };
 
-static int record_new(const char *session, int copy, struct record **out, struct error *err)
+static struct record *record_new(const char *session, int copy)
 {
     struct record *record = calloc(1, sizeof(*record));
 
     if (!record) {
         closep(&copy);
-        return error_memory(err);
+        return NULL;
     }
-    *out = record;
     record->fd = -1;
     snprintf(record->tally.session, sizeof(record->tally.session), "%s", session);
-    const int rc = copy_open(&record->copy, copy);
-    return rc < 0 ? error_code(err, rc, "cannot use the copy of the record") : 0;
+    copy_open(&record->copy, copy);
+    return record;
 }
 
 /* Hands the line that starts at `start` of the pending ones to the copy. */
@@ -43,19 +42,17 @@ static void share(struct record *record, size_t start)
 int record_create(int directory, const char *session, int copy, const struct record_start *start,
                   struct record **out, struct error *err)
 {
-    cleanup(record_freep) struct record *record = NULL;
-    int rc = record_new(session, copy, &record, err);
+    cleanup(record_freep) struct record *record = record_new(session, copy);
 
-    if (rc < 0)
-        return rc;
-    if (line_add_start(&record->pending, &record->tally, start) < 0)
+    if (!record || line_add_start(&record->pending, &record->tally, start) < 0)
         return error_memory(err);
     record->fd =
         openat(directory, RECORD_FILE, O_WRONLY | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (record->fd < 0)
         return error_errno(err, "cannot make the record");
     share(record, 0);
-    rc = record_flush(record, err);
+
+    const int rc = record_flush(record, err);
     if (rc < 0) {
         unlinkat(directory, RECORD_FILE, 0);
         return rc;
@@ -87,12 +84,12 @@ static int cut_torn_line(struct record *record, off_t whole, struct error *err)
 
 int record_resume(int directory, const char *session, struct record **out, struct error *err)
 {
-    cleanup(record_freep) struct record *record = NULL;
+    cleanup(record_freep) struct record *record = record_new(session, -1);
     off_t whole = 0;
-    int rc = record_new(session, -1, &record, err);
 
-    if (rc == 0)
-        rc = reader_each(directory, &whole, recount, &record->tally, err);
+    if (!record)
+        return error_memory(err);
+    int rc = reader_each(directory, &whole, recount, &record->tally, err);
     if (rc < 0)
         return rc;
     if (whole == 0) {

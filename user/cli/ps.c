@@ -103,12 +103,12 @@ static int add_row(struct strings *cells, const struct summary *summary)
 {
     cleanup(buffer_free) struct buffer state = {0};
     cleanup(buffer_free) struct buffer command = {0};
-    char started[sizeof("2026-12-25 10:00:00")] = "";
+    char started[sizeof("2026-12-25 10:00:00")];
     int rc = 0;
 
     add_state(&state, summary);
     add_command(&command, json_object_get(summary->start, "command"));
-    strncat(started, line_text(summary->start, "time"), sizeof(started) - 1);
+    snprintf(started, sizeof(started), "%.19s", line_text(summary->start, "time"));
     char *separator = strchr(started, 'T');
     if (separator)
         *separator = ' ';

@@ -320,18 +320,18 @@ int credentials_revoke(struct credentials *credentials, struct error *err)
     return rc;
 }
 
-void credentials_freep(struct credentials **pointer)
+void credentials_freep(struct credentials **credentials)
 {
-    struct credentials *credentials = take_pointer(pointer);
+    struct credentials *self = take_pointer(credentials);
 
-    if (!credentials)
+    if (!self)
         return;
-    for (size_t i = 0; i < credentials->count; i++)
-        if (credentials->slots[i].current.fd >= 0)
-            withdraw(&credentials->slots[i]);
+    for (size_t i = 0; i < self->count; i++)
+        if (self->slots[i].current.fd >= 0)
+            withdraw(&self->slots[i]);
     /* The group goes last: closing it allows what waits, and is slow while marks are alive. */
-    ramfs_close(&credentials->ramfs);
-    loop_watch(credentials->loop, &credentials->gate, 0);
-    closep(&credentials->gate.fd);
-    free(credentials);
+    ramfs_close(&self->ramfs);
+    loop_watch(self->loop, &self->gate, 0);
+    closep(&self->gate.fd);
+    free(self);
 }
