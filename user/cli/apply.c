@@ -21,7 +21,7 @@ static void tell_outcome(const struct cli_changes *changes, const struct apply_r
     const struct changes *repository = &changes->set.roots[ROOT_REPOSITORY];
     size_t waiting = 0;
 
-    summary_add_tally(&made, &report->made);
+    recap_add_counts(&made, &report->made);
     cli_say("applied to %s: %s%s", changes->set.roots[ROOT_WORKSPACE].root, buffer_text(&made),
             report->already > 0 ? "; the rest was applied already" : "");
     cli_say_list("held back, to be applied only when named: ", &report->held, "");

@@ -1,7 +1,7 @@
 #include "cli/changes.h"
 
 #include "base/cleanup.h"
-#include "workspace/summary.h"
+#include "workspace/recap.h"
 
 int cli_changes_open(const struct request *request, const struct verb *verb, int count,
                      char **operands, bool writing, struct cli_changes *out)
@@ -42,7 +42,7 @@ void cli_say_list(const char *before, const struct strings *list, const char *af
 {
     cleanup(buffer_free) struct buffer text = {0};
 
-    summary_add_list(&text, list);
+    recap_add_list(&text, list);
     if (list->count > 0)
         cli_say("%s%s%s", before, buffer_text(&text), after);
 }

@@ -7,8 +7,8 @@
 #include <sys/file.h>
 
 struct job {
-    struct plan plan;     /* without steps if nothing is chosen in this root */
-    struct caller writer; /* borrows from the caller */
+    struct agendan agenda; /* without steps if nothing is chosen in this root */
+    struct caller writer;  /* borrows from the caller */
 };
 
 struct application {
@@ -21,23 +21,23 @@ struct application {
 static void application_free(struct application *application)
 {
     for (size_t i = 0; i < ROOT_COUNT; i++)
-        plan_free(&application->jobs[i].plan);
+        agenda_free(&application->jobs[i].agenda);
 }
 
-static int choose(struct application *application, struct plan *plan)
+static int choose(struct application *application, struct agenda *agenda)
 {
-    const struct changes *changes = plan->changes;
+    const struct changes *changes = agenda->changes;
 
     for (size_t i = 0; i < changes->count; i++) {
         const struct change *change = &changes->items[i];
 
         if (!choice_covers(application->choice, changes->kind, change->path, 0))
             continue;
-        if (change->applied && !plan->force)
+        if (change->applied && !agenda->force)
             application->report->already++;
         else if (choice_covers(application->choice, changes->kind, change->path, change->held))
-            plan_choose(plan, i);
-        else if (summary_note_held(&application->report->held, changes, change) < 0)
+            agenda_choose(agenda, i);
+        else if (recap_note_held(&application->report->held, changes, change) < 0)
             return -ENOMEM;
     }
     return 0;
@@ -54,7 +54,8 @@ static int open_job(struct application *application, int directory, struct chang
 
     if (root < 0)
         return root;
-    if (plan_open(&job->plan, changes, root, force) < 0 || choose(application, &job->plan) < 0)
+    if (agenda_open(&job->agenda, changes, root, force) < 0 ||
+        choose(application, &job->agenda) < 0)
         return error_memory(err);
     if (flock(root, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
         return error_set(err, EBUSY, "%s is locked, as by another `cordon apply`; try again later",
@@ -70,51 +71,51 @@ static int open_job(struct application *application, int directory, struct chang
     return rc < 0 ? error_code(err, rc, "cannot copy the files that the session moved") : 0;
 }
 
-static int check(struct plan *plan, struct strings *conflicts, struct error *err)
+static int check(struct agenda *agenda, struct strings *conflicts, struct error *err)
 {
-    return plan_check(plan, conflicts) < 0 ? error_memory(err) : 0;
+    return agenda_check(agenda, conflicts) < 0 ? error_memory(err) : 0;
 }
 
-static int stage(struct plan *plan, struct strings *conflicts, struct error *err)
+static int stage(struct agenda *agenda, struct strings *conflicts, struct error *err)
 {
     (void)conflicts;
-    return commit_stage(plan, COMMIT_TIMES_RENEWED, err);
+    return commit_stage(agenda, COMMIT_TIMES_RENEWED, err);
 }
 
-static int recheck(struct plan *plan, struct strings *conflicts, struct error *err)
+static int recheck(struct agenda *agenda, struct strings *conflicts, struct error *err)
 {
-    return plan_recheck(plan, conflicts) < 0 ? error_memory(err) : 0;
+    return agenda_recheck(agenda, conflicts) < 0 ? error_memory(err) : 0;
 }
 
-static int place(struct plan *plan, struct strings *conflicts, struct error *err)
+static int place(struct agenda *agenda, struct strings *conflicts, struct error *err)
 {
-    const int rc = commit_place(plan, err);
+    const int rc = commit_place(agenda, err);
 
     (void)conflicts;
     return rc < 0 ? error_wrap(err, rc, "stopped partway, and can be run again") : 0;
 }
 
-static int clear(struct plan *plan, struct strings *conflicts, struct error *err)
+static int clear(struct agenda *agenda, struct strings *conflicts, struct error *err)
 {
     (void)conflicts;
     (void)err;
-    commit_clear(plan);
+    commit_clear(agenda);
     return 0;
 }
 
 /* Runs a phase in each root, with the rights of whoever writes there. */
 static int run_phase(struct application *application,
-                     int (*phase)(struct plan *, struct strings *, struct error *),
+                     int (*phase)(struct agenda *, struct strings *, struct error *),
                      struct error *err)
 {
     for (struct job *job = application->jobs; job < application->jobs + ROOT_COUNT; job++) {
-        if (!job->plan.steps)
+        if (!job->agenda.steps)
             continue;
 
         int rc = caller_enter(&job->writer, err);
         if (rc < 0)
             return rc;
-        rc = phase(&job->plan, &application->report->conflicts, err);
+        rc = phase(&job->agenda, &application->report->conflicts, err);
         caller_leave(&job->writer);
         if (rc < 0)
             return rc;
@@ -122,28 +123,28 @@ static int run_phase(struct application *application,
     return 0;
 }
 
-static int record(const struct plan *plan, int directory, struct apply_report *report)
+static int record(const struct agenda *agenda, int directory, struct apply_report *report)
 {
-    for (size_t i = 0; i < plan->changes->count; i++) {
-        plan->changes->items[i].applied |= plan->steps[i].chosen;
-        if (plan->steps[i].pending)
-            summary_count(&report->made, plan->changes, i);
+    for (size_t i = 0; i < agenda->changes->count; i++) {
+        agenda->changes->items[i].applied |= agenda->steps[i].chosen;
+        if (agenda->steps[i].pending)
+            recap_count(&report->made, agenda->changes, i);
         else
-            report->already += plan->steps[i].chosen;
+            report->already += agenda->steps[i].chosen;
     }
-    return changes_write_applied(directory, plan->changes);
+    return changes_write_applied(directory, agenda->changes);
 }
 
 int apply_changes(const struct caller *caller, struct change_set *set, const struct choice *choice,
                   bool force, struct apply_report *report, struct error *err)
 {
-    static int (*const phases[])(struct plan *, struct strings *,
+    static int (*const phases[])(struct agenda *, struct strings *,
                                  struct error *) = {check, stage, recheck, place};
     cleanup(application_free) struct application application = {
         .caller = caller,
         .choice = choice,
         .report = report,
-        .jobs = {{.plan = PLAN_NONE}, {.plan = PLAN_NONE}},
+        .jobs = {{.agenda = AGENDA_NONE}, {.agenda = AGENDA_NONE}},
     };
     struct error ignored;
     int rc = 0;
@@ -161,8 +162,8 @@ int apply_changes(const struct caller *caller, struct change_set *set, const str
         }
     }
     for (size_t i = 0; rc == 0 && i < ROOT_COUNT; i++)
-        if (application.jobs[i].plan.steps)
-            rc = record(&application.jobs[i].plan, set->directory, report);
+        if (application.jobs[i].agenda.steps)
+            rc = record(&application.jobs[i].agenda, set->directory, report);
     return rc < 0 ? error_code(err, rc, "the changes were made, but that cannot be noted") : 0;
 }
 

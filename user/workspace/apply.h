@@ -2,10 +2,10 @@
 #pragma once
 
 #include "workspace/choice.h"
-#include "workspace/summary.h"
+#include "workspace/recap.h"
 
 struct apply_report {
-    struct tally made;
+    struct recap made;
     size_t already;           /* made by an earlier run */
     struct strings held;      /* what to name to release the changes that were held back */
     struct strings conflicts; /* if there are any, nothing was changed */

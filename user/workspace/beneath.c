@@ -137,6 +137,16 @@ bool beneath_is_missing(int rc)
     return rc == -ENOENT || rc == -ENOTDIR || rc == -ELOOP;
 }
 
+int beneath_compare_inodes(const void *first, const void *second)
+{
+    const struct beneath_inode *a = first;
+    const struct beneath_inode *b = second;
+
+    if (a->device != b->device)
+        return a->device < b->device ? -1 : 1;
+    return (a->number > b->number) - (a->number < b->number);
+}
+
 static void directory_free(struct beneath_directory *directory)
 {
     for (size_t i = 0; i < directory->count; i++)

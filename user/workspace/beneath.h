@@ -30,6 +30,14 @@ bool beneath_is_missing(int rc);
 /* Adds the names in a directory. */
 int beneath_list(int root, const char *path, struct strings *names);
 
+struct beneath_inode {
+    dev_t device;
+    ino_t number;
+};
+
+/* For qsort() and its kin. */
+int beneath_compare_inodes(const void *first, const void *second);
+
 struct beneath_entry {
     char *name;
     uint8_t type; /* DT_*, never DT_UNKNOWN */

@@ -56,20 +56,20 @@ static struct staged_name staged_name(size_t index)
     return name;
 }
 
-int commit_clear(const struct plan *plan)
+int commit_clear(const struct agenda *agenda)
 {
     struct stat status;
 
-    if (beneath_stat(plan->root, CHANGES_STAGE, &status) == -ENOENT)
+    if (beneath_stat(agenda->root, CHANGES_STAGE, &status) == -ENOENT)
         return 0;
 
-    cleanup(parent_close) struct parent top = parent_open(plan->root, CHANGES_STAGE);
+    cleanup(parent_close) struct parent top = parent_open(agenda->root, CHANGES_STAGE);
     return top.fd < 0 ? top.fd : tree_remove(top.fd, top.name);
 }
 
-static int make_stage(const struct plan *plan)
+static int make_stage(const struct agenda *agenda)
 {
-    cleanup(parent_close) struct parent top = parent_open(plan->root, CHANGES_STAGE);
+    cleanup(parent_close) struct parent top = parent_open(agenda->root, CHANGES_STAGE);
 
     if (top.fd < 0 || mkdirat(top.fd, top.name, 0700) < 0)
         return top.fd < 0 ? top.fd : -errno;
@@ -99,18 +99,18 @@ static int stage_file(struct content *content, int stage, const char *name, mode
     return fchmod(fd, mode) < 0 ? -errno : 0;
 }
 
-static int stage_one(const struct plan *plan, int stage, size_t index, uint64_t time)
+static int stage_one(const struct agenda *agenda, int stage, size_t index, uint64_t time)
 {
-    const struct version *after = &plan->changes->items[index].after;
+    const struct version *after = &agenda->changes->items[index].after;
     const struct timespec stamp = {(time_t)(time / NS_PER_SECOND), (long)(time % NS_PER_SECOND)};
     const struct staged_name name = staged_name(index);
     struct content content = CONTENT_NONE;
 
-    content_open_packed(&content, plan->changes->pack, after->at, after->size);
+    content_open_packed(&content, agenda->changes->pack, after->at, after->size);
 
     const int rc = after->kind == VERSION_LINK
                        ? stage_link(&content, stage, name.text)
-                       : stage_file(&content, stage, name.text, after->mode, &plan->steps[index]);
+                       : stage_file(&content, stage, name.text, after->mode, &agenda->steps[index]);
     if (rc == 0 &&
         utimensat(stage, name.text, (struct timespec[]){stamp, stamp}, AT_SYMLINK_NOFOLLOW) < 0)
         return -errno;
@@ -128,10 +128,10 @@ static int compare_staged(const void *first, const void *second, void *items)
     return (a->at > b->at) - (a->at < b->at);
 }
 
-static int stage_all(const struct plan *plan, int stage, const size_t *order, size_t count,
+static int stage_all(const struct agenda *agenda, int stage, const size_t *order, size_t count,
                      enum commit_times times, struct error *err)
 {
-    const struct change *items = plan->changes->items;
+    const struct change *items = agenda->changes->items;
     uint64_t now = clock_wall();
 
     for (size_t i = 0; i < count; i++) {
@@ -145,46 +145,46 @@ static int stage_all(const struct plan *plan, int stage, const size_t *order, si
         now += previous && previous->time != after->time;
 
         const int rc =
-            stage_one(plan, stage, order[i], times == COMMIT_TIMES_KEPT ? after->time : now);
+            stage_one(agenda, stage, order[i], times == COMMIT_TIMES_KEPT ? after->time : now);
         if (rc < 0)
             return error_code(err, rc, "cannot write %.512s", items[order[i]].path);
     }
-    return syncfs(stage) < 0 ? error_errno(err, "cannot write to %s", plan->changes->root) : 0;
+    return syncfs(stage) < 0 ? error_errno(err, "cannot write to %s", agenda->changes->root) : 0;
 }
 
-int commit_stage(const struct plan *plan, enum commit_times times, struct error *err)
+int commit_stage(const struct agenda *agenda, enum commit_times times, struct error *err)
 {
-    cleanup_free size_t *order = calloc(plan->changes->count + 1, sizeof(*order));
+    cleanup_free size_t *order = calloc(agenda->changes->count + 1, sizeof(*order));
     size_t count = 0;
 
     if (!order)
         return error_memory(err);
-    for (size_t i = 0; i < plan->changes->count; i++)
-        if (plan->steps[i].pending && version_has_content(&plan->changes->items[i].after))
+    for (size_t i = 0; i < agenda->changes->count; i++)
+        if (agenda->steps[i].pending && version_has_content(&agenda->changes->items[i].after))
             order[count++] = i;
     if (count == 0)
         return 0;
-    qsort_r(order, count, sizeof(*order), compare_staged, plan->changes->items);
+    qsort_r(order, count, sizeof(*order), compare_staged, agenda->changes->items);
 
-    const int rc = commit_clear(plan);
-    cleanup_close int stage = rc < 0 ? rc : make_stage(plan);
+    const int rc = commit_clear(agenda);
+    cleanup_close int stage = rc < 0 ? rc : make_stage(agenda);
     if (stage < 0)
-        return error_code(err, stage, "cannot make %s/" CHANGES_STAGE, plan->changes->root);
-    return stage_all(plan, stage, order, count, times, err);
+        return error_code(err, stage, "cannot make %s/" CHANGES_STAGE, agenda->changes->root);
+    return stage_all(agenda, stage, order, count, times, err);
 }
 
 /* Removes what a rename cannot replace. */
-static int clear_way(const struct plan *plan, int stage, size_t index)
+static int clear_way(const struct agenda *agenda, int stage, size_t index)
 {
-    const struct change *change = &plan->changes->items[index];
-    const mode_t found = plan->steps[index].found.mode;
+    const struct change *change = &agenda->changes->items[index];
+    const mode_t found = agenda->steps[index].found.mode;
     const bool deleted = change->after.kind == VERSION_ABSENT;
 
     (void)stage;
     if (found == 0 || (!deleted && S_ISDIR(found) == (change->after.kind == VERSION_DIRECTORY)))
         return 0;
 
-    cleanup(parent_close) struct parent parent = parent_open(plan->root, change->path);
+    cleanup(parent_close) struct parent parent = parent_open(agenda->root, change->path);
     if (parent.fd < 0)
         return parent.fd;
     if (unlinkat(parent.fd, parent.name, S_ISDIR(found) ? AT_REMOVEDIR : 0) == 0)
@@ -193,16 +193,16 @@ static int clear_way(const struct plan *plan, int stage, size_t index)
     return deleted && (errno == ENOTEMPTY || errno == EEXIST) ? 0 : -errno;
 }
 
-static int put_in_place(const struct plan *plan, int stage, size_t index)
+static int put_in_place(const struct agenda *agenda, int stage, size_t index)
 {
-    const struct change *change = &plan->changes->items[index];
+    const struct change *change = &agenda->changes->items[index];
     const bool is_directory = change->after.kind == VERSION_DIRECTORY;
 
     if (change->after.kind == VERSION_ABSENT ||
-        (is_directory && S_ISDIR(plan->steps[index].found.mode)))
+        (is_directory && S_ISDIR(agenda->steps[index].found.mode)))
         return 0;
 
-    cleanup(parent_close) struct parent parent = parent_open(plan->root, change->path);
+    cleanup(parent_close) struct parent parent = parent_open(agenda->root, change->path);
     if (parent.fd < 0)
         return parent.fd;
     if (is_directory)
@@ -210,42 +210,43 @@ static int put_in_place(const struct plan *plan, int stage, size_t index)
     return renameat(stage, staged_name(index).text, parent.fd, parent.name) < 0 ? -errno : 0;
 }
 
-static int set_directory_mode(const struct plan *plan, int stage, size_t index)
+static int set_directory_mode(const struct agenda *agenda, int stage, size_t index)
 {
-    const struct change *change = &plan->changes->items[index];
+    const struct change *change = &agenda->changes->items[index];
     struct stat status;
 
     (void)stage;
     if (change->after.kind != VERSION_DIRECTORY)
         return 0;
 
-    cleanup_close int fd = beneath_open(plan->root, change->path, O_PATH | O_DIRECTORY);
+    cleanup_close int fd = beneath_open(agenda->root, change->path, O_PATH | O_DIRECTORY);
     if (fd < 0 || fstat(fd, &status) < 0)
         return fd < 0 ? fd : -errno;
     return change_mode(fd, (status.st_mode & (S_ISGID | S_ISVTX)) | change->after.mode);
 }
 
-int commit_place(const struct plan *plan, struct error *err)
+int commit_place(const struct agenda *agenda, struct error *err)
 {
     static const struct {
-        int (*run)(const struct plan *plan, int stage, size_t index);
+        int (*run)(const struct agenda *agenda, int stage, size_t index);
         bool deepest_first;
     } passes[] = {{clear_way, true}, {put_in_place, false}, {set_directory_mode, true}};
-    cleanup_close int stage = beneath_open(plan->root, CHANGES_STAGE, O_PATH | O_DIRECTORY);
-    const size_t count = plan->changes->count;
+    cleanup_close int stage = beneath_open(agenda->root, CHANGES_STAGE, O_PATH | O_DIRECTORY);
+    const size_t count = agenda->changes->count;
 
     for (size_t pass = 0; pass < ARRAY_SIZE(passes); pass++) {
         for (size_t i = 0; i < count; i++) {
             const size_t index = passes[pass].deepest_first ? count - 1 - i : i;
-            const int rc = plan->steps[index].pending ? passes[pass].run(plan, stage, index) : 0;
+            const int rc =
+                agenda->steps[index].pending ? passes[pass].run(agenda, stage, index) : 0;
             if (rc < 0)
                 return error_code(err, rc, "cannot change %.512s",
-                                  plan->changes->items[index].path);
+                                  agenda->changes->items[index].path);
         }
     }
 
-    int rc = commit_clear(plan);
-    if (rc == 0 && syncfs(plan->root) < 0)
+    int rc = commit_clear(agenda);
+    if (rc == 0 && syncfs(agenda->root) < 0)
         rc = -errno;
-    return rc < 0 ? error_code(err, rc, "cannot finish writing to %s", plan->changes->root) : 0;
+    return rc < 0 ? error_code(err, rc, "cannot finish writing to %s", agenda->changes->root) : 0;
 }

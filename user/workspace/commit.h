@@ -1,9 +1,9 @@
-/* Carries out a plan, with the current rights. Every new file is first written to a staging
+/* Carries out an agenda, with the current rights. Every new file is first written to a staging
  * directory and synced, so a full disk changes nothing and no path ever holds half a file. Files
  * are replaced, never written to: another hard link to one may lie outside the root. */
 #pragma once
 
-#include "workspace/plan.h"
+#include "workspace/agenda.h"
 
 enum commit_times {
     COMMIT_TIMES_KEPT,
@@ -12,7 +12,7 @@ enum commit_times {
     COMMIT_TIMES_RENEWED,
 };
 
-int commit_stage(const struct plan *plan, enum commit_times times, struct error *err);
-int commit_place(const struct plan *plan, struct error *err);
+int commit_stage(const struct agenda *agenda, enum commit_times times, struct error *err);
+int commit_place(const struct agenda *agenda, struct error *err);
 /* Removes the staging directory, also one that an interrupted run left. */
-int commit_clear(const struct plan *plan);
+int commit_clear(const struct agenda *agenda);

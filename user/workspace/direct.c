@@ -98,6 +98,7 @@ int direct_guard(const struct notes *notes, enum root_kind kind, int root, struc
 
 struct inspection {
     struct held held;
+    int root;
     struct strings *paths;
 };
 
@@ -105,7 +106,7 @@ static bool is_recent(const struct inspection *inspection, int directory, const 
 {
     struct stat status;
 
-    return fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+    return fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) == 0 &&
            beneath_time(status.st_ctim) >= inspection->held.notes->started;
 }
 
@@ -131,6 +132,9 @@ static int visit(void *context, struct beneath_directory *directory)
     char path[PATH_MAX];
     int rc = 0;
 
+    /* git needs no right to list a directory in order to run what is in it. */
+    if (directory->fd < 0 && is_recent(inspection, inspection->root, directory->path))
+        return report(inspection, directory->path);
     for (size_t i = 0; rc == 0 && i < directory->count; i++) {
         struct beneath_entry *entry = &directory->entries[i];
 
@@ -151,7 +155,8 @@ static int visit(void *context, struct beneath_directory *directory)
 int direct_find_changed(const struct notes *notes, enum root_kind kind, int root,
                         struct strings *paths)
 {
-    struct inspection inspection = {.held = {.notes = notes, .kind = kind}, .paths = paths};
+    struct inspection inspection = {
+        .held = {.notes = notes, .kind = kind}, .root = root, .paths = paths};
     int rc = held_survey_top(&inspection.held);
 
     if (rc == 0)

@@ -7,6 +7,7 @@
 
 /* Adds the mounts that lie in one root. */
 int direct_guard(const struct notes *notes, enum root_kind kind, int root, struct workspace *out);
-/* Adds the absolute path of each held file that is new or changed since the session began. */
+/* Adds the absolute path of each held file that is new or changed since the session began,
+ * and of each such directory that cannot be searched. */
 int direct_find_changed(const struct notes *notes, enum root_kind kind, int root,
                         struct strings *paths);

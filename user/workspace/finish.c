@@ -6,8 +6,8 @@
 #include "workspace/direct.h"
 #include "workspace/keep.h"
 #include "workspace/overlay.h"
+#include "workspace/recap.h"
 #include "workspace/scan.h"
-#include "workspace/summary.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -112,7 +112,7 @@ static int finish_disposable(const struct notes *notes, int scratch, int kept, c
     int rc = changes_open(kept, false, &finish.set, err);
 
     if (rc != -ENOENT) /* an earlier attempt got that far */
-        return rc == 0 && summary_tell(&finish.set, session, messages) < 0 ? error_memory(err) : rc;
+        return rc == 0 && recap_tell(&finish.set, session, messages) < 0 ? error_memory(err) : rc;
     if (fstatvfs(scratch, &disk) < 0)
         return error_errno(err, "cannot find the session's disk limit");
     finish.disk_limit = (uint64_t)disk.f_blocks * disk.f_frsize;
@@ -122,7 +122,7 @@ static int finish_disposable(const struct notes *notes, int scratch, int kept, c
     if (rc == 0 && finish.set.roots[ROOT_WORKSPACE].count + finish.set.roots[ROOT_REPOSITORY].count)
         rc = store(&finish, kept);
     if (rc == 0)
-        rc = summary_tell(&finish.set, session, messages);
+        rc = recap_tell(&finish.set, session, messages);
     return rc < 0 ? error_code(err, rc, "cannot keep the changes to %s",
                                notes->roots[ROOT_WORKSPACE].path)
                   : 0;

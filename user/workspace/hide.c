@@ -18,19 +18,14 @@ struct pattern {
     uint64_t state; /* in the current directory: bit N says that N names have matched */
 };
 
-struct inode {
-    dev_t device;
-    ino_t number;
-};
-
 struct search {
     int root;
     const char *root_path;
     struct strings *hidden;
     struct pattern *patterns;
     size_t pattern_count;
-    const char *base;     /* of the current walk */
-    struct inode *linked; /* hidden files that have other names */
+    const char *base;             /* of the current walk */
+    struct beneath_inode *linked; /* hidden files that have other names */
     size_t linked_count;
 };
 
@@ -205,34 +200,24 @@ static int find_matches(struct search *search)
     return rc;
 }
 
-static int compare_inodes(const void *first, const void *second)
-{
-    const struct inode *a = first;
-    const struct inode *b = second;
-
-    if (a->device != b->device)
-        return a->device < b->device ? -1 : 1;
-    return (a->number > b->number) - (a->number < b->number);
-}
-
-static bool is_linked(int directory, const char *name, struct inode *inode)
+static bool is_linked(int directory, const char *name, struct beneath_inode *inode)
 {
     struct stat status;
 
     if (fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return false;
-    *inode = (struct inode){status.st_dev, status.st_ino};
+    *inode = (struct beneath_inode){status.st_dev, status.st_ino};
     return S_ISREG(status.st_mode) && status.st_nlink > 1;
 }
 
 static int note_if_linked(struct search *search, int directory, const char *name)
 {
-    struct inode inode;
+    struct beneath_inode inode;
 
     if (!is_linked(directory, name, &inode))
         return 0;
 
-    struct inode *slot = array_push(&search->linked, &search->linked_count, sizeof(*slot));
+    struct beneath_inode *slot = array_push(&search->linked, &search->linked_count, sizeof(*slot));
     if (!slot)
         return -ENOMEM;
     *slot = inode;
@@ -258,11 +243,12 @@ static int visit_links(void *context, struct beneath_directory *directory)
 
     for (size_t i = 0; rc == 0 && i < directory->count; i++) {
         struct beneath_entry *entry = &directory->entries[i];
-        struct inode inode;
+        struct beneath_inode inode;
 
         entry->enter = true;
         if (entry->type == DT_REG && is_linked(directory->fd, entry->name, &inode) &&
-            bsearch(&inode, search->linked, search->linked_count, sizeof(inode), compare_inodes))
+            bsearch(&inode, search->linked, search->linked_count, sizeof(inode),
+                    beneath_compare_inodes))
             rc = add_entry(search, directory->path, entry->name, false);
     }
     return rc;
@@ -279,7 +265,7 @@ static int find_other_links(struct search *search)
     }
     if (rc < 0 || search->linked_count == 0)
         return rc;
-    qsort(search->linked, search->linked_count, sizeof(*search->linked), compare_inodes);
+    qsort(search->linked, search->linked_count, sizeof(*search->linked), beneath_compare_inodes);
     return beneath_walk(search->root, "", 0, visit_links, search);
 }
 

@@ -1,6 +1,7 @@
 #include "workspace/keep.h"
 
 #include "base/cleanup.h"
+#include "workspace/beneath.h"
 
 #include <fcntl.h>
 #include <search.h>
@@ -14,20 +15,9 @@ struct keeper {
 };
 
 struct known {
-    dev_t device;
-    ino_t number;
+    struct beneath_inode inode; /* first, as the key */
     uint64_t at;
 };
-
-static int compare_known(const void *first, const void *second)
-{
-    const struct known *a = first;
-    const struct known *b = second;
-
-    if (a->device != b->device)
-        return a->device < b->device ? -1 : 1;
-    return (a->number > b->number) - (a->number < b->number);
-}
 
 static int keeper_open(struct keeper *keeper)
 {
@@ -58,9 +48,9 @@ static void keeper_free(struct keeper *keeper)
 static int pack(struct keeper *keeper, struct content *content, struct version *version,
                 uint64_t room)
 {
-    const struct known key = {content->status.st_dev, content->status.st_ino,
+    const struct known key = {{content->status.st_dev, content->status.st_ino},
                               (uint64_t)ftello(keeper->pack)};
-    struct known **found = tfind(&key, &keeper->known, compare_known);
+    struct known **found = tfind(&key, &keeper->known, beneath_compare_inodes);
 
     if (!found) {
         if (room != UINT64_MAX && key.at + content->size > room)
@@ -73,7 +63,7 @@ static int pack(struct keeper *keeper, struct content *content, struct version *
         struct known *copy = malloc(sizeof(*copy));
         if (copy) {
             *copy = key;
-            found = tsearch(copy, &keeper->known, compare_known);
+            found = tsearch(copy, &keeper->known, beneath_compare_inodes);
         }
         if (!found) {
             free(copy);

@@ -1,7 +1,7 @@
 #include "workspace/patch.h"
 
 #include "base/cleanup.h"
-#include "workspace/summary.h"
+#include "workspace/recap.h"
 
 #include <string.h>
 
@@ -55,23 +55,23 @@ static int mark_shown(struct patch *patch, size_t index)
     const struct change *change = &changes->items[index];
     const struct choice *choice = patch->request->choice;
     struct patch_report *report = patch->report;
-    struct tally tally = {0};
+    struct recap recap = {0};
 
-    summary_count(&tally, changes, index);
+    recap_count(&recap, changes, index);
     if (!choice_covers(choice, changes->kind, change->path, 0)) {
         if (choice_covers(choice, ROOT_WORKSPACE, "", 0))
-            report->git += tally.git;
+            report->git += recap.git;
         return 0;
     }
-    if ((change->held && summary_note_held(&report->held, changes, change) < 0) ||
+    if ((change->held && recap_note_held(&report->held, changes, change) < 0) ||
         (change->stale && strings_add(&report->stale, change->path) < 0))
         return -ENOMEM;
     if (!choice_covers(choice, changes->kind, change->path, changes_git_prefix(change->path)))
-        report->git += tally.git;
+        report->git += recap.git;
     else if (section_mode(&change->before) || section_mode(&change->after))
         patch->marks[index].shown = true;
     else
-        report->inexpressible += tally.added + tally.modified + tally.deleted + tally.git;
+        report->inexpressible += recap.added + recap.modified + recap.deleted + recap.git;
     return 0;
 }
 

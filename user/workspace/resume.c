@@ -30,10 +30,10 @@ int resume_open(const struct workspace_request *request, const struct notes *not
     return 0;
 }
 
-static int choose(struct plan *plan, const struct notes_root *notes, struct error *err)
+static int choose(struct agenda *agenda, const struct notes_root *notes, struct error *err)
 {
-    for (size_t i = 0; i < plan->changes->count; i++) {
-        const struct change *change = &plan->changes->items[i];
+    for (size_t i = 0; i < agenda->changes->count; i++) {
+        const struct change *change = &agenda->changes->items[i];
 
         if (change->applied)
             continue;
@@ -43,25 +43,25 @@ static int choose(struct plan *plan, const struct notes_root *notes, struct erro
             return error_set(err, EPERM,
                              "that session changed or moved %.512s, which is now hidden",
                              change->source ? change->source : change->path);
-        plan_choose(plan, i);
+        agenda_choose(agenda, i);
     }
     return 0;
 }
 
-static int replay(struct plan *plan, struct error *err)
+static int replay(struct agenda *agenda, struct error *err)
 {
     cleanup(strings_free) struct strings conflicts = {0};
 
-    if (plan_check(plan, &conflicts) < 0)
+    if (agenda_check(agenda, &conflicts) < 0)
         return error_memory(err);
     if (conflicts.count > 0)
         return error_set(err, EEXIST, "%s", conflicts.items[0]);
 
-    const int rc = commit_stage(plan, COMMIT_TIMES_KEPT, err);
-    return rc < 0 ? rc : commit_place(plan, err);
+    const int rc = commit_stage(agenda, COMMIT_TIMES_KEPT, err);
+    return rc < 0 ? rc : commit_place(agenda, err);
 }
 
-static int carry(const struct workspace_request *request, struct plan *plan,
+static int carry(const struct workspace_request *request, struct agenda *agenda,
                  struct notes_root *notes, struct error *err)
 {
     struct caller command = request->request->caller;
@@ -69,15 +69,16 @@ static int carry(const struct workspace_request *request, struct plan *plan,
     command.uid = request->uid;
     command.gid = request->gid;
 
-    int rc = choose(plan, notes, err);
+    int rc = choose(agenda, notes, err);
     if (rc == 0)
         rc = caller_enter(&command, err);
     if (rc < 0)
         return rc;
-    rc = replay(plan, err);
+    rc = replay(agenda, err);
     caller_leave(&command);
-    for (size_t i = 0; rc == 0 && i < plan->changes->count; i++)
-        if (plan->steps[i].forced && strings_add(&notes->stale, plan->changes->items[i].path) < 0)
+    for (size_t i = 0; rc == 0 && i < agenda->changes->count; i++)
+        if (agenda->steps[i].forced &&
+            strings_add(&notes->stale, agenda->changes->items[i].path) < 0)
             rc = error_memory(err);
     return rc;
 }
@@ -88,7 +89,7 @@ int resume_carry(const struct workspace_request *request, struct change_set *set
 {
     const struct keep_request keep = {
         .caller = &request->request->caller, .directory = set->directory, .host = host};
-    cleanup(plan_free) struct plan plan = PLAN_NONE;
+    cleanup(agenda_free) struct agendan agenda = AGENDA_NONE;
     struct changes *changes = &set->roots[kind];
 
     if (changes->count == 0)
@@ -98,9 +99,9 @@ int resume_carry(const struct workspace_request *request, struct change_set *set
     if (rc == 0)
         rc = beneath_open(overlay, "", O_RDONLY | O_DIRECTORY);
     if (rc >= 0)
-        rc = plan_open(&plan, changes, rc, true);
+        rc = agenda_open(&agenda, changes, rc, true);
     if (rc < 0)
         return error_code(err, rc, "cannot resume");
-    rc = carry(request, &plan, notes, err);
+    rc = carry(request, &agenda, notes, err);
     return rc < 0 ? error_wrap(err, rc, "cannot resume") : 0;
 }

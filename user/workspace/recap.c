@@ -1,4 +1,4 @@
-#include "workspace/summary.h"
+#include "workspace/recap.h"
 
 #include "base/cleanup.h"
 #include "base/file.h"
@@ -11,7 +11,7 @@ enum {
     LIST_ITEM_SIZE_MAX = 160,
 };
 
-void summary_count(struct tally *tally, const struct changes *changes, size_t index)
+void recap_count(struct recap *recap, const struct changes *changes, size_t index)
 {
     const struct change *change = &changes->items[index];
 
@@ -19,24 +19,24 @@ void summary_count(struct tally *tally, const struct changes *changes, size_t in
         index + 1 < changes->count && path_is_within(change[1].path, change->path))
         return;
     if (changes->kind == ROOT_REPOSITORY || changes_git_prefix(change->path))
-        tally->git++;
+        recap->git++;
     else if (change->before.kind == VERSION_ABSENT)
-        tally->added++;
+        recap->added++;
     else if (change->after.kind == VERSION_ABSENT)
-        tally->deleted++;
+        recap->deleted++;
     else
-        tally->modified++;
+        recap->modified++;
 }
 
-void summary_add_tally(struct buffer *out, const struct tally *tally)
+void recap_add_counts(struct buffer *out, const struct recap *recap)
 {
     const struct {
         size_t count;
         const char *words;
-    } parts[] = {{tally->added, "added"},
-                 {tally->modified, "modified"},
-                 {tally->deleted, "deleted"},
-                 {tally->git, "in git's own files"}};
+    } parts[] = {{recap->added, "added"},
+                 {recap->modified, "modified"},
+                 {recap->deleted, "deleted"},
+                 {recap->git, "in git's own files"}};
     const size_t start = out->size;
 
     for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
@@ -47,8 +47,8 @@ void summary_add_tally(struct buffer *out, const struct tally *tally)
         buffer_puts(out, "nothing");
 }
 
-int summary_note_held(struct strings *list, const struct changes *changes,
-                      const struct change *change)
+int recap_note_held(struct strings *list, const struct changes *changes,
+                    const struct change *change)
 {
     const bool outside = changes->kind != ROOT_WORKSPACE;
     cleanup(buffer_free) struct buffer name = {0};
@@ -62,7 +62,7 @@ int summary_note_held(struct strings *list, const struct changes *changes,
     return strings_add(list, name.data);
 }
 
-void summary_add_list(struct buffer *out, const struct strings *list)
+void recap_add_list(struct buffer *out, const struct strings *list)
 {
     for (size_t i = 0; i < list->count && i < LIST_ITEMS_MAX; i++)
         buffer_printf(out, "%s%.*s%s", i > 0 ? ", " : "", LIST_ITEM_SIZE_MAX, list->items[i],
@@ -86,31 +86,31 @@ static int tell_omissions(const struct changes *changes, struct strings *message
     return rc;
 }
 
-int summary_tell(const struct change_set *set, const char *session, struct strings *messages)
+int recap_tell(const struct change_set *set, const char *session, struct strings *messages)
 {
     cleanup(buffer_free) struct buffer line = {0};
     cleanup(strings_free) struct strings held = {0};
-    struct tally tally = {0};
+    struct recap recap = {0};
     int rc = 0;
 
     for (const struct changes *changes = set->roots; changes < set->roots + ROOT_COUNT; changes++) {
         for (size_t i = 0; rc == 0 && i < changes->count; i++) {
-            summary_count(&tally, changes, i);
+            recap_count(&recap, changes, i);
             if (changes->items[i].held)
-                rc = summary_note_held(&held, changes, &changes->items[i]);
+                rc = recap_note_held(&held, changes, &changes->items[i]);
         }
         if (rc == 0)
             rc = tell_omissions(changes, messages);
     }
-    if (rc < 0 || tally.added + tally.modified + tally.deleted + tally.git == 0)
+    if (rc < 0 || recap.added + recap.modified + recap.deleted + recap.git == 0)
         return rc;
     buffer_puts(&line, "workspace changes: ");
-    summary_add_tally(&line, &tally);
+    recap_add_counts(&line, &recap);
     buffer_printf(&line, "; see them with `cordon diff %s`, keep them with `cordon apply %s%s`",
                   session, set->roots[ROOT_REPOSITORY].count > 0 ? "--repository " : "", session);
     if (held.count > 0) {
         buffer_puts(&line, ", which holds back ");
-        summary_add_list(&line, &held);
+        recap_add_list(&line, &held);
     }
     return line.failed ? -ENOMEM : strings_add(messages, line.data);
 }

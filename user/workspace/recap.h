@@ -3,7 +3,7 @@
 
 #include "workspace/changes.h"
 
-struct tally {
+struct recap {
     size_t added;
     size_t modified;
     size_t deleted;
@@ -11,13 +11,13 @@ struct tally {
 };
 
 /* Counts the change at `index`, unless it is a directory that the changes in it speak for. */
-void summary_count(struct tally *tally, const struct changes *changes, size_t index);
+void recap_count(struct recap *recap, const struct changes *changes, size_t index);
 /* As "2 added, 1 deleted". */
-void summary_add_tally(struct buffer *out, const struct tally *tally);
+void recap_add_counts(struct buffer *out, const struct recap *recap);
 /* Adds what must be named to release a held change, unless it is the list's last item already. */
-int summary_note_held(struct strings *list, const struct changes *changes,
-                      const struct change *change);
+int recap_note_held(struct strings *list, const struct changes *changes,
+                    const struct change *change);
 /* As "a, b and 3 more". */
-void summary_add_list(struct buffer *out, const struct strings *list);
+void recap_add_list(struct buffer *out, const struct strings *list);
 /* The lines that end a session. */
-int summary_tell(const struct change_set *set, const char *session, struct strings *messages);
+int recap_tell(const struct change_set *set, const char *session, struct strings *messages);

@@ -17,24 +17,24 @@ struct step {
     } found;
 };
 
-struct plan {
+struct agenda {
     struct changes *changes;
     struct step *steps; /* one for each change */
     int root;           /* owned */
     bool force;
 };
 
-#define PLAN_NONE                                                                                  \
+#define AGENDA_NONE                                                                                \
     {                                                                                              \
         .root = -1                                                                                 \
     }
 
 /* Takes over `root`. Nothing is chosen yet. */
-int plan_open(struct plan *plan, struct changes *changes, int root, bool force);
-void plan_free(struct plan *plan);
+int agenda_open(struct agenda *agenda, struct changes *changes, int root, bool force);
+void agenda_free(struct agenda *agenda);
 /* Chooses a change, and the new directories above it. */
-void plan_choose(struct plan *plan, size_t index);
+void agenda_choose(struct agenda *agenda, size_t index);
 /* Each adds a sentence for every path that stands in the way. The second only looks for what has
  * changed since the first. */
-int plan_check(struct plan *plan, struct strings *conflicts);
-int plan_recheck(const struct plan *plan, struct strings *conflicts);
+int agenda_check(struct agenda *agenda, struct strings *conflicts);
+int agenda_recheck(const struct agenda *agenda, struct strings *conflicts);

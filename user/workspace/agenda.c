@@ -1,4 +1,4 @@
-#include "workspace/plan.h"
+#include "workspace/agenda.h"
 
 #include "base/cleanup.h"
 #include "workspace/beneath.h"
@@ -7,49 +7,49 @@
 #include <fcntl.h>
 #include <string.h>
 
-int plan_open(struct plan *plan, struct changes *changes, int root, bool force)
+int agenda_open(struct agenda *agenda, struct changes *changes, int root, bool force)
 {
-    *plan = (struct plan){
+    *agenda = (struct agenda){
         .changes = changes,
-        .steps = calloc(changes->count + 1, sizeof(*plan->steps)),
+        .steps = calloc(changes->count + 1, sizeof(*agenda->steps)),
         .root = root,
         .force = force,
     };
-    return plan->steps ? 0 : -ENOMEM;
+    return agenda->steps ? 0 : -ENOMEM;
 }
 
-void plan_free(struct plan *plan)
+void agenda_free(struct agenda *agenda)
 {
-    free(plan->steps);
-    closep(&plan->root);
+    free(agenda->steps);
+    closep(&agenda->root);
 }
 
-static struct step *step_of(const struct plan *plan, const struct change *change)
+static struct step *step_of(const struct agenda *agenda, const struct change *change)
 {
-    return &plan->steps[change - plan->changes->items];
+    return &agenda->steps[change - agenda->changes->items];
 }
 
-void plan_choose(struct plan *plan, size_t index)
+void agenda_choose(struct agenda *agenda, size_t index)
 {
-    const struct change *change = &plan->changes->items[index];
+    const struct change *change = &agenda->changes->items[index];
 
-    plan->steps[index].chosen = true;
+    agenda->steps[index].chosen = true;
     while (change->after.kind != VERSION_ABSENT &&
-           (change = changes_parent(plan->changes, change)) &&
-           change->before.kind != VERSION_DIRECTORY && !step_of(plan, change)->chosen)
-        step_of(plan, change)->chosen = true;
+           (change = changes_parent(agenda->changes, change)) &&
+           change->before.kind != VERSION_DIRECTORY && !step_of(agenda, change)->chosen)
+        step_of(agenda, change)->chosen = true;
 }
 
-static int look(const struct plan *plan, const char *path, struct stat *status)
+static int look(const struct agenda *agenda, const char *path, struct stat *status)
 {
-    const int rc = beneath_stat(plan->root, path, status);
+    const int rc = beneath_stat(agenda->root, path, status);
 
     if (rc < 0)
         *status = (struct stat){0};
     return beneath_is_missing(rc) ? 0 : rc;
 }
 
-static bool matches(const struct plan *plan, const struct change *change,
+static bool matches(const struct agenda *agenda, const struct change *change,
                     const struct version *wanted, const struct version *now)
 {
     cleanup(content_close) struct content stored = CONTENT_NONE;
@@ -62,16 +62,16 @@ static bool matches(const struct plan *plan, const struct change *change,
         return true;
     if (!wanted->packed)
         return is_before && now->size == wanted->size && now->time == wanted->time;
-    content_open_packed(&stored, plan->changes->pack, wanted->at, wanted->size);
-    if (content_open(&actual, plan->root, change->path) < 0)
+    content_open_packed(&stored, agenda->changes->pack, wanted->at, wanted->size);
+    if (content_open(&actual, agenda->root, change->path) < 0)
         return false;
-    if (is_before && gitindex_is_at(change->path, plan->changes->kind == ROOT_REPOSITORY))
+    if (is_before && gitindex_is_at(change->path, agenda->changes->kind == ROOT_REPOSITORY))
         return gitindex_equal(&actual, &stored);
     return content_equal(&actual, &stored);
 }
 
 /* Whether the host is as the session found it, or halfway from there. */
-static bool is_untouched(const struct plan *plan, const struct change *change,
+static bool is_untouched(const struct agenda *agenda, const struct change *change,
                          const struct version *now)
 {
     const bool was_directory = change->before.kind == VERSION_DIRECTORY;
@@ -80,20 +80,20 @@ static bool is_untouched(const struct plan *plan, const struct change *change,
     if (was_directory != is_directory &&
         (now->kind == VERSION_ABSENT || now->kind == VERSION_DIRECTORY))
         return true;
-    return !change->stale && matches(plan, change, &change->before, now);
+    return !change->stale && matches(agenda, change, &change->before, now);
 }
 
 static int visit_doomed(void *context, struct beneath_directory *directory)
 {
-    const struct plan *plan = context;
+    const struct agenda *agenda = context;
     char path[PATH_MAX];
 
     for (size_t i = 0; i < directory->count; i++) {
         const struct change *change = NULL;
 
         if (beneath_join(path, directory->path, directory->entries[i].name) == 0)
-            change = changes_find(plan->changes, path, strlen(path));
-        if (!change || !step_of(plan, change)->chosen)
+            change = changes_find(agenda->changes, path, strlen(path));
+        if (!change || !step_of(agenda, change)->chosen)
             return -ENOTEMPTY;
         directory->entries[i].enter = true;
     }
@@ -108,16 +108,16 @@ static bool is_mine(int fd)
 }
 
 /* A directory of one's own can be made writable for a moment. */
-static const char *parent_obstacle(const struct plan *plan, const struct change *change)
+static const char *parent_obstacle(const struct agenda *agenda, const struct change *change)
 {
-    const struct change *above = changes_parent(plan->changes, change);
+    const struct change *above = changes_parent(agenda->changes, change);
     const char *name;
 
-    if (above && above->after.kind == VERSION_DIRECTORY && step_of(plan, above)->pending &&
-        !S_ISDIR(step_of(plan, above)->found.mode))
+    if (above && above->after.kind == VERSION_DIRECTORY && step_of(agenda, above)->pending &&
+        !S_ISDIR(step_of(agenda, above)->found.mode))
         return NULL;
 
-    cleanup_close int parent = beneath_open_parent(plan->root, change->path, &name);
+    cleanup_close int parent = beneath_open_parent(agenda->root, change->path, &name);
     if (parent < 0)
         return "its directory is gone from the host, or is a link now";
     if (!is_mine(parent) && faccessat(parent, ".", W_OK | X_OK, AT_EACCESS) < 0)
@@ -125,11 +125,11 @@ static const char *parent_obstacle(const struct plan *plan, const struct change 
     return NULL;
 }
 
-static const char *obstacle(struct plan *plan, const struct change *change)
+static const char *obstacle(struct agenda *agenda, const struct change *change)
 {
-    struct step *step = step_of(plan, change);
+    struct step *step = step_of(agenda, change);
     struct stat status;
-    const int rc = look(plan, change->path, &status);
+    const int rc = look(agenda, change->path, &status);
     const struct version now = version_of(&status);
 
     if (rc < 0)
@@ -138,11 +138,11 @@ static const char *obstacle(struct plan *plan, const struct change *change)
     step->found.uid = status.st_uid;
     step->found.gid = status.st_gid;
     step->found.ctime = now.time;
-    if (matches(plan, change, &change->after, &now))
+    if (matches(agenda, change, &change->after, &now))
         return NULL;
     step->pending = true;
-    step->forced = !is_untouched(plan, change, &now);
-    if (step->forced && !plan->force)
+    step->forced = !is_untouched(agenda, change, &now);
+    if (step->forced && !agenda->force)
         return change->stale ? "changed on the host while the session ran"
                : change->before.kind == VERSION_ABSENT
                    ? "the host has something else there"
@@ -150,46 +150,46 @@ static const char *obstacle(struct plan *plan, const struct change *change)
     if (version_has_content(&change->after) && !change->after.packed)
         return "it was moved, and its original has changed on the host or cannot be read";
     if (now.kind == VERSION_DIRECTORY && version_has_content(&change->after) &&
-        beneath_walk(plan->root, change->path, 0, visit_doomed, plan) < 0)
+        beneath_walk(agenda->root, change->path, 0, visit_doomed, agenda) < 0)
         return "it replaces a directory that holds files which are to stay";
     if (now.kind == VERSION_DIRECTORY && change->after.kind == VERSION_DIRECTORY)
         return status.st_uid == geteuid() || geteuid() == 0 ? NULL : "it belongs to another user";
-    return parent_obstacle(plan, change);
+    return parent_obstacle(agenda, change);
 }
 
-static int add_conflict(const struct plan *plan, const struct change *change, const char *reason,
-                        struct strings *conflicts)
+static int add_conflict(const struct agenda *agenda, const struct change *change,
+                        const char *reason, struct strings *conflicts)
 {
-    const bool outside = plan->changes->kind != ROOT_WORKSPACE;
+    const bool outside = agenda->changes->kind != ROOT_WORKSPACE;
 
-    return strings_addf(conflicts, "%s%s%s: %s", outside ? plan->changes->root : "",
+    return strings_addf(conflicts, "%s%s%s: %s", outside ? agenda->changes->root : "",
                         outside ? "/" : "", change->path, reason);
 }
 
-int plan_check(struct plan *plan, struct strings *conflicts)
+int agenda_check(struct agenda *agenda, struct strings *conflicts)
 {
-    for (size_t i = 0; i < plan->changes->count; i++) {
-        const struct change *change = &plan->changes->items[i];
-        const char *reason = plan->steps[i].chosen ? obstacle(plan, change) : NULL;
+    for (size_t i = 0; i < agenda->changes->count; i++) {
+        const struct change *change = &agenda->changes->items[i];
+        const char *reason = agenda->steps[i].chosen ? obstacle(agenda, change) : NULL;
 
-        if (reason && add_conflict(plan, change, reason, conflicts) < 0)
+        if (reason && add_conflict(agenda, change, reason, conflicts) < 0)
             return -ENOMEM;
     }
     return 0;
 }
 
-int plan_recheck(const struct plan *plan, struct strings *conflicts)
+int agenda_recheck(const struct agenda *agenda, struct strings *conflicts)
 {
-    for (size_t i = 0; i < plan->changes->count; i++) {
-        const struct change *change = &plan->changes->items[i];
-        const struct step *step = &plan->steps[i];
+    for (size_t i = 0; i < agenda->changes->count; i++) {
+        const struct change *change = &agenda->changes->items[i];
+        const struct step *step = &agenda->steps[i];
         struct stat status;
 
         if (!step->pending ||
-            (look(plan, change->path, &status) == 0 && status.st_mode == step->found.mode &&
+            (look(agenda, change->path, &status) == 0 && status.st_mode == step->found.mode &&
              version_of(&status).time == step->found.ctime))
             continue;
-        if (add_conflict(plan, change, "changed on the host just now", conflicts) < 0)
+        if (add_conflict(agenda, change, "changed on the host just now", conflicts) < 0)
             return -ENOMEM;
     }
     return 0;
