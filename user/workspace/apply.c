@@ -7,8 +7,8 @@
 #include <sys/file.h>
 
 struct job {
-    struct agendan agenda; /* without steps if nothing is chosen in this root */
-    struct caller writer;  /* borrows from the caller */
+    struct agenda agenda; /* without steps if nothing is chosen in this root */
+    struct caller writer; /* borrows from the caller */
 };
 
 struct application {

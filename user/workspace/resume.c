@@ -89,7 +89,7 @@ int resume_carry(const struct workspace_request *request, struct change_set *set
 {
     const struct keep_request keep = {
         .caller = &request->request->caller, .directory = set->directory, .host = host};
-    cleanup(agenda_free) struct agendan agenda = AGENDA_NONE;
+    cleanup(agenda_free) struct agenda agenda = AGENDA_NONE;
     struct changes *changes = &set->roots[kind];
 
     if (changes->count == 0)
