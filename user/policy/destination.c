@@ -88,7 +88,7 @@ static bool starts_prefix(const char *host, const char *slash)
     const size_t before = (size_t)(slash - host);
     const char *after = slash + 1 + strspn(slash + 1, NUMERALS ".");
 
-    if (after == slash + 1 || !strchr(":]", *after) || memchr(host, ']', before))
+    if (after == slash + 1 || !strchr(":]", *after))
         return false;
     return strspn(host, NUMERALS ".") == before ||
            memchr(host, ':', before) != memrchr(host, ':', before);

@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 
 #include <iconv.h>
+#include <jansson.h>
 #include <string.h>
 
 #define UTF8_MARK "\xef\xbb\xbf"
@@ -74,6 +75,46 @@ static void unify_line_ends(struct buffer *text)
     text->size = (size_t)(out - text->data);
 }
 
+/* The UTF-16 unit that a \u escape at `text` gives, or 0. */
+static uint32_t escaped_unit(const char *text)
+{
+    char digits[5] = "";
+
+    if (text[0] != '\\' || text[1] != 'u')
+        return 0;
+    memcpy(digits, text + 2, strnlen(text + 2, 4));
+    return (uint32_t)strtoul(digits, NULL, 16);
+}
+
+/* JSON escapes an emoji as two surrogates, which libyaml refuses; YAML's \U means the same. Only
+ * in JSON is every backslash sure to start an escape. */
+static void join_surrogates(struct buffer *text)
+{
+    cleanup(json_decrefp) json_t *json =
+        strcasestr(text->data, "\\ud") ? json_loads(text->data, 0, NULL) : NULL;
+    char *out = text->data;
+
+    if (!json)
+        return;
+    for (const char *in = text->data; *in;) {
+        const uint32_t high = escaped_unit(in);
+
+        if (high >> 10 == 0xd800 >> 10) {
+            const uint32_t low = escaped_unit(in + strlen("\\uXXXX"));
+            const uint32_t point = 0x10000 + ((high & 0x3ff) << 10 | (low & 0x3ff));
+
+            out += snprintf(out, sizeof("\\UXXXXXXXX"), "\\U%08X", point);
+            in += strlen("\\uXXXX\\uXXXX");
+            continue;
+        }
+        if (*in == '\\')
+            *out++ = *in++;
+        *out++ = *in++;
+    }
+    *out = '\0';
+    text->size = (size_t)(out - text->data);
+}
+
 int encoding_normalise(const char *file, struct buffer *bytes, struct error *err)
 {
     const char *encoding = find_wide_encoding(bytes);
@@ -91,6 +132,7 @@ int encoding_normalise(const char *file, struct buffer *bytes, struct error *err
         return policy_fail(&at, err, "a NUL byte; a policy is a text file");
     }
     unify_line_ends(bytes);
+    join_surrogates(bytes);
     return 0;
 }
 

@@ -3,7 +3,8 @@
 
 #include "policy/policy.h"
 
-/* Turns `bytes` into UTF-8 with no byte-order mark and LF line ends. `file` is for messages. */
+/* Turns `bytes` into UTF-8 with no byte-order mark and LF line ends, fit for libyaml.
+ * `file` is for messages. */
 int encoding_normalise(const char *file, struct buffer *bytes, struct error *err);
 /* The line and column, in characters, of the byte at `offset` of such text. */
 struct origin encoding_locate(const char *file, const char *text, size_t offset);

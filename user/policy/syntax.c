@@ -10,7 +10,8 @@
 #define QUOTE_WILDCARD "YAML reads a leading * as an alias; put the value in quotes: \"*.NAME\""
 
 enum {
-    EXAMINED_MAX = 4096 /* bytes of a line */
+    EXAMINED_MAX = 4096, /* bytes of a line */
+    LINES_BACK = 2,
 };
 
 /* The first that matches a line at fault is taken for the cause. */
@@ -101,11 +102,10 @@ int syntax_explain(const yaml_parser_t *parser, const char *file, const char *te
         return policy_fail(&start, err, "this quote is never closed");
     if (parser->context && (slip = find_slip(text, parser->context_mark.line)))
         return policy_fail(&start, err, "%s", slip);
-    /* A plain value runs on into the next line, so a slip often shows one line late. */
-    if (at.line > 1 && (slip = find_slip(text, parser->problem_mark.line - 1))) {
-        at = (struct origin){file, at.line - 1, 1, false};
-        return policy_fail(&at, err, "%s", slip);
-    }
+    /* A plain value runs on into the next lines, so a slip often shows late. */
+    for (uint32_t back = 1; back <= LINES_BACK && back < at.line; back++)
+        if ((slip = find_slip(text, at.line - 1 - back)))
+            return policy_fail(&(struct origin){file, at.line - back, 1, false}, err, "%s", slip);
     if (parser->context)
         return policy_fail(&at, err, "%s %s from line %u; check indentation, quotes and brackets",
                            parser->problem, parser->context, start.line);
