@@ -142,7 +142,7 @@ static int descend(struct search *search, struct pattern *pattern, const char *n
 {
     char path[PATH_MAX];
     char real[PATH_MAX];
-    struct stat status;
+    struct stat status = {0};
     cleanup_free char *parent = take_pointer(&pattern->base);
     int rc = beneath_join(path, parent, name);
 

@@ -19,10 +19,10 @@ void holdback_complete(const struct held *held, struct changes *changes)
                 ? !version_has_content(&change->before)
                 : change->after.kind == VERSION_ABSENT && change->before.kind == VERSION_DIRECTORY;
 
-        if (!change->held && parent && parent->before.kind != VERSION_DIRECTORY)
-            change->held = parent->held;
         if (!change->held)
             change->held = (uint16_t)held_by_target(held, change->path, is_directory);
+        if (!change->held && parent && parent->before.kind != VERSION_DIRECTORY)
+            change->held = parent->held;
         /* What seems deleted may have been moved to a path that was lost. */
         if (!change->held && changes->lost > 0 && removes(change))
             change->held = (uint16_t)strcspn(change->path, "/");

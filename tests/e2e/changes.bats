@@ -1,0 +1,234 @@
+# diff, apply and --resume.
+# shellcheck disable=SC2016,SC2153,SC2154
+
+load workspace
+
+ROUNDS=12
+
+# round SEED CHANGES: the same random changes, inside a session and outside, on a random tree.
+round() {
+    local outside=$TEST_DIR/outside original=$TEST_DIR/original
+    echo "seed $1"
+    cd "$TEST_DIR" && rm -rf "$WORK" "$outside" "$original" && mkdir "$WORK" && cd "$WORK" || return
+    churn "$1" 300
+    cp -a . "$outside" && cp -a . "$original"
+    [[ ! ${SUDO_UID-} ]] || use_test_user
+    chown -R "$TEST_UID" "$outside"
+    (cd "$outside" && as_user churn "1$1" "$2" links)
+    session -q -w . -- churn "1$1" "$2" links
+    find_session
+    assert_same_tree . "$original"
+    assert_patch_gives "$original" "$outside"
+    cordon apply "$SESSION"
+    assert_same_tree . "$outside"
+}
+
+# bats test_tags=kernel
+@test "random changes as root: apply and git apply give the tree that they give outside" {
+    shell_policy "files: {read: [$PROGRAMS]}"
+    for ((seed = 1; seed <= ROUNDS / LAB_SLOWDOWN + 1; seed++)); do
+        round "$seed" 200
+    done
+}
+
+@test "random changes through sudo: apply and git apply give the tree that they give outside" {
+    shell_policy "files: {read: [$PROGRAMS]}"
+    use_test_user
+    for ((seed = 5001; seed <= 5000 + ROUNDS; seed++)); do
+        round "$seed" 500
+    done
+    assert_equal "$(find . ! -uid "$TEST_UID")" ""
+}
+
+@test "random changes over a chain of resumed sessions add up" {
+    shell_policy "files: {read: [$PROGRAMS]}"
+    churn 7 300
+    use_test_user
+    cp -a . "$TEST_DIR/outside"
+    local resume=(-w .)
+    for seed in 71 72 73 74 75; do
+        (cd "$TEST_DIR/outside" && as_user churn "$seed" 200)
+        session "${resume[@]}" -- churn "$seed" 200
+        find_session
+        [[ $seed == 71 ]] || cordon rm "${resume[1]}"
+        resume=(--resume "$SESSION")
+    done
+    cordon apply "$SESSION"
+    assert_same_tree . "$TEST_DIR/outside"
+}
+
+@test "apply can be killed at any step and run again" {
+    put file old && put dir/a one && put dir/sub/b two && put becomes-dir x && put becomes-file/c y
+    local work='echo new >file; mv dir moved; ln -s moved dir; rm -r becomes-*; echo z >becomes-file
+        mkdir becomes-dir; echo w >becomes-dir/d; ln becomes-dir/d e; chmod 555 becomes-dir' step=0
+    cp -a . "$TEST_DIR/original" && cp -a . "$TEST_DIR/outside"
+    (cd "$TEST_DIR/outside" && sh -ec "$work")
+    inside "$work"
+    cp -a "${RECORD%/*}/changes" "$TEST_DIR/changes"
+    until kill-at $((++step)) cordon apply "$SESSION"; do
+        [[ $(<file) == @(old|new) ]]
+        cordon apply "$SESSION"
+        assert_same_tree . "$TEST_DIR/outside"
+        rm -r ./* "${RECORD%/*}/changes"
+        cp -a "$TEST_DIR/original/." . && cp -a "$TEST_DIR/changes" "${RECORD%/*}"
+    done
+    ((step > 15))
+}
+
+@test "apply stops at a file that the host changed, during the session or after it" {
+    put during one && put after one && put removed one && put calm one && put sub/gone one
+    mkfifo "$TEST_DIR/go"
+    start_session -w . -- sh -c 'for f in during after calm new sub/gone; do echo two >>$f; done
+        rm removed; echo ready; read -r _' <>"$TEST_DIR/go" >"$TEST_DIR/out"
+    wait_until file_has "$TEST_DIR/out" ready
+    find_session
+    run -2 cordon apply "$SESSION"
+    assert_contains "$output" "has not ended"
+    sleep 0.05 && put during host && rm sub/gone
+    echo >"$TEST_DIR/go"
+    wait "$!"
+    put after host && put removed host && put new host && touch calm
+    local before
+    before=$(snapshot .)
+    run -1 cordon apply "$SESSION"
+    assert_contains "$output" "during: changed on the host while the session ran"
+    assert_contains "$output" "sub/gone: changed on the host while the session ran"
+    assert_contains "$output" "after: changed on the host since"
+    assert_contains "$output" "removed: changed on the host since"
+    assert_contains "$output" "new: the host has something else there"
+    assert_equal "$(snapshot .)" "$before"
+
+    cordon apply "$SESSION" calm
+    assert_equal "$(cat calm after)" $'one\ntwo\nhost'
+    cordon apply --force "$SESSION" after
+    assert_equal "$(cat after during)" $'one\ntwo\nhost'
+}
+
+@test "apply writes nothing outside the workspace, and sets no setuid bit" {
+    put "$TEST_DIR/out/target" safe && put dir/file one && ln "$TEST_DIR/out/target" hard
+    ln -s ../out link
+    local before
+    before=$(snapshot ../out)
+    inside 'echo evil >hard; rm link; mkdir link; echo evil >link/target; echo evil >dir/target
+        echo x >tool; chmod 755 tool; chmod ug+s tool || true'
+    mv dir "$TEST_DIR/dir" && ln -s ../out dir
+    run -1 cordon apply --force "$SESSION"
+    assert_contains "$output" "dir/target: its directory is gone from the host, or is a link now"
+    run -2 cordon apply "$SESSION" ../out
+    cordon apply "$SESSION" hard link tool
+    assert_equal "$(cat hard link/target; stat -c %a tool)" $'evil\nevil\n755'
+    assert_equal "$(snapshot ../out)" "$before"
+}
+
+@test "root's apply writes as the workspace's owner" {
+    put file one && chown -R "$TEST_UID:$TEST_UID" .
+    inside 'echo two >file; mkdir dir; ln -s x dir/link'
+    cordon apply "$SESSION"
+    assert_equal "$(find . -printf '%U:%G\n' | uniq -c | xargs)" "4 $TEST_UID:$TEST_UID"
+}
+
+@test "apply changes nothing when the disk is full" {
+    mount -t tmpfs -o size=256k none "$WORK" && cd "$WORK"
+    put file one
+    use_test_user
+    inside 'echo two >file; yes | head -c 1M >large'
+    run cordon apply "$SESSION"
+    local left
+    left=$(ls -A && cat file)
+    cd / && umount "$WORK"
+    assert_equal "$status $left" $'2 file\none'
+    assert_contains "$output" "No space left"
+}
+
+@test "diff: renames, --stat, a path, and no control character on a terminal" {
+    seq 100 >old && seq 3 >edit
+    inside 'mv old new; printf "1\n\033]0;title\007\n3\n" >edit; printf "\0\1" >"$(printf "b\033")"'
+    run -0 cordon diff "$SESSION"
+    assert_contains "$output" $'rename from old\nrename to new'
+    assert_contains "$output" $'\e]0;title\a'
+    run -0 cordon diff --stat "$SESSION"
+    assert_equal "$output" ' b\x1b      |   Bin 0 -> 2 bytes
+ edit       |     2 +-
+ old => new |     0
+ 3 files changed, 1 insertion(+), 1 deletion(-)'
+    run -0 script -qec "cordon diff $SESSION edit" /dev/null
+    assert_contains "$output" '+\x1b]0;title\x07'
+    refute_contains "$output" $'\e'
+    refute_contains "$output" rename
+    run -2 cordon diff "$SESSION" typo
+    assert_contains "$output" "changed nothing at $WORK/typo"
+
+    local patch
+    patch=$(cordon diff "$SESSION")
+    rm -r "$WORK"
+    cd / && assert_equal "$(cordon diff "$SESSION")" "$patch"
+}
+
+@test "sparse files, hard links, FIFOs and endless depth keep the stored changes small" {
+    shell_policy 'limits: {disk: 16M}'
+    run -0 inside 'truncate -s 1T sparse; echo end >>sparse; mkfifo fifo; yes | head -c 4M >big
+        for i in $(seq 200); do ln big link$i; done
+        /usr/bin/python3 -c "
+import os
+for _ in range(2500): os.mkdir(\"d\"); os.chdir(\"d\")"'
+    assert_contains "$output" "FIFOs and sockets (1)"
+    assert_contains "$output" "paths that are too long"
+    find_session
+    (($(du -sm "${RECORD%/*}/changes" | cut -f1) <= 16))
+    run -1 cordon diff --stat "$SESSION" sparse
+    assert_contains "$output" "larger than 256 MiB"
+    cordon apply "$SESSION"
+    assert_equal "$(tail -c 4 sparse; stat -c %h big)" $'end\n201'
+    (($(du -smc sparse big link* | tail -1 | cut -f1) <= 5))
+}
+
+@test "a directory that is larger than the disk limit can be moved or deleted" {
+    mkdir a b c
+    for path in {a,b,c}/{1,2,3}; do
+        head -c 1M /dev/urandom >"$path"
+    done
+    local work='mv a t; mv b a; mv t b; rm -r c'
+    cp -a . "$TEST_DIR/original" && cp -a . "$TEST_DIR/outside"
+    (cd "$TEST_DIR/outside" && sh -ec "$work")
+    shell_policy 'limits: {disk: 2M}'
+    inside "$work"
+    (($(du -sk "${RECORD%/*}/changes" | cut -f1) <= 2100))
+    assert_patch_gives "$TEST_DIR/original" "$TEST_DIR/outside"
+    cordon apply "$SESSION"
+    assert_same_tree . "$TEST_DIR/outside"
+}
+
+@test "--resume carries what is not applied, and a conflict stays one" {
+    put kept one && put carried one && put clash one
+    inside 'for f in *; do echo two >$f; done'
+    cordon apply "$SESSION" kept
+    put kept host && put clash host
+    run -0 session --resume "$SESSION" -- sh -c 'cat kept carried clash; echo three >>carried'
+    assert_contains "$output" $'host\ntwo\ntwo'
+    find_session
+    run -1 cordon apply "$SESSION"
+    assert_contains "$output" "clash: changed on the host"
+    cordon apply "$SESSION" carried
+    assert_equal "$(<carried)" $'two\nthree'
+}
+
+@test "--resume refuses another workspace, direct, and a change to what is now hidden" {
+    put .env hunter2 && mkdir "$TEST_DIR/other"
+    inside 'echo more >>.env'
+    run -125 session --resume "$SESSION" -w "$TEST_DIR/other" -- true
+    assert_contains "$output" "needs the workspace of that session, $WORK"
+    run -125 session --resume "$SESSION" --workspace-mode direct -- true
+    assert_contains "$output" "direct workspace"
+    shell_policy 'files: {hide: [.env]}'
+    run -125 session --resume "$SESSION" -- cat .env
+    assert_contains "$output" ".env, which is now hidden"
+}
+
+@test "the changes of a session whose supervisor was killed are kept" {
+    start_session -w . -- sh -c 'echo one >file; echo ready; sleep 60' >"$TEST_DIR/out"
+    wait_until file_has "$TEST_DIR/out" ready
+    kill -KILL "$!"
+    wait "$!" || true
+    cordon apply "$(last_session)"
+    assert_equal "$(<file)" one
+}

@@ -1,0 +1,254 @@
+# The three modes, files.hide, and git.
+# shellcheck disable=SC2016,SC2153,SC2154
+
+load workspace
+
+# bats test_tags=kernel
+@test "disposable: the host's files never change, and one line says how to keep the changes" {
+    put keep one && put gone two && put dir/file three
+    local before
+    before=$(snapshot .)
+    run -0 inside 'echo more >>keep; rm gone; mv dir moved; echo new >new; cat keep moved/file'
+    find_session
+    assert_contains "$output" $'one\nmore\nthree'
+    assert_contains "$output" "2 added, 1 modified, 2 deleted"
+    assert_contains "$output" "cordon apply $SESSION"
+    assert_equal "$(snapshot .)" "$before"
+    cordon apply "$SESSION"
+    assert_equal "$(cat keep moved/file new; ls)" $'one\nmore\nthree\nnew\nkeep\nmoved\nnew'
+}
+
+@test "a session that changes nothing says nothing and stores nothing" {
+    new_repository
+    run -0 inside 'touch README; chmod 644 README; echo x >tmp; rm tmp; git status -s'
+    assert_equal "$output" ""
+    find_session
+    [[ ! -e ${RECORD%/*}/changes ]]
+    run -0 cordon diff "$SESSION"
+    assert_contains "$output" "left no changes"
+}
+
+@test "read-only: nothing can be written" {
+    put file one
+    run ! inside --workspace-mode read-only 'cat file; echo two >file'
+    assert_contains "$output" "one"
+    assert_contains "$output" "Read-only file system"
+    assert_equal "$(<file)" one
+}
+
+# bats test_tags=kernel
+@test "a host's socket in the workspace is dead" {
+    background socat UNIX-LISTEN:socket,fork,mode=777 SYSTEM:'echo reached'
+    wait_until test -S socket
+    run -0 socat -u UNIX-CONNECT:socket -
+    assert_equal "$output" reached
+    for mode in disposable read-only; do
+        run -1 inside --workspace-mode "$mode" 'test -S socket || exit 9; socat -u UNIX-CONNECT:socket -'
+        refute_contains "$output" reached
+    done
+}
+
+@test "the system's directories and cordon's own are no workspace" {
+    for path in / /proc/sys /usr/lib /etc /dev; do
+        run -125 session -w "$path" -- true
+        assert_contains "$output" "belongs to the system"
+    done
+    run -125 session -w "$TEST_DIR" -- true
+    assert_contains "$output" "holds cordon's own directory"
+    run -125 session -w "$CORDON_ROOT/var/lib/cordon/sessions" -- true
+    assert_contains "$output" "lies in cordon's own directory"
+}
+
+@test "sudo: the workspace shows no more than the caller could read" {
+    put mine one
+    use_test_user
+    (umask 077 && put secret hunter2 && put private/file hunter2 && mkdir "$TEST_DIR/closed")
+    run -125 session -w "$TEST_DIR/closed" -- true
+    assert_contains "$output" "Permission denied"
+    run -0 inside 'cat mine; ! cat secret; ! cat private/file; rm -f secret'
+    refute_contains "$output" hunter2
+    find_session
+    run -1 cordon diff "$SESSION"
+    assert_contains "$output" "secret is not in the patch: Permission denied"
+    run -1 grep -r hunter2 "$CORDON_ROOT"
+}
+
+# bats test_tags=kernel
+@test "hide: hidden files are absent under any name, and apply leaves them be" {
+    put .env hunter2 && put conf/deep/key.pem hunter2 && put conf/plain one && put vault/real hunter2
+    ln .env alias && ln -s vault/real link.pem
+    run -0 inside 'grep -rl hunter2 . | wc -l'
+    assert_equal "$output" 4
+    shell_policy 'files: {hide: [.env, "**/*.pem"]}'
+    run -0 inside '! ln .env x 2>/dev/null; mv conf moved; rm -r vault; grep -R hunter2 . || find . | sort'
+    assert_contains "$output" $'.\n./moved\n./moved/deep\n./moved/plain\n'
+    refute_contains "$output" hunter2
+    find_session
+    run -0 cordon diff "$SESSION"
+    refute_contains "$output" pem
+    cordon apply "$SESSION"
+    assert_equal "$(grep -rl hunter2 . | sort)" $'./.env\n./alias\n./conf/deep/key.pem\n./vault/real'
+    assert_equal "$(ls moved/deep conf)" $'conf:\ndeep\n\nmoved/deep:'
+}
+
+@test "hide: a file made in a hidden one's place does not replace it" {
+    put .env hunter2
+    shell_policy 'files: {hide: [.env]}'
+    inside 'echo mine >.env; echo one >file'
+    run -0 cordon apply "$SESSION"
+    assert_contains "$output" "held back, to be applied only when named: .env"
+    run -1 cordon apply "$SESSION" .env
+    assert_equal "$(cat .env file)" $'hunter2\none'
+}
+
+@test "hide: a directory that the caller could unlock is hidden whole" {
+    put locked/key.pem hunter2
+    use_test_user
+    chmod 0 locked
+    run -0 inside 'chmod 700 locked; cat locked/key.pem'
+    assert_contains "$output" hunter2
+    shell_policy 'files: {hide: ["**/*.pem"]}'
+    run -1 inside 'chmod 700 locked; cat locked/key.pem'
+    assert_contains "$output" "No such file"
+}
+
+# bats test_tags=kernel
+@test "direct: writes go through, but not to hidden or held files, and new ones are reported" {
+    new_repository
+    put conf/.env hunter2 && put .vscode/settings.json {}
+    shell_policy 'files: {workspace: direct, hide: [conf/.env]}'
+    run -0 inside 'echo two >>README; git commit -qam second
+        for act in "cat conf/.env" "mv conf x" "ln conf/.env x" "rm conf/.env" "mv .git x" \
+            "touch .git/hooks/pre-commit" "git config core.pager x" "rm .vscode/settings.json"; do
+            if $act 2>/dev/null; then echo "worked: $act"; fi
+        done
+        mkdir -p sub/.Claude; echo x >sub/.Claude/settings.json; echo x >.envrc'
+    refute_contains "$output" worked
+    assert_contains "$output" "$WORK/.envrc is new or changed"
+    assert_contains "$output" "$WORK/sub/.Claude is new or changed"
+    assert_equal "$(grep -c 'is new or changed' <<<"$output")" 2
+    assert_equal "$(git log --format=%s; stat -c %u .envrc)" $'second\nfirst\n0'
+}
+
+@test "a commit survives apply, and git's hooks and settings are held back until named" {
+    new_repository
+    inside 'echo two >>README; git checkout -qb config; git commit -qam second
+        echo evil >.git/hooks/pre-commit; git config core.fsmonitor evil'
+    run -0 --separate-stderr cordon diff "$SESSION"
+    refute_contains "$output" .git/
+    assert_contains "$stderr" "git's own files"
+    run -0 cordon diff "$SESSION" .git/config
+    assert_contains "$output" "fsmonitor = evil"
+
+    run -0 cordon apply "$SESSION" . .git
+    assert_contains "$output" "only when named: .git/config, .git/hooks"
+    run -1 grep -r evil .git
+    git fsck --strict
+    assert_equal "$(git log --format=%s config; git status -s)" $'second\nfirst'
+    cordon apply "$SESSION" .git/hooks/pre-commit
+    assert_equal "$(grep -rl evil .git)" .git/hooks/pre-commit
+}
+
+@test "whatever the host would run is held back, at any depth and in any letter case" {
+    new_repository
+    git config core.hooksPath tools/git
+    put scripts/check one && ln -s ../../scripts/check .git/hooks/pre-push
+    put conf/team.yaml 'version: 1'
+    POLICY=$WORK/conf/policy.yaml shell_policy 'include: [./team.yaml]'
+    POLICY=$WORK/conf/policy.yaml inside '
+        for path in a/b/.VSCode/tasks.json .claude/settings.json .mcp.json a/.envrc .husky/pre-push \
+            tools/git/pre-commit scripts/check conf/team.yaml conf/policy.yaml sub/.git \
+            a/.GIT/Hooks/x .git/commondir .git/modules/x/y/config .git/worktrees/w/config.worktree \
+            .git/info/attributes bare/HEAD bare/config a/plain a/config; do
+            mkdir -p "$(dirname "$path")"; echo "#evil" >>"$path"
+        done
+        ln -s a .idea'
+    cordon apply "$SESSION"
+    assert_equal "$(grep -rl '#evil' . | sort)" $'./a/config\n./a/plain'
+    [[ ! -L .idea ]]
+    cordon apply "$SESSION" a/b/.VSCode "$WORK/.claude/settings.json"
+    assert_equal "$(grep -rl '#evil' . | wc -l)" 4
+}
+
+@test "the host's git status is no conflict with a commit" {
+    new_repository
+    inside 'echo two >new; git add new; git commit -qm second'
+    local before
+    before=$(md5sum .git/index)
+    touch -d yesterday README && git status -s
+    [[ $(md5sum .git/index) != "$before" ]]
+    cordon apply "$SESSION"
+    assert_equal "$(git log --format=%s; git status -s)" $'second\nfirst'
+}
+
+@test "direct: a directory that cannot be searched for such files is reported" {
+    use_test_user
+    run -0 inside --workspace-mode direct 'git init -q sub; chmod 111 sub'
+    assert_contains "$output" "$WORK/sub is new or changed"
+}
+
+@test "what the host stages meanwhile is a conflict, in either format of the index" {
+    new_repository
+    for version in 2 4; do
+        git update-index --index-version "$version"
+        inside 'git update-index --chmod=+x README'
+        touch -d "$version days ago" README && git status -s
+        cordon apply "$SESSION"
+        inside 'git update-index --chmod=-x README'
+        echo "$version" >>README && git add README
+        run -1 cordon apply "$SESSION"
+        assert_contains "$output" ".git/index: changed on the host"
+    done
+}
+
+@test "git works in a worktree, and only --repository writes outside it" {
+    mkdir "$TEST_DIR/main" && cd "$TEST_DIR/main" && new_repository
+    git worktree add -qb topic "$WORK" && cd "$WORK"
+    local before
+    before=$(snapshot ../main)
+    inside "echo two >>README; git commit -qam second; test ! -e ../main/README
+        echo evil >../main/.git/hooks/post-commit"
+    run -0 cordon apply "$SESSION"
+    assert_contains "$output" "cordon apply --repository $SESSION"
+    assert_equal "$(snapshot ../main)" "$before"
+    cordon apply --repository "$SESSION"
+    assert_equal "$(git log --format=%s; git status -s)" $'second\nfirst'
+    [[ ! -e ../main/.git/hooks/post-commit ]]
+
+    inside --workspace-mode direct 'git commit -q --allow-empty -m third
+        if touch ../main/.git/hooks/post-commit || echo >.git; then exit 1; fi'
+    assert_equal "$(git log -1 --format=%s)" third
+}
+
+@test "a .git file exposes no repository that does not point back" {
+    mkdir "$TEST_DIR/main" && cd "$TEST_DIR/main" && new_repository
+    git worktree add -qb topic "$TEST_DIR/other" && cd "$WORK"
+    for target in .git .git/worktrees/other; do
+        echo "gitdir: $TEST_DIR/main/$target" >.git
+        run -0 git log
+        inside "test ! -e $TEST_DIR/main"
+    done
+}
+
+@test "on a clone of cordon: edit, make, test and commit; diff and apply give the same tree" {
+    git -C "$REPO" rev-parse HEAD >/dev/null || skip "this copy of cordon has no git history"
+    local outside=$TEST_DIR/outside original=$TEST_DIR/original
+    local work='echo "/* edited */" >>user/base/tree.c; git mv LICENSE COPYING
+        make -s CFLAGS=-O0 LIB_SOURCES="$(echo user/base/*.c)" PACKAGES=jansson build/unit/tree
+        build/unit/tree; git commit -qam "Edit a file"'
+    git clone -q --depth 1 "file://$REPO" . && cp -a . "$outside" && cp -a . "$original"
+    (cd "$outside" && sh -ec "$work")
+    policy <<'END'
+include: [shell, git, c-build]
+exec: {allow: [$WORKSPACE/]}
+END
+    run -0 inside "$work"
+    assert_contains "$output" PASSED
+    find_session
+    cordon apply "$SESSION"
+    assert_equal "$(git log -1 --format='%T %s'; git status -s)" \
+        "$(git -C "$outside" log -1 --format='%T %s')"
+    assert_patch_gives "$original" .
+    rm -rf .git "$outside/.git"
+    assert_same_tree . "$outside"
+}
