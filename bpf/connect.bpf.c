@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/* connect() and sendmsg(): gives the client its error at once, records who asked, and steers
+ * port 53 to the resolver and localhost to the session's own servers. egress.bpf.c relies on
+ * none of it. */
+#include "decide.h"
+
+enum {
+    DNS_PORT = 53
+};
+
+enum call {
+    CALL_CONNECT,
+    CALL_SEND
+};
+
+struct attempt {
+    const struct session_network *network;
+    struct socket_state *state;
+    struct endpoint asked;
+    struct endpoint actual;
+    struct verdict verdict;
+    __u32 protocol;
+};
+
+static __always_inline int conclude(const struct attempt *attempt)
+{
+    const bool allowed = verdict_allows(&attempt->verdict);
+
+    /* A run of datagrams from one socket to one place is one flow, and one line. */
+    if (allowed && attempt->protocol == IPPROTO_UDP) {
+        if (endpoint_equal(&attempt->state->told, &attempt->asked))
+            return PROCEED;
+        attempt->state->told = attempt->asked;
+    }
+
+    struct decision *decision =
+        report_begin(attempt->network->session, sizeof(*decision), DECISION_CONNECT,
+                     attempt->verdict.cause, verdict_flags(&attempt->verdict));
+    if (decision) {
+        decision->address = attempt->asked.address;
+        decision->port = attempt->asked.port;
+        decision->protocol = (__u16)attempt->protocol;
+        decision->rule = attempt->verdict.rule;
+        report_process(decision);
+        report_end(decision);
+    }
+    return allowed ? PROCEED : REFUSE;
+}
+
+/* Looks for the session's server at the address itself, then at the two stand-ins, which
+ * bind.bpf.c gives out. Leaves `actual` at the one that it found. */
+static __always_inline enum owner find_server(struct bpf_sock_addr *context,
+                                              struct attempt *attempt)
+{
+    const struct session_network *network = attempt->network;
+    const bool v4 = ip_is_v4(&attempt->actual.address);
+    const struct bpf_sock *sk = context->sk;
+    struct endpoint from = {ip_localhost(v4), bpf_htons((__u16)sk->src_port), 0};
+    struct endpoint to = attempt->actual;
+
+    if (v4 && sk->src_ip4 == network->own_v4)
+        from.address.words[3] = network->own_v4;
+    const enum owner owner = owner_of(context, network, attempt->protocol, &from, &to);
+    if (owner == OWNER_SESSION || (attempt->protocol == IPPROTO_UDP && !v4))
+        return owner;
+
+    to.address = ip_from_v4(v4 ? network->own_v4 : network->own_v6);
+    if (owner_of(context, network, attempt->protocol, &from, &to) != OWNER_SESSION) {
+        to.address = ip_from_v4(v4 ? network->own_v6 : network->own_v4);
+        if (owner_of(context, network, attempt->protocol, &from, &to) != OWNER_SESSION)
+            return owner;
+    }
+    attempt->actual = to;
+    return OWNER_SESSION;
+}
+
+static __always_inline int steer(struct bpf_sock_addr *context, enum call call,
+                                 struct attempt *attempt)
+{
+    const struct session_network *network = attempt->network;
+    const bool v4 = ip_is_v4(&attempt->asked.address);
+    const bool datagram = attempt->protocol == IPPROTO_UDP;
+
+    if (attempt->asked.port == bpf_htons(DNS_PORT)) {
+        attempt->state->asked = attempt->asked;
+        attempt->actual = resolver_of(network, attempt->protocol, v4);
+        return PROCEED;
+    }
+
+    attempt->actual = attempt->asked;
+    decide(network->session, attempt->protocol, &attempt->asked, &attempt->verdict);
+    if (!ip_is_loopback(&attempt->asked.address)) {
+        /* Resolver libraries connect a UDP socket to each answer only to sort them. That sends
+         * nothing, and anything sent later is judged as a packet. */
+        if (datagram && call == CALL_CONNECT && !verdict_allows(&attempt->verdict) &&
+            was_answered(network->session, &attempt->asked.address))
+            return PROCEED;
+        return conclude(attempt);
+    }
+
+    const enum owner owner = find_server(context, attempt);
+    if (owner == OWNER_SESSION)
+        attempt->verdict = (struct verdict){.effect = EFFECT_ALLOW, .cause = CAUSE_OWN_LOOPBACK};
+    if (owner != OWNER_NOBODY || verdict_allows(&attempt->verdict))
+        return conclude(attempt);
+    /* Nobody is there, so nothing was denied: a script may be waiting for its server. */
+    if (!datagram)
+        return refuse_with(ECONNREFUSED);
+    if (v4)
+        attempt->actual.address = ip_from_v4(network->own_v4);
+    return PROCEED;
+}
+
+static __always_inline int handle(struct bpf_sock_addr *context, bool v4, enum call call)
+{
+    struct attempt attempt = {.network = this_network(),
+                              .asked = endpoint_read(context, v4),
+                              .protocol = context->protocol};
+
+    attempt.state = state_of(attempt.network, context->sk);
+    if (!attempt.state)
+        return REFUSE;
+    attempt.state->pid = current_pid();
+    if (ip_is_unspecified(&attempt.asked.address))
+        attempt.asked.address = ip_localhost(ip_is_v4(&attempt.asked.address));
+    if (steer(context, call, &attempt) != PROCEED)
+        return REFUSE;
+    endpoint_write(context, v4, &attempt.actual);
+    return PROCEED;
+}
+
+SEC("cgroup/connect4")
+int connect4(struct bpf_sock_addr *context)
+{
+    return handle(context, true, CALL_CONNECT);
+}
+
+SEC("cgroup/connect6")
+int connect6(struct bpf_sock_addr *context)
+{
+    return handle(context, false, CALL_CONNECT);
+}
+
+SEC("cgroup/sendmsg4")
+int sendmsg4(struct bpf_sock_addr *context)
+{
+    return handle(context, true, CALL_SEND);
+}
+
+SEC("cgroup/sendmsg6")
+int sendmsg6(struct bpf_sock_addr *context)
+{
+    return handle(context, false, CALL_SEND);
+}

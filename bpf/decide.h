@@ -1,0 +1,159 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The one place where network rules are read. user/policy/match.h states the same semantics. */
+#pragma once
+
+#include "network.h"
+
+#include <cordon/rules.h>
+
+struct {
+    __uint(type, BPF_MAP_TYPE_LPM_TRIE);
+    __uint(max_entries, TRIE_ENTRIES_MAX);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __type(key, struct rule_key);
+    __type(value, struct rule_value);
+} rules SEC(".maps") __weak;
+
+struct {
+    __uint(type, BPF_MAP_TYPE_LPM_TRIE);
+    __uint(max_entries, TRIE_ENTRIES_MAX);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __type(key, struct name_key);
+    __type(value, struct rule_value);
+} names SEC(".maps") __weak;
+
+struct verdict {
+    __u32 rule;
+    __u8 effect; /* EFFECT_NONE when no rule spoke */
+    __u8 cause;
+};
+
+/* A visit to every network, or name pattern, that holds the destination. */
+struct search {
+    struct rule_key ports;
+    void *hosts;        /* the key into their trie */
+    __u32 allow_prefix; /* a shorter match can only deny */
+    struct verdict verdict;
+};
+
+enum {
+    SEARCH_STEPS = 130, /* more than an address has prefixes, or a name labels */
+    LOOPBACK_V4_BITS = 104,
+    LOOPBACK_V6_BITS = 128,
+};
+
+static __always_inline bool verdict_allows(const struct verdict *verdict)
+{
+    return verdict->effect == EFFECT_ALLOW || verdict->effect == EFFECT_ALLOW_TLS;
+}
+
+static __always_inline __u32 verdict_flags(const struct verdict *verdict)
+{
+    return (verdict_allows(verdict) ? DECISION_ALLOWED : 0) |
+           (verdict->cause == CAUSE_RULE ? DECISION_HAS_RULE : 0);
+}
+
+static __always_inline struct rule_key rule_key_for(__u32 session, enum rule_table table,
+                                                    __u32 protocol, __be16 port)
+{
+    return (struct rule_key){.prefix = PREFIX_PORT,
+                             .session = session,
+                             .table = table,
+                             .protocol = (__u8)protocol,
+                             .port = port};
+}
+
+static __always_inline bool try_effect(struct search *search, __u8 effect)
+{
+    search->ports.effect = effect;
+
+    const struct rule_value *rule = bpf_map_lookup_elem(&rules, &search->ports);
+    if (rule)
+        search->verdict = (struct verdict){rule->number, effect, CAUSE_RULE};
+    return rule;
+}
+
+static __always_inline long visit(void *trie, struct search *search)
+{
+    const struct rule_value *hosts = bpf_map_lookup_elem(trie, search->hosts);
+
+    if (!hosts)
+        return 1;
+    search->ports.subject.words[0] = hosts->number;
+    if (try_effect(search, EFFECT_DENY))
+        return 1;
+    if (search->verdict.effect == EFFECT_NONE && hosts->prefix >= search->allow_prefix)
+        try_effect(search, EFFECT_ALLOW);
+    *(__u32 *)search->hosts = hosts->prefix - 1;
+    return 0;
+}
+
+static long visit_network(__u32 step, struct search *search)
+{
+    (void)step;
+    return visit(&rules, search);
+}
+
+static __always_inline long visit_name(__u32 step, struct search *search)
+{
+    (void)step;
+    return visit(&names, search);
+}
+
+/* A global function, so that the verifier checks it once a program and not once a path. */
+__weak __noinline int decide(__u32 session, __u32 protocol, const struct endpoint *to,
+                             struct verdict *verdict)
+{
+    if (!to || !verdict)
+        return 0;
+    if (ip_is_multicast(&to->address)) {
+        *verdict = (struct verdict){.cause = CAUSE_MULTICAST};
+        return 0;
+    }
+
+    const bool v4 = ip_is_v4(&to->address);
+    const bool loopback = ip_is_loopback(&to->address);
+    struct rule_key network = rule_key_for(session, v4 ? TABLE_NETWORK_V4 : TABLE_NETWORK_V6, 0, 0);
+    struct search search = {.ports = rule_key_for(session, TABLE_PORTS, protocol, to->port),
+                            .hosts = &network,
+                            .verdict.cause = loopback ? CAUSE_HOST_SERVICE : CAUSE_UNDECLARED};
+
+    network.subject = to->address;
+    if (loopback)
+        search.allow_prefix = PREFIX_TABLE + (v4 ? LOOPBACK_V4_BITS : LOOPBACK_V6_BITS);
+    if (bpf_loop(SEARCH_STEPS, visit_network, &search, 0) > 0 && !loopback &&
+        search.verdict.effect == EFFECT_NONE) {
+        search.ports.table = TABLE_RESOLVED;
+        search.ports.subject = to->address;
+        if (!try_effect(&search, EFFECT_ALLOW))
+            try_effect(&search, EFFECT_ALLOW_TLS);
+    }
+    *verdict = search.verdict;
+    return 0;
+}
+
+static __always_inline struct verdict decide_name(__u32 session, struct name_key *name, __be16 port)
+{
+    struct search search = {.ports = rule_key_for(session, TABLE_PORTS, IPPROTO_TCP, port),
+                            .hosts = name};
+
+    name->prefix = PREFIX_SESSION + 8 * NAME_KEY_SIZE;
+    name->session = session;
+    bpf_loop(SEARCH_STEPS, visit_name, &search, 0);
+    return search.verdict;
+}
+
+static __always_inline bool was_answered(__u32 session, const struct ip_address *address)
+{
+    struct rule_key key = rule_key_for(session, TABLE_RESOLVED, 0, 0);
+
+    key.subject = *address;
+    return bpf_map_lookup_elem(&rules, &key);
+}
+
+static __always_inline bool may_listen(__u32 session, __u32 protocol, __be16 port)
+{
+    const struct rule_key key = rule_key_for(session, TABLE_LISTEN, protocol, port);
+
+    return bpf_map_lookup_elem(&rules, &key);
+}

@@ -1,0 +1,229 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/* The backstop: every packet that a session's socket sends is judged here from its headers, with
+ * no help from the socket hooks. It also holds a TLS stream at its hello until the server name
+ * is accepted. */
+#include "decide.h"
+#include "packet.h"
+
+#include <cordon/hello.h>
+
+/* Dropped as if a queue were full, which a datagram's sender does not hear of. */
+enum {
+    DISCARD = 2
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_SK_STORAGE);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __type(key, int);
+    __type(value, struct hello);
+} hellos SEC(".maps");
+
+struct sending {
+    struct __sk_buff *skb;
+    struct bpf_sock *sk;
+    const struct session_network *network;
+    struct socket_state *state;
+    struct packet packet;
+    struct verdict verdict;
+};
+
+static __always_inline void describe(const struct sending *sending, struct decision *decision)
+{
+    decision->cookie = bpf_get_socket_cookie(sending->skb);
+    decision->address = sending->packet.to.address;
+    decision->port = sending->packet.to.port;
+    decision->local_address = sending->packet.from.address;
+    decision->local_port = sending->packet.from.port;
+    decision->interface = sending->skb->ifindex;
+    decision->protocol = (__u16)sending->packet.protocol;
+    decision->pid = sending->state->pid;
+    decision->rule = sending->verdict.rule;
+}
+
+static __always_inline int refuse(const struct sending *sending, __u32 flags)
+{
+    struct decision *decision =
+        report_begin(sending->network->session, sizeof(*decision), DECISION_CONNECT,
+                     sending->verdict.cause, verdict_flags(&sending->verdict) | flags);
+
+    if (decision) {
+        describe(sending, decision);
+        report_end(decision);
+    }
+    return REFUSE;
+}
+
+static __always_inline int refuse_stream(struct sending *sending)
+{
+    sending->state->stream = STREAM_REFUSED;
+    return refuse(sending, DECISION_RESET);
+}
+
+/* Returns who holds a loopback destination. */
+static __always_inline enum owner judge(struct sending *sending)
+{
+    const struct packet *packet = &sending->packet;
+    enum owner owner = OWNER_OTHER;
+
+    if (ip_is_loopback(&packet->to.address))
+        owner = is_resolver(sending->network, packet->protocol, &packet->to)
+                    ? OWNER_SESSION
+                    : owner_of(sending->skb, sending->network, packet->protocol, &packet->from,
+                               &packet->to);
+    if (owner == OWNER_SESSION)
+        sending->verdict = (struct verdict){.effect = EFFECT_ALLOW};
+    else
+        decide(sending->network->session, packet->protocol, &packet->to, &sending->verdict);
+    return owner;
+}
+
+/* Threads can send from one UDP socket at once, so no verdict is kept for it. */
+static __always_inline int send_datagram(struct sending *sending)
+{
+    const enum owner owner = judge(sending);
+
+    if (verdict_allows(&sending->verdict))
+        return PROCEED;
+    return owner == OWNER_NOBODY ? DISCARD : refuse(sending, 0);
+}
+
+static __always_inline int check_name(struct sending *sending, struct hello *hello)
+{
+    const __u32 session = sending->network->session;
+
+    sending->verdict = decide_name(session, &hello->name, sending->packet.to.port);
+    if (verdict_allows(&sending->verdict)) {
+        sending->state->stream = STREAM_NAMED;
+        return PROCEED;
+    }
+    sending->state->stream = STREAM_REFUSED;
+
+    struct decision_with_text *named =
+        report_begin(session, sizeof(*named), DECISION_CONNECT, CAUSE_TLS_NAME,
+                     verdict_flags(&sending->verdict) | DECISION_RESET);
+    if (named) {
+        describe(sending, &named->decision);
+        bpf_probe_read_kernel(named->text, NAME_KEY_SIZE, hello->name.reversed);
+        named->text[NAME_KEY_SIZE] = '\0';
+        report_end(named);
+    }
+    return REFUSE;
+}
+
+struct reading {
+    struct __sk_buff *skb;
+    struct hello *hello;
+    __u32 first; /* the payload's offset in the stream */
+    __u32 size;
+    __u32 payload;
+};
+
+static long read_byte(__u32 step, struct reading *reading)
+{
+    struct hello *hello = reading->hello;
+    const __u32 offset = hello->next - reading->first;
+    __u8 byte = 0;
+
+    (void)step;
+    if (hello->state >= HELLO_NAMED || offset >= reading->size)
+        return 1;
+    if (bpf_skb_load_bytes(reading->skb, reading->payload + offset, &byte, 1) < 0)
+        hello->state = HELLO_UNREADABLE;
+    else
+        hello_feed(hello, byte);
+    return 0;
+}
+
+/* A packet passes while it ends inside the hello, since a server cannot act on part of one. The
+ * packet that completes the hello passes only with an accepted name. */
+static __always_inline int send_hello(struct sending *sending)
+{
+    const struct packet *packet = &sending->packet;
+    struct reading reading = {
+        .skb = sending->skb,
+        .hello = bpf_sk_storage_get(&hellos, sending->sk, NULL, BPF_SK_STORAGE_GET_F_CREATE),
+        .first = packet->sequence - sending->state->first_sequence - !packet_opens(packet),
+        .size = sending->skb->len - packet->payload,
+        .payload = packet->payload,
+    };
+    struct hello *hello = reading.hello;
+
+    sending->verdict = (struct verdict){.cause = CAUSE_TLS_UNREADABLE};
+    /* A gap would hide bytes from the parser, and so would an urgent byte from the server. */
+    if (!hello || reading.first > hello->next || (packet->flags & SEGMENT_URG))
+        return refuse_stream(sending);
+    bpf_loop(2 * TLS_RECORD_MAX, read_byte, &reading, 0);
+    if (hello->state == HELLO_NAMED)
+        return check_name(sending, hello);
+    if (hello->state < HELLO_NAMED && hello->next >= reading.first + reading.size)
+        return PROCEED;
+    if (hello->state == HELLO_NAMELESS)
+        sending->verdict.cause = CAUSE_TLS_NO_NAME;
+    return refuse_stream(sending);
+}
+
+static __always_inline int send_segment(struct sending *sending)
+{
+    const struct packet *packet = &sending->packet;
+    struct socket_state *state = sending->state;
+    const __u32 generation = sending->network->generation;
+    const bool known =
+        state->stream != STREAM_UNJUDGED && endpoint_equal(&state->peer, &packet->to);
+    const bool empty = sending->skb->len <= packet->payload;
+    const bool refused_before =
+        known && state->stream == STREAM_REFUSED && state->first_sequence == packet->sequence;
+
+    if (packet_opens(packet) && !refused_before) {
+        /* A socket can be disconnected and used again, so every SYN starts afresh. */
+        bpf_sk_storage_delete(&hellos, sending->sk);
+        state->stream = STREAM_UNJUDGED;
+        state->peer = packet->to;
+        state->first_sequence = packet->sequence;
+    } else if (!known) {
+        /* It was accepted, and ingress.bpf.c lets only loopback in. */
+        sending->verdict.cause = CAUSE_INBOUND;
+        return ip_is_loopback(&packet->to.address) ? PROCEED : refuse(sending, 0);
+    }
+
+    if (state->stream == STREAM_REFUSED) {
+        /* The peer has seen this connection, and should hear that it is over. */
+        if (empty && (packet->flags & SEGMENT_RST) && sending->sk->state != BPF_TCP_SYN_SENT)
+            return PROCEED;
+        return refuse(sending, DECISION_RESET | DECISION_REPEAT);
+    }
+    if (state->stream == STREAM_UNJUDGED || state->generation != generation) {
+        state->generation = generation;
+        judge(sending);
+        if (!verdict_allows(&sending->verdict))
+            return refuse_stream(sending);
+        if (sending->verdict.effect == EFFECT_ALLOW) {
+            state->stream = STREAM_OPEN;
+        } else if (state->stream == STREAM_NAMED) {
+            struct hello *hello = bpf_sk_storage_get(&hellos, sending->sk, NULL, 0);
+            return hello ? check_name(sending, hello) : REFUSE;
+        } else {
+            state->stream = STREAM_HELLO;
+        }
+    }
+    return state->stream == STREAM_HELLO && !empty ? send_hello(sending) : PROCEED;
+}
+
+SEC("cgroup_skb/egress")
+int egress(struct __sk_buff *skb)
+{
+    struct sending sending = {.skb = skb, .sk = skb->sk, .network = this_network()};
+
+    sending.sk = sending.sk ? bpf_sk_fullsock(sending.sk) : NULL;
+    sending.state = sending.sk ? state_of(sending.network, sending.sk) : NULL;
+    if (!sending.state)
+        return REFUSE;
+    /* Naming an interface can put a packet for 127.x on the wire. */
+    if (!packet_read(skb, &sending.packet) ||
+        (ip_is_loopback(&sending.packet.to.address) && skb->ifindex != LOOPBACK_IFINDEX)) {
+        sending.verdict.cause = CAUSE_PACKET;
+        return refuse(&sending, 0);
+    }
+    return sending.packet.protocol == IPPROTO_TCP ? send_segment(&sending)
+                                                  : send_datagram(&sending);
+}

@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/* Only declared program files start, and code in a writable place is mapped only if declared.
+ *
+ * The kernel checks a script and then its interpreter, but not the ELF loader that it opens for
+ * a program. So the loader needs no rule, and started by itself it is denied like any other. */
+#include "guard.h"
+
+#include <linux/mman.h>
+
+enum {
+    ASCENT_STEPS = 1 << 20
+};
+
+struct ruling {
+    struct ascent at;
+    __u32 session;
+    __u32 rule;
+    __u8 cause;
+    __u8 flags;
+    bool finished;
+};
+
+static __always_inline void rule_by(struct ruling *ruling, const struct file_value *value,
+                                    __u8 cause, __u8 flags)
+{
+    ruling->rule = value->rule;
+    ruling->cause = cause;
+    ruling->flags = flags | DECISION_HAS_RULE;
+}
+
+static __always_inline bool is_unchanged(const struct file_value *value, const struct inode *inode)
+{
+    const struct file_version now = version_of(inode);
+
+    return !value->written && now.size == value->version.size &&
+           now.modified == value->version.modified;
+}
+
+/* Visits the file, then each directory above it. The first allow counts; any deny wins. */
+static long visit(__u32 step, struct ruling *ruling)
+{
+    const struct dentry *dentry = ruling->at.dentry;
+    const struct inode *inode = BPF_CORE_READ(dentry, d_inode);
+    const struct file_identity identity = identity_of(inode);
+    const struct file_value *value = file_rule(ruling->session, FILE_DENIED, &identity);
+
+    (void)step;
+    if (value) {
+        rule_by(ruling, value, CAUSE_RULE, 0);
+        ruling->finished = true;
+        return 1;
+    }
+    value = file_rule(ruling->session, FILE_PROGRAM, &identity);
+    if (value && !(ruling->flags & DECISION_ALLOWED)) {
+        if ((BPF_CORE_READ(inode, i_mode) & MODE_TYPE) != MODE_REGULAR ||
+            is_unchanged(value, inode))
+            rule_by(ruling, value, CAUSE_RULE, DECISION_ALLOWED);
+        else
+            rule_by(ruling, value, CAUSE_CHANGED, 0);
+    }
+    ruling->finished = !ascent_step(&ruling->at);
+    return ruling->finished;
+}
+
+static __always_inline bool judge(const struct file *file, __u32 session, struct ruling *ruling)
+{
+    const struct session_guard *guard = bpf_map_lookup_elem(&guards, &session);
+
+    *ruling = (struct ruling){.at = ascent_from(file), .session = session};
+    if (guard && guard->exec_any) {
+        ruling->cause = CAUSE_ANY;
+        ruling->flags = DECISION_ALLOWED;
+    }
+    bpf_loop(ASCENT_STEPS, visit, ruling, 0);
+    if (!ruling->finished) {
+        ruling->cause = CAUSE_UNDECLARED;
+        ruling->flags = 0;
+    }
+    return ruling->flags & DECISION_ALLOWED;
+}
+
+static __always_inline void report(const struct ruling *ruling, struct file *file)
+{
+    struct decision_with_text *exec =
+        report_begin(ruling->session, sizeof(*exec), DECISION_EXEC, ruling->cause, ruling->flags);
+
+    if (!exec)
+        return;
+    exec->decision.rule = ruling->rule;
+    report_process(&exec->decision);
+    if (bpf_d_path(&file->f_path, exec->text, sizeof(exec->text)) < 0) {
+        __builtin_memcpy(exec->text, ".../", 4);
+        bpf_probe_read_kernel_str(exec->text + 4, sizeof(exec->text) - 4,
+                                  BPF_CORE_READ(file, f_path.dentry, d_name.name));
+    }
+    report_end(exec);
+}
+
+SEC("lsm/bprm_check_security")
+int BPF_PROG(exec_check, struct linux_binprm *program, int earlier)
+{
+    const __u32 session = earlier ? 0 : current_session();
+    struct ruling ruling;
+
+    if (!session)
+        return earlier;
+
+    const bool allowed = judge(program->file, session, &ruling);
+    /* A script that starts is one line, not one more for its interpreter. */
+    if (!allowed || BPF_CORE_READ(program, interp) == BPF_CORE_READ(program, filename))
+        report(&ruling, program->file);
+    return allowed ? 0 : -EACCES;
+}
+
+/* This stands in for noexec mounts, under which an exec would fail before it could be recorded.
+ * Anonymous memory, which the kernel keeps on internal mounts, is left to JIT compilers. */
+SEC("lsm/mmap_file")
+int BPF_PROG(exec_map, struct file *file, unsigned long asked, unsigned long protection,
+             unsigned long flags, int earlier)
+{
+    struct ruling ruling;
+
+    if (earlier || !(protection & PROT_EXEC) || !file)
+        return earlier;
+
+    const __u32 session = current_session();
+    if (!session || (BPF_CORE_READ(file, f_path.mnt, mnt_flags) & (MNT_READONLY | MNT_INTERNAL)) ||
+        judge(file, session, &ruling))
+        return 0;
+    if (ruling.cause == CAUSE_UNDECLARED)
+        ruling.cause = CAUSE_LIBRARY;
+    report(&ruling, file);
+    return -EPERM;
+}
+
+/* Opening a declared file for writing undeclares it; its times alone would not show a write
+ * through a mapping. A read-only mount does not stop a write to a FIFO on it, so this does. */
+SEC("lsm/file_open")
+int BPF_PROG(exec_write, struct file *file, int earlier)
+{
+    const __u32 session = !earlier && (file->f_mode & FMODE_WRITE) ? current_session() : 0;
+
+    if (!session)
+        return earlier;
+
+    const struct inode *inode = BPF_CORE_READ(file, f_inode);
+    if ((BPF_CORE_READ(inode, i_mode) & MODE_TYPE) == MODE_FIFO)
+        return BPF_CORE_READ(file, f_path.mnt, mnt_flags) & MNT_READONLY ? -EROFS : 0;
+
+    const struct file_identity identity = identity_of(inode);
+    struct file_value *value = file_rule(session, FILE_PROGRAM, &identity);
+    if (value)
+        value->written = true;
+    return 0;
+}
+
+/* Run by the supervisor, to learn what the hooks will see for one of its descriptors. */
+SEC("syscall")
+int identify(struct file_query *query)
+{
+    const struct task_struct *task = current_task();
+    const struct fdtable *table = BPF_CORE_READ(task, files, fdt);
+    const __u32 fd = query->fd;
+    const struct file *file = NULL;
+
+    if (fd >= BPF_CORE_READ(table, max_fds) ||
+        bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + fd) < 0 || !file)
+        return EBADF;
+
+    const struct inode *inode = BPF_CORE_READ(file, f_inode);
+    query->identity = identity_of(inode);
+    query->version = version_of(inode);
+    return 0;
+}

@@ -1,0 +1,208 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The kernel's own types, cut down to the fields that are read. CO-RE finds their offsets when a
+ * program is loaded; a ___suffix marks another kernel version's shape of the same type. */
+#pragma once
+
+#include <linux/bpf.h>
+#include <linux/errno.h>
+#include <linux/in.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_endian.h>
+#include <bpf/bpf_helpers.h>
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct super_block {
+    __u32 s_dev;
+};
+
+struct timespec64 {
+    __s64 tv_sec;
+    long tv_nsec;
+};
+
+struct inode {
+    unsigned short i_mode;
+    struct super_block *i_sb;
+    unsigned long i_ino;
+    long long i_size;
+    __u32 i_generation;
+    __s64 i_mtime_sec; /* from 6.11 */
+    __u32 i_mtime_nsec;
+};
+
+struct inode___until_6_6 {
+    struct timespec64 i_mtime;
+};
+
+struct inode___until_6_10 {
+    struct timespec64 __i_mtime;
+};
+
+struct qstr {
+    const unsigned char *name;
+};
+
+struct dentry {
+    struct dentry *d_parent;
+    struct qstr d_name;
+    struct inode *d_inode;
+};
+
+struct vfsmount {
+    struct dentry *mnt_root;
+    int mnt_flags;
+};
+
+struct mount {
+    struct mount *mnt_parent;
+    struct dentry *mnt_mountpoint;
+    struct vfsmount mnt;
+};
+
+struct path {
+    struct vfsmount *mnt;
+    struct dentry *dentry;
+};
+
+struct file {
+    struct path f_path;
+    struct inode *f_inode;
+    unsigned int f_mode;
+};
+
+struct fdtable {
+    unsigned int max_fds;
+    struct file **fd;
+};
+
+struct files_struct {
+    struct fdtable *fdt;
+};
+
+struct mm_struct {
+    struct file *exe_file;
+};
+
+struct task_struct {
+    int tgid;
+    struct mm_struct *mm;
+    struct files_struct *files;
+};
+
+struct linux_binprm {
+    struct file *file;
+    const char *filename;
+    const char *interp;
+};
+
+struct kernfs_node {
+    __u64 id;
+};
+
+struct cgroup_subsys_state {
+    struct cgroup *cgroup;
+    struct cgroup_subsys_state *parent;
+};
+
+struct cgroup {
+    struct cgroup_subsys_state self;
+    struct kernfs_node *kn;
+};
+
+struct sock_cgroup_data {
+    struct cgroup *cgroup;
+};
+
+struct sock {
+    struct sock_cgroup_data sk_cgrp_data;
+};
+
+struct socket {
+    struct sock *sk;
+};
+
+struct sockaddr_un {
+    char sun_path[108];
+};
+
+struct unix_address {
+    int len;
+    struct sockaddr_un name[];
+};
+
+struct unix_sock {
+    struct unix_address *addr;
+    struct path path;
+};
+
+#pragma clang attribute pop
+
+/* Constants that no header exports and no type describes. */
+enum {
+    AF_INET = 2,
+    AF_INET6 = 10,
+    SOCK_STREAM = 1,
+    SOCK_DGRAM = 2,
+    FMODE_READ = 0x1,
+    FMODE_WRITE = 0x2,
+    MNT_READONLY = 0x40,
+    MNT_INTERNAL = 0x4000,
+    MODE_TYPE = 0170000,
+    MODE_FIFO = 0010000,
+    MODE_REGULAR = 0100000,
+    LOOPBACK_IFINDEX = 1,
+};
+
+/* A position on the way from a file up to the root, across mounts. */
+struct ascent {
+    struct dentry *dentry;
+    struct mount *mount;
+};
+
+static __always_inline struct ascent ascent_from(const struct file *file)
+{
+    char *vfsmount = (char *)BPF_CORE_READ(file, f_path.mnt);
+
+    return (struct ascent){
+        .dentry = BPF_CORE_READ(file, f_path.dentry),
+        .mount = (struct mount *)(vfsmount - bpf_core_field_offset(struct mount, mnt)),
+    };
+}
+
+static __always_inline bool ascent_at_mount_root(const struct ascent *at)
+{
+    const struct mount *mount = at->mount;
+
+    return at->dentry == BPF_CORE_READ(mount, mnt.mnt_root);
+}
+
+/* Moves one step up; false at the top. */
+static __always_inline bool ascent_step(struct ascent *at)
+{
+    const struct dentry *dentry = at->dentry;
+    const struct mount *mount = at->mount;
+
+    if (!ascent_at_mount_root(at)) {
+        at->dentry = BPF_CORE_READ(dentry, d_parent);
+        return at->dentry != dentry;
+    }
+    at->dentry = BPF_CORE_READ(mount, mnt_mountpoint);
+    at->mount = BPF_CORE_READ(mount, mnt_parent);
+    return at->mount != mount;
+}
+
+static __always_inline struct task_struct *current_task(void)
+{
+    return (struct task_struct *)bpf_get_current_task();
+}
+
+static __always_inline __u32 current_pid(void)
+{
+    const struct task_struct *task = current_task();
+
+    return (__u32)BPF_CORE_READ(task, tgid);
+}

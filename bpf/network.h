@@ -1,0 +1,225 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What the network programs share: the session, each socket's state, and addresses. */
+#pragma once
+
+#include "report.h"
+
+/* A program's return value. */
+enum {
+    REFUSE,
+    PROCEED
+};
+
+struct endpoint {
+    struct ip_address address;
+    __be16 port;
+    __u16 unused;
+};
+
+enum stream_state {
+    STREAM_UNJUDGED,
+    STREAM_OPEN,
+    STREAM_HELLO, /* the server name is not accepted yet */
+    STREAM_NAMED,
+    STREAM_REFUSED,
+};
+
+struct socket_state {
+    __u32 session;
+    __u32 pid;             /* that last made or connected it */
+    struct endpoint asked; /* the name server that it meant to reach */
+    struct endpoint told;  /* the datagram destination that is on the record already */
+    bool bound_to_all;     /* before the address was rewritten */
+
+    /* The packet programs' own, for TCP, where the kernel serialises them. */
+    __u8 stream;
+    struct endpoint peer;
+    __u32 generation;
+    __u32 first_sequence;
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_CGROUP_STORAGE);
+    __type(key, __u64);
+    __type(value, struct session_network);
+} networks SEC(".maps") __weak;
+
+struct {
+    __uint(type, BPF_MAP_TYPE_SK_STORAGE);
+    __uint(map_flags, BPF_F_NO_PREALLOC | BPF_F_CLONE);
+    __type(key, int);
+    __type(value, struct socket_state);
+} sockets SEC(".maps") __weak;
+
+static __always_inline const struct session_network *this_network(void)
+{
+    return bpf_get_local_storage(&networks, 0);
+}
+
+static __always_inline struct socket_state *state_of(const struct session_network *network,
+                                                     struct bpf_sock *sk)
+{
+    struct socket_state *state =
+        network->session ? bpf_sk_storage_get(&sockets, sk, NULL, BPF_SK_STORAGE_GET_F_CREATE)
+                         : NULL;
+
+    if (state)
+        state->session = network->session;
+    return state;
+}
+
+static __always_inline struct ip_address ip_from_v4(__be32 v4)
+{
+    return (struct ip_address){{0, 0, bpf_htonl(0xffff), v4}};
+}
+
+/* Comparisons are arithmetic, since each branch multiplies the verifier's work. */
+static __always_inline __u32 ip_difference(const struct ip_address *a, const struct ip_address *b)
+{
+    __u32 bits = (a->words[0] ^ b->words[0]) | (a->words[1] ^ b->words[1]) |
+                 (a->words[2] ^ b->words[2]) | (a->words[3] ^ b->words[3]);
+
+    barrier_var(bits);
+    return bits;
+}
+
+static __always_inline bool ip_is_v4(const struct ip_address *address)
+{
+    const struct ip_address mapped = ip_from_v4(address->words[3]);
+
+    return !ip_difference(address, &mapped);
+}
+
+static __always_inline bool ip_is(const struct ip_address *address, __be32 v4)
+{
+    const struct ip_address mapped = ip_from_v4(v4);
+
+    return !ip_difference(address, &mapped);
+}
+
+static __always_inline struct ip_address ip_localhost(bool v4)
+{
+    return v4 ? ip_from_v4(bpf_htonl(INADDR_LOOPBACK))
+              : (struct ip_address){{0, 0, 0, bpf_htonl(1)}};
+}
+
+static __always_inline bool ip_is_unspecified(const struct ip_address *address)
+{
+    const struct ip_address zero = {};
+
+    return ip_is(address, 0) || !ip_difference(address, &zero);
+}
+
+static __always_inline bool ip_is_loopback(const struct ip_address *address)
+{
+    const struct ip_address one = ip_localhost(false);
+
+    if (ip_is_v4(address))
+        return bpf_ntohl(address->words[3]) >> 24 == IN_LOOPBACKNET;
+    return !ip_difference(address, &one);
+}
+
+static __always_inline bool ip_is_multicast(const struct ip_address *address)
+{
+    const __u32 v4 = bpf_ntohl(address->words[3]);
+
+    if (ip_is_v4(address))
+        return v4 >> 28 == 0xe || v4 == 0xffffffff;
+    return bpf_ntohl(address->words[0]) >> 24 == 0xff;
+}
+
+static __always_inline bool endpoint_equal(const struct endpoint *a, const struct endpoint *b)
+{
+    return !(ip_difference(&a->address, &b->address) | (a->port ^ b->port));
+}
+
+static __always_inline struct endpoint resolver_of(const struct session_network *network,
+                                                   __u32 protocol, bool v4)
+{
+    if (protocol == IPPROTO_TCP)
+        return (struct endpoint){ip_from_v4(network->resolver), network->resolver_tcp, 0};
+    if (v4)
+        return (struct endpoint){ip_from_v4(network->resolver), network->resolver_udp, 0};
+    return (struct endpoint){ip_localhost(false), network->resolver_udp6, 0};
+}
+
+static __always_inline bool is_resolver(const struct session_network *network, __u32 protocol,
+                                        const struct endpoint *end)
+{
+    const struct endpoint resolver = resolver_of(network, protocol, ip_is_v4(&end->address));
+
+    return endpoint_equal(end, &resolver) && end->port;
+}
+
+enum owner {
+    OWNER_NOBODY,
+    OWNER_SESSION,
+    OWNER_OTHER
+};
+
+/* Whose socket a packet from `from` to `to` would reach on this host. */
+static __always_inline enum owner owner_of(void *context, const struct session_network *network,
+                                           __u32 protocol, const struct endpoint *from,
+                                           const struct endpoint *to)
+{
+    struct bpf_sock_tuple tuple = {};
+    __u32 size = sizeof(tuple.ipv4);
+
+    if (ip_is_v4(&to->address)) {
+        tuple.ipv4.saddr = from->address.words[3];
+        tuple.ipv4.daddr = to->address.words[3];
+        tuple.ipv4.sport = from->port;
+        tuple.ipv4.dport = to->port;
+    } else {
+        __builtin_memcpy(tuple.ipv6.saddr, &from->address, sizeof(from->address));
+        __builtin_memcpy(tuple.ipv6.daddr, &to->address, sizeof(to->address));
+        tuple.ipv6.sport = from->port;
+        tuple.ipv6.dport = to->port;
+        size = sizeof(tuple.ipv6);
+    }
+
+    const __u64 here = (__u64)BPF_F_CURRENT_NETNS;
+    struct bpf_sock *sk = protocol == IPPROTO_TCP
+                              ? bpf_sk_lookup_tcp(context, &tuple, size, here, 0)
+                              : bpf_sk_lookup_udp(context, &tuple, size, here, 0);
+    if (!sk)
+        return OWNER_NOBODY;
+    const struct socket_state *state = bpf_sk_storage_get(&sockets, sk, NULL, 0);
+    const bool own = state && state->session == network->session;
+    bpf_sk_release(sk);
+    return own ? OWNER_SESSION : OWNER_OTHER;
+}
+
+/* A context may be read only at fixed offsets, a word at a time, hence `volatile`. */
+static __always_inline struct endpoint endpoint_read(const volatile struct bpf_sock_addr *context,
+                                                     bool v4)
+{
+    struct endpoint end = {.port = (__be16)context->user_port};
+
+    if (v4)
+        end.address = ip_from_v4(context->user_ip4);
+    else
+        end.address = (struct ip_address){{context->user_ip6[0], context->user_ip6[1],
+                                           context->user_ip6[2], context->user_ip6[3]}};
+    return end;
+}
+
+static __always_inline void endpoint_write(volatile struct bpf_sock_addr *context, bool v4,
+                                           const struct endpoint *end)
+{
+    context->user_port = end->port;
+    if (v4) {
+        context->user_ip4 = end->address.words[3];
+        return;
+    }
+    context->user_ip6[0] = end->address.words[0];
+    context->user_ip6[1] = end->address.words[1];
+    context->user_ip6[2] = end->address.words[2];
+    context->user_ip6[3] = end->address.words[3];
+}
+
+static __always_inline int refuse_with(int error)
+{
+    bpf_set_retval(-error);
+    return REFUSE;
+}

@@ -1,0 +1,77 @@
+/* What the BPF programs write to a session's ring. Ring memory is not cleared, so a reader
+ * trusts text only up to its stated end. */
+#pragma once
+
+#include <cordon/session.h>
+
+enum decision_kind {
+    DECISION_CONNECT,
+    DECISION_EXEC,   /* text: the path */
+    DECISION_SECRET, /* rule: the credential's index */
+    DECISION_UNIX,   /* text: the socket's name, "@" first if abstract */
+};
+
+enum decision_cause {
+    CAUSE_UNDECLARED,
+    CAUSE_RULE,
+    CAUSE_OWN_LOOPBACK,
+    CAUSE_HOST_SERVICE,
+    CAUSE_INBOUND,
+    CAUSE_MULTICAST,
+    CAUSE_PACKET,
+    CAUSE_SOCKET_KIND,
+    CAUSE_TLS_NAME, /* text: the name backwards */
+    CAUSE_TLS_NO_NAME,
+    CAUSE_TLS_UNREADABLE,
+    CAUSE_CHANGED,
+    CAUSE_LIBRARY,
+    CAUSE_OUTSIDE_SESSION,
+    CAUSE_EXPIRED,
+    CAUSE_ANY,    /* exec: any */
+    CAUSE_LISTEN, /* network.listen */
+    CAUSE_MEMBER, /* a credential read in its session */
+};
+
+enum decision_flag {
+    DECISION_ALLOWED = 1 << 0,
+    DECISION_HAS_RULE = 1 << 1,
+    DECISION_RESET = 1 << 2,  /* TCP would retry for minutes: the supervisor ends the socket */
+    DECISION_REPEAT = 1 << 3, /* only the reset is asked for again */
+};
+
+enum {
+    PROGRAM_ROOM = 192, /* no component starts past this */
+    PROGRAM_COMPONENT = 64,
+    DECISION_TEXT_SIZE = 1024,
+};
+
+/* The components of a program's path, last first, each ending in a NUL. */
+struct program_path {
+    __u32 size;
+    __u32 whole;
+    char components[PROGRAM_ROOM + PROGRAM_COMPONENT];
+};
+
+struct decision {
+    __u64 time;   /* CLOCK_BOOTTIME */
+    __u64 cookie; /* with the local end and the interface, finds the socket to reset */
+    struct ip_address address;
+    struct ip_address local_address;
+    __be16 port;
+    __be16 local_port;
+    __u32 interface;
+    __u32 pid;
+    __u32 rule;
+    __u16 protocol;
+    __u8 kind;
+    __u8 cause;
+    __u32 flags;
+    struct program_path program;
+};
+
+struct decision_with_text {
+    struct decision decision;
+    char text[DECISION_TEXT_SIZE];
+};
+
+_Static_assert(sizeof(struct decision) == 336, "no hidden padding");

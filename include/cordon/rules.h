@@ -1,0 +1,119 @@
+/* The rule tables. Each is a longest-prefix trie that all sessions share: a trie costs nothing
+ * until it is filled, and a session's keys lie together, so they can be removed without a list.
+ *
+ * A rule has two ranges, of hosts and of ports, and a trie matches one. So each distinct network
+ * or name pattern gets a number, and its ports are filed under that number. A decision visits
+ * every network that holds the address, longest first: usually one. */
+#pragma once
+
+#include <cordon/session.h>
+
+enum {
+    TRIE_ENTRIES_MAX = 1 << 24
+};
+
+/* No table is 0: a key that is all zero after the session is where a sweep starts. */
+enum rule_table {
+    TABLE_NETWORK_V4 = 1, /* subject: a network; gives its number */
+    TABLE_NETWORK_V6,
+    TABLE_PORTS,    /* subject: a number; gives the rule */
+    TABLE_RESOLVED, /* subject: an address that a declared name resolved to; gives the rule */
+    TABLE_LISTEN,   /* no subject */
+};
+
+enum rule_effect {
+    EFFECT_NONE, /* with no protocol or port, marks an address of TABLE_RESOLVED as answered */
+    EFFECT_ALLOW,
+    EFFECT_ALLOW_TLS,
+    EFFECT_DENY,
+};
+
+struct rule_key {
+    __u32 prefix; /* in bits, from `session` on */
+    __u32 session;
+    __u32 table;
+    struct ip_address subject;
+    __u8 protocol;
+    __u8 effect;
+    __be16 port;
+};
+
+struct rule_value {
+    __u32 number; /* of the network or pattern, or the rule's index in the policy */
+    __u32 prefix; /* of the key, which a lookup does not return */
+};
+
+enum {
+    PREFIX_SESSION = 32,
+    PREFIX_TABLE = 64,
+    PREFIX_SUBJECT = 192,
+    PREFIX_EFFECT = 208,
+    PREFIX_PORT = 224,
+};
+
+/* A trie key has at most 256 bytes, so the two longest legal lengths of name are compared
+ * without their first letters. */
+enum {
+    NAME_KEY_SIZE = 252
+};
+
+/* A name backwards. A wildcard's prefix ends with its dot, a whole name's with a NUL. */
+struct name_key {
+    __u32 prefix;
+    __u32 session;
+    __u8 reversed[NAME_KEY_SIZE];
+};
+
+enum file_role {
+    FILE_PROGRAM = 1, /* a file, or a directory and all below it */
+    FILE_DENIED,
+    FILE_SOCKET,
+};
+
+/* A file as the LSM hooks see it, which stat() does not always show. `inode` is the kernel's
+ * address for it, unique while the supervisor holds the file open. A deny leaves that 0, so it
+ * outlasts the supervisor and the inode cache; an allow then lapses. */
+struct file_identity {
+    __u64 inode;
+    __u64 number;
+    __u32 device;
+    __u32 generation;
+};
+
+struct file_key {
+    __u32 prefix;
+    __u32 session;
+    __u32 role;
+    __u32 unused;
+    struct file_identity identity;
+};
+
+enum {
+    PREFIX_FILE = 8 * (sizeof(struct file_key) - sizeof(__u32))
+};
+
+/* Shows a write from outside the session. */
+struct file_version {
+    __u64 size;
+    __u64 modified;
+};
+
+struct file_value {
+    struct file_version version;
+    __u32 rule;
+    __u32 written; /* the session opened it for writing */
+};
+
+/* The argument of the `identify` program. */
+struct file_query {
+    struct file_identity identity;
+    struct file_version version;
+    __u32 fd;
+    __u32 unused;
+};
+
+_Static_assert(sizeof(struct rule_key) == 4 + PREFIX_PORT / 8, "no hidden padding");
+_Static_assert(sizeof(struct name_key) == 260, "no hidden padding");
+_Static_assert(sizeof(struct file_key) == 40, "no hidden padding");
+_Static_assert(sizeof(struct file_value) == 24, "no hidden padding");
+_Static_assert(sizeof(struct file_query) == 48, "no hidden padding");

@@ -1,0 +1,36 @@
+/* A session's group in the v2 hierarchy, which the walls hang on. It is made, emptied and removed
+ * directly: libcgroup does nothing for a group without controllers, and its delete moves live
+ * processes to the parent, out of the walls. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#define CGROUP_PARENT "cordon"
+
+struct cgroup_group {
+    int parent;
+    int fd;
+    uint64_t id;
+    char name[32];
+};
+
+#define CGROUP_GROUP_NONE ((struct cgroup_group){.parent = -1, .fd = -1})
+
+int cgroup_group_create(const char *name, struct cgroup_group *out, struct error *err);
+/* -ENOENT if there is none. */
+int cgroup_group_find(const char *name, struct cgroup_group *out, struct error *err);
+/* The number under which the BPF maps know the session. */
+uint32_t cgroup_group_session(const struct cgroup_group *group);
+/* fork() into the group and into the new namespaces named by `flags`, so that the child never
+ * runs outside. The child sends no SIGCHLD: wait for it by `pidfd`, with __WALL. */
+pid_t cgroup_group_fork(const struct cgroup_group *group, uint64_t flags, int *pidfd);
+bool cgroup_group_has(const struct cgroup_group *group, pid_t pid);
+/* Kills every process, and waits until the last is gone. */
+int cgroup_group_empty(const struct cgroup_group *group, struct error *err);
+/* The programs attached to it go with it. */
+int cgroup_group_remove(struct cgroup_group *group, struct error *err);
+void cgroup_group_close(struct cgroup_group *group);

@@ -1,0 +1,86 @@
+#include "kernel/guard.h"
+
+#include "base/cleanup.h"
+#include "kernel/trie.h"
+
+#include <bpf/bpf.h>
+#include <sys/wait.h>
+
+int guard_file(const struct kernel *kernel, uint32_t session, int fd, enum file_role role,
+               uint32_t rule)
+{
+    struct file_query query = {.fd = (uint32_t)fd};
+    struct bpf_test_run_opts run = {
+        .sz = sizeof(run), .ctx_in = &query, .ctx_size_in = sizeof(query)};
+    const int rc = bpf_prog_test_run_opts(kernel->identify, &run);
+
+    if (rc < 0 || run.retval != 0)
+        return rc < 0 ? rc : -(int)run.retval;
+    if (role == FILE_DENIED)
+        query.identity.inode = 0;
+
+    const struct file_key key = {PREFIX_FILE, session, role, 0, query.identity};
+    const struct file_value value = {.version = query.version, .rule = rule};
+    return bpf_map_update_elem(kernel->maps[MAP_FILES], &key, &value, BPF_ANY);
+}
+
+int guard_secret(const struct kernel *kernel, int fd, const struct secret_guard *secret)
+{
+    return bpf_map_update_elem(kernel->maps[MAP_SECRETS], &fd, secret, BPF_ANY);
+}
+
+int guard_publish(const struct kernel *kernel, uint32_t session, bool exec_any)
+{
+    const struct session_guard guard = {.exec_any = exec_any};
+
+    return bpf_map_update_elem(kernel->maps[MAP_GUARDS], &session, &guard, BPF_ANY);
+}
+
+int guard_forget(const struct kernel *kernel, uint32_t session)
+{
+    const uint32_t start[] = {0, session};
+    const int rc = bpf_map_delete_elem(kernel->maps[MAP_GUARDS], &session);
+
+    if (rc < 0 && rc != -ENOENT)
+        return rc;
+    return trie_remove(kernel->maps[MAP_FILES], sizeof(struct file_key), start, sizeof(start));
+}
+
+/* Returns the errno of the exec, or 0 if the program ran. */
+static int run_canary(const struct cgroup_group *group)
+{
+    cleanup_close int pidfd = -1;
+    siginfo_t info = {0};
+    const pid_t pid = cgroup_group_fork(group, 0, &pidfd);
+
+    if (pid == 0) {
+        close(STDOUT_FILENO);
+        execle("/proc/self/exe", "cordon", "--version", NULL, (char *const[]){NULL});
+        _exit(errno);
+    }
+    if (pid < 0)
+        return pid;
+    if (TEMP_FAILURE_RETRY(waitid(P_PIDFD, (id_t)pidfd, &info, WEXITED | __WALL)) < 0)
+        return -errno;
+    return info.si_code == CLD_EXITED ? info.si_status : -EINTR;
+}
+
+int guard_try_canary(const struct kernel *kernel, const struct cgroup_group *group,
+                     struct error *err)
+{
+    const uint32_t session = cgroup_group_session(group);
+    const int losses = kernel->maps[MAP_LOSSES];
+    uint64_t decisions = 0;
+
+    /* With no ring the denial is counted as lost, which shows that it was this program's. */
+    const int rc = bpf_map_update_elem(losses, &session, &decisions, BPF_ANY)
+                       ?: guard_publish(kernel, session, false) ?: run_canary(group);
+    bpf_map_lookup_elem(losses, &session, &decisions);
+    bpf_map_delete_elem(losses, &session);
+    bpf_map_delete_elem(kernel->maps[MAP_GUARDS], &session);
+    if (rc < 0)
+        return error_code(err, rc, "cannot try the LSM programs");
+    if (rc != EACCES || decisions == 0)
+        return error_set(err, EOPNOTSUPP, "BPF LSM programs attach, but do not run");
+    return 0;
+}

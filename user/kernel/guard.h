@@ -1,0 +1,21 @@
+/* One session under the LSM programs. */
+#pragma once
+
+#include "kernel/cgroup.h"
+#include "kernel/kernel.h"
+
+#include <cordon/rules.h>
+
+/* Gives the file behind `fd` a role. Any but a deny holds only while `fd` stays open. */
+int guard_file(const struct kernel *kernel, uint32_t session, int fd, enum file_role role,
+               uint32_t rule);
+int guard_secret(const struct kernel *kernel, int fd, const struct secret_guard *secret);
+/* From here on the programs judge the session's processes. */
+int guard_publish(const struct kernel *kernel, uint32_t session, bool exec_any);
+/* Only once the session's last process is gone. */
+int guard_forget(const struct kernel *kernel, uint32_t session);
+
+/* Has a process in `group` start an undeclared program. Where `bpf` is not among the active
+ * LSMs, the programs attach and never run: that is -EOPNOTSUPP. */
+int guard_try_canary(const struct kernel *kernel, const struct cgroup_group *group,
+                     struct error *err);

@@ -1,0 +1,49 @@
+/* The BPF programs and maps that all sessions share. They are loaded once and pinned, so that a
+ * start costs no verifier run, under a name that changes with the programs, so that an upgrade
+ * leaves running sessions alone. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+
+enum kernel_map {
+    MAP_RINGS,
+    MAP_LOSSES,
+    MAP_LOSSES_TOLD,
+    MAP_NETWORKS,
+    MAP_RULES,
+    MAP_NAMES,
+    /* only with the LSM programs */
+    MAP_GUARDS,
+    MAP_FILES,
+    MAP_SECRETS,
+    MAP_COUNT,
+};
+
+enum {
+    KERNEL_LINK_COUNT = 7
+};
+
+struct kernel {
+    int maps[MAP_COUNT];
+    int identify;
+    /* A session's init holds these too, so that removing the pins does not remove its walls. */
+    int links[KERNEL_LINK_COUNT];
+};
+
+struct cgroup_group;
+
+/* Opens the network programs, loading them first if need be. */
+int kernel_open(struct kernel **out, struct error *err);
+void kernel_freep(struct kernel **kernel);
+
+/* Opens the LSM programs too. They are pinned only after they denied a canary in `group`, which
+ * must be empty and otherwise unused. A refusal is remembered until the next boot, unless
+ * `retry`. -EOPNOTSUPP says that this kernel does not run them, and why. */
+int kernel_open_guard(struct kernel *kernel, const struct cgroup_group *group, bool retry,
+                      struct error *err);
+/* The same, but only if they are pinned already. */
+int kernel_find_guard(struct kernel *kernel);
+/* A pinned network program. Returns the descriptor. */
+int kernel_open_program(const char *name);

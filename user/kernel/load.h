@@ -1,0 +1,8 @@
+/* Loads the embedded BPF objects, and pins their maps, programs and links in a directory. */
+#pragma once
+
+#include "kernel/kernel.h"
+
+int load_network(const char *directory, struct error *err);
+/* Shares the rings of `kernel`. -EOPNOTSUPP if the kernel does not take LSM programs. */
+int load_guard(const char *directory, const struct kernel *kernel, struct error *err);

@@ -1,0 +1,242 @@
+#include "kernel/network.h"
+
+#include "base/cleanup.h"
+#include "kernel/trie.h"
+
+#include <arpa/inet.h>
+#include <bpf/bpf.h>
+#include <cordon/rules.h>
+#include <string.h>
+
+static const struct {
+    const char *program;
+    enum bpf_attach_type type;
+} hooks[] = {
+    {"egress", BPF_CGROUP_INET_EGRESS},
+    {"ingress", BPF_CGROUP_INET_INGRESS},
+    {"socket_create", BPF_CGROUP_INET_SOCK_CREATE},
+    {"socket_option", BPF_CGROUP_SETSOCKOPT},
+    {"connect4", BPF_CGROUP_INET4_CONNECT},
+    {"connect6", BPF_CGROUP_INET6_CONNECT},
+    {"sendmsg4", BPF_CGROUP_UDP4_SENDMSG},
+    {"sendmsg6", BPF_CGROUP_UDP6_SENDMSG},
+    {"bind4", BPF_CGROUP_INET4_BIND},
+    {"bind6", BPF_CGROUP_INET6_BIND},
+    {"recvmsg4", BPF_CGROUP_UDP4_RECVMSG},
+    {"recvmsg6", BPF_CGROUP_UDP6_RECVMSG},
+    {"getsockname4", BPF_CGROUP_INET4_GETSOCKNAME},
+    {"getsockname6", BPF_CGROUP_INET6_GETSOCKNAME},
+    {"getpeername4", BPF_CGROUP_INET4_GETPEERNAME},
+    {"getpeername6", BPF_CGROUP_INET6_GETPEERNAME},
+};
+
+void network_init(struct network *network, const struct kernel *kernel,
+                  const struct cgroup_group *group)
+{
+    /* Four addresses of 127.128.0.0/9. Should two live sessions ever get the same ones, their
+     * ports could clash, but neither could reach the other. */
+    const uint32_t session = cgroup_group_session(group);
+    const uint32_t first = 0x7f800000U | (session & 0x1fffff) << 2;
+
+    *network = (struct network){
+        .kernel = kernel,
+        .group = group,
+        .settings = {.session = session,
+                     .resolver = htonl(first),
+                     .own_v4 = htonl(first + 1),
+                     .own_v6 = htonl(first + 2)},
+    };
+}
+
+static struct rule_key key_for(const struct network *network, enum rule_table table,
+                               const struct address *subject)
+{
+    struct rule_key key = {
+        .prefix = PREFIX_PORT, .session = network->settings.session, .table = table};
+
+    if (subject)
+        memcpy(&key.subject, subject, sizeof(key.subject));
+    return key;
+}
+
+/* A range of ports is the few aligned blocks that make it up. */
+static int put_ports(const struct network *network, struct rule_key key, uint32_t low,
+                     uint32_t high, uint32_t rule)
+{
+    while (low <= high) {
+        unsigned bits = low ? (unsigned)__builtin_ctz(low) : 16;
+        while (low + (1U << bits) - 1 > high)
+            bits--;
+        key.port = htons((uint16_t)low);
+        key.prefix = PREFIX_PORT - bits;
+
+        const struct rule_value value = {rule, key.prefix};
+        const int rc = bpf_map_update_elem(network->kernel->maps[MAP_RULES], &key, &value, BPF_ANY);
+        if (rc < 0)
+            return rc;
+        low += 1U << bits;
+    }
+    return 0;
+}
+
+/* Files the rule's ports under the network or pattern `key`. That keeps the number that it has;
+ * a new one gets `number`. */
+static int put_hosts(const struct network *network, enum kernel_map map, const void *key,
+                     uint32_t number, const struct net_rule *rule, uint32_t index)
+{
+    const struct destination *destination = &rule->destination;
+    const uint32_t prefix = *(const uint32_t *)key;
+    const int trie = network->kernel->maps[map];
+    struct rule_value hosts = {0};
+    int rc = bpf_map_lookup_elem(trie, key, &hosts);
+
+    if (rc == -ENOENT || (rc == 0 && hosts.prefix != prefix)) {
+        hosts = (struct rule_value){number, prefix};
+        rc = bpf_map_update_elem(trie, key, &hosts, BPF_ANY);
+    }
+
+    struct rule_key ports = key_for(network, TABLE_PORTS, NULL);
+    ports.subject.words[0] = hosts.number;
+    ports.effect = rule->deny ? EFFECT_DENY : EFFECT_ALLOW;
+    ports.protocol = IPPROTO_TCP;
+    if (rc == 0 && (destination->protocols & PROTOCOL_TCP))
+        rc = put_ports(network, ports, destination->port_low, destination->port_high, index);
+    ports.protocol = IPPROTO_UDP;
+    if (rc == 0 && (destination->protocols & PROTOCOL_UDP))
+        rc = put_ports(network, ports, destination->port_low, destination->port_high, index);
+    return rc;
+}
+
+static int put_network(const struct network *network, const struct address *address,
+                       unsigned prefix, const struct net_rule *rule, uint32_t index)
+{
+    const bool v4 = address_is_v4(address);
+    struct rule_key key = key_for(network, v4 ? TABLE_NETWORK_V4 : TABLE_NETWORK_V6, address);
+
+    key.prefix = PREFIX_TABLE + prefix;
+    return put_hosts(network, MAP_RULES, &key, 2 * index + v4, rule, index);
+}
+
+static int put_name(const struct network *network, const struct net_rule *rule, uint32_t index)
+{
+    const char *name = rule->destination.name;
+    struct name_key key = {.session = network->settings.session};
+    size_t size = 0;
+
+    for (size_t left = strlen(name); left > 0 && size < NAME_KEY_SIZE;)
+        key.reversed[size++] = (uint8_t)name[--left];
+    if (size < NAME_KEY_SIZE)
+        key.reversed[size++] = rule->destination.kind == DESTINATION_WILDCARD ? '.' : '\0';
+    key.prefix = PREFIX_SESSION + 8 * (uint32_t)size;
+    return put_hosts(network, MAP_NAMES, &key, 2 * index, rule, index);
+}
+
+static int put_rule(const struct network *network, const struct net_rule *rule, uint32_t index)
+{
+    static const struct address v4 = {{[10] = 0xff, 0xff, 127, 0, 0, 1}};
+    static const struct address v6 = {{[15] = 1}};
+    const struct destination *destination = &rule->destination;
+
+    switch (destination->kind) {
+    case DESTINATION_NAME:
+    case DESTINATION_WILDCARD:
+        return put_name(network, rule, index);
+    case DESTINATION_NETWORK:
+        return put_network(network, &destination->network, destination->prefix, rule, index);
+    case DESTINATION_LOCALHOST:
+        return put_network(network, &v4, 128, rule, index)
+                   ?: put_network(network, &v6, 128, rule, index);
+    case DESTINATION_UNIX:
+        break;
+    }
+    return 0;
+}
+
+int network_add_rule(const struct network *network, const struct policy *policy, uint32_t index,
+                     struct error *err)
+{
+    const int rc = put_rule(network, &policy->net[index], index);
+
+    return rc < 0 ? error_code(err, rc, "cannot load the rule %s", policy->net[index].text) : 0;
+}
+
+static int fill_tables(const struct network *network, const struct policy *policy,
+                       struct error *err)
+{
+    struct rule_key listen = key_for(network, TABLE_LISTEN, NULL);
+    int rc = 0;
+
+    listen.protocol = IPPROTO_TCP;
+    for (size_t i = 0; i < policy->listen_count; i++) {
+        rc = put_ports(network, listen, policy->listen[i], policy->listen[i], 0);
+        if (rc < 0)
+            return error_code(err, rc, "cannot load network.listen");
+    }
+    for (uint32_t i = 0; rc == 0 && i < policy->net_count; i++)
+        rc = network_add_rule(network, policy, i, err);
+    return rc;
+}
+
+static int publish(const struct network *network, struct error *err)
+{
+    const int rc = bpf_map_update_elem(network->kernel->maps[MAP_NETWORKS], &network->group->id,
+                                       &network->settings, BPF_EXIST);
+
+    return rc < 0 ? error_code(err, rc, "cannot publish the session's network") : 0;
+}
+
+int network_raise(struct network *network, const struct policy *policy, struct error *err)
+{
+    int rc = fill_tables(network, policy, err);
+
+    /* Not links: what is attached like this needs no pin or descriptor to stay, and goes only
+     * with the cgroup, which cannot be removed while a process is in it. */
+    for (size_t i = 0; rc == 0 && i < ARRAY_SIZE(hooks); i++) {
+        cleanup_close int program = kernel_open_program(hooks[i].program);
+        rc = program < 0
+                 ? program
+                 : bpf_prog_attach(program, network->group->fd, hooks[i].type, BPF_F_ALLOW_MULTI);
+        if (rc < 0)
+            error_code(err, rc, "cannot attach the %s program to the cgroup", hooks[i].program);
+    }
+    return rc < 0 ? rc : publish(network, err);
+}
+
+int network_rejudge(struct network *network, struct error *err)
+{
+    network->settings.generation++;
+    return publish(network, err);
+}
+
+int network_open_address(const struct network *network, const struct address *address,
+                         const struct port_span *span, struct error *err)
+{
+    struct rule_key key = key_for(network, TABLE_RESOLVED, address);
+    int rc = put_ports(network, key, 0, 0, span->rule); /* marks it as answered */
+
+    key.protocol = span->protocol;
+    key.effect = span->tls ? EFFECT_ALLOW_TLS : EFFECT_ALLOW;
+    if (rc == 0)
+        rc = put_ports(network, key, span->low, span->high, span->rule);
+    return rc < 0 ? error_code(err, rc, "cannot open a resolved address") : 0;
+}
+
+int network_close_address(const struct network *network, const struct address *address,
+                          struct error *err)
+{
+    const struct rule_key key = key_for(network, TABLE_RESOLVED, address);
+    const int rc = trie_remove(network->kernel->maps[MAP_RULES], sizeof(key), &key,
+                               offsetof(struct rule_key, protocol));
+
+    return rc < 0 ? error_code(err, rc, "cannot close a resolved address") : 0;
+}
+
+int network_forget(const struct kernel *kernel, uint32_t session, struct error *err)
+{
+    const uint32_t start[] = {0, session};
+    const int rc =
+        trie_remove(kernel->maps[MAP_RULES], sizeof(struct rule_key), start, sizeof(start))
+            ?: trie_remove(kernel->maps[MAP_NAMES], sizeof(struct name_key), start, sizeof(start));
+
+    return rc < 0 ? error_code(err, rc, "cannot remove the session's network rules") : 0;
+}

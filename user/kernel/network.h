@@ -1,0 +1,34 @@
+/* One session's network wall: its rules in the shared tables, and the programs on its cgroup. */
+#pragma once
+
+#include "kernel/cgroup.h"
+#include "kernel/kernel.h"
+#include "policy/match.h"
+
+#include <cordon/session.h>
+
+struct network {
+    const struct kernel *kernel;
+    const struct cgroup_group *group;
+    struct session_network settings;
+};
+
+/* Chooses the session's loopback addresses; nothing reaches the kernel yet. */
+void network_init(struct network *network, const struct kernel *kernel,
+                  const struct cgroup_group *group);
+/* Fills the tables, attaches the programs, and publishes `settings`, in that order. */
+int network_raise(struct network *network, const struct policy *policy, struct error *err);
+/* Adds the policy's rule `index` to a raised wall. */
+int network_add_rule(const struct network *network, const struct policy *policy, uint32_t index,
+                     struct error *err);
+/* Has every open connection judged again at its next packet. */
+int network_rejudge(struct network *network, struct error *err);
+
+/* What a declared name resolved to. */
+int network_open_address(const struct network *network, const struct address *address,
+                         const struct port_span *span, struct error *err);
+int network_close_address(const struct network *network, const struct address *address,
+                          struct error *err);
+
+/* Removes the session's rules. */
+int network_forget(const struct kernel *kernel, uint32_t session, struct error *err);

@@ -1,0 +1,235 @@
+/* BPFFS/cordon/ABI holds network/ and guard/. Each is filled under another name and then renamed,
+ * so it is whole or absent, whenever its maker is killed. */
+#include "kernel/kernel.h"
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/tree.h"
+#include "kernel/guard.h"
+#include "kernel/load.h"
+
+#include <bpf/bpf.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include <bpf-abi.h>
+
+#define BPFFS    "/sys/fs/bpf"
+#define ALL_PINS BPFFS "/cordon"
+#define PINS     ALL_PINS "/" BPF_ABI
+#define STAGE    "new"
+#define REFUSED  "guard-refused"
+
+static const char *const map_names[MAP_COUNT] = {
+    [MAP_RINGS] = "rings",       [MAP_LOSSES] = "losses", [MAP_LOSSES_TOLD] = "losses_told",
+    [MAP_NETWORKS] = "networks", [MAP_RULES] = "rules",   [MAP_NAMES] = "names",
+    [MAP_GUARDS] = "guards",     [MAP_FILES] = "files",   [MAP_SECRETS] = "secrets",
+};
+
+static const char *const link_names[KERNEL_LINK_COUNT] = {
+    "exec_check",     "exec_map",     "exec_write", "secret_open",
+    "secret_receive", "unix_connect", "unix_send",
+};
+
+static int open_pin(const char *abi, const char *part, const char *name)
+{
+    char path[PATH_MAX];
+
+    return path_format(path, ALL_PINS "/%s/%s/%s", abi, part, name) ?: bpf_obj_get(path);
+}
+
+static int open_pins(const char *part, const char *const *names, int *fds, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        closep(&fds[i]);
+        fds[i] = open_pin(BPF_ABI, part, names[i]);
+        if (fds[i] < 0)
+            return fds[i];
+    }
+    return 0;
+}
+
+static int open_network_pins(struct kernel *kernel)
+{
+    return open_pins("network", map_names, kernel->maps, MAP_GUARDS);
+}
+
+static int open_guard_pins(struct kernel *kernel, const char *part)
+{
+    static const char *const identify = "identify";
+
+    return open_pins(part, &map_names[MAP_GUARDS], &kernel->maps[MAP_GUARDS],
+                     MAP_COUNT - MAP_GUARDS)
+               ?: open_pins(part, link_names, kernel->links, KERNEL_LINK_COUNT)
+                      ?: open_pins(part, &identify, &kernel->identify, 1);
+}
+
+static void close_guard_pins(struct kernel *kernel)
+{
+    for (size_t i = MAP_GUARDS; i < MAP_COUNT; i++)
+        closep(&kernel->maps[i]);
+    for (size_t i = 0; i < KERNEL_LINK_COUNT; i++)
+        closep(&kernel->links[i]);
+    closep(&kernel->identify);
+}
+
+/* Returns a descriptor that holds the lock. */
+static int lock_directory(const char *path, struct error *err)
+{
+    cleanup_close int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    if (fd < 0 || TEMP_FAILURE_RETRY(flock(fd, LOCK_EX)) < 0)
+        return error_errno(err, "cannot lock %s", path);
+    return take_fd(&fd);
+}
+
+static int mount_bpffs(struct error *err)
+{
+    cleanup_close int lock = lock_directory("/sys/fs", err);
+    struct statfs info;
+
+    if (lock < 0)
+        return lock;
+    if (statfs(BPFFS, &info) == 0 && info.f_type == BPF_FS_MAGIC)
+        return 0;
+    if (mount("bpf", BPFFS, "bpf", MS_NOSUID | MS_NODEV | MS_NOEXEC, "mode=700") < 0)
+        return error_errno(err, "cannot mount bpffs, which needs CONFIG_BPF_SYSCALL, at " BPFFS);
+    return 0;
+}
+
+/* Returns the lock, with an empty stage. */
+static int begin_loading(struct error *err)
+{
+    const int rc = mount_bpffs(err);
+
+    if (rc < 0)
+        return rc;
+    if (mkdir(ALL_PINS, 0700) < 0 && errno != EEXIST)
+        return error_errno(err, "cannot make " ALL_PINS);
+
+    cleanup_close int lock = lock_directory(ALL_PINS, err);
+    if (lock < 0)
+        return lock;
+    tree_remove(AT_FDCWD, PINS "/" STAGE);
+    if (file_make_directories(AT_FDCWD, PINS "/" STAGE, 0700) < 0)
+        return error_errno(err, "cannot make " PINS "/" STAGE);
+    return take_fd(&lock);
+}
+
+static int end_loading(int rc, const char *destination, struct error *err)
+{
+    if (rc == 0 && destination && rename(PINS "/" STAGE, destination) < 0)
+        rc = error_errno(err, "cannot pin the BPF programs at %s", destination);
+    tree_remove(AT_FDCWD, PINS "/" STAGE);
+    return rc;
+}
+
+/* Another version's LSM programs would go on running for every process on the host. */
+static void remove_idle_versions(void)
+{
+    cleanup_closedir DIR *versions = opendir(ALL_PINS);
+
+    for (const struct dirent *entry; versions && (entry = readdir(versions));) {
+        if (entry->d_name[0] == '.' || strcmp(entry->d_name, BPF_ABI) == 0)
+            continue;
+
+        cleanup_close int losses = open_pin(entry->d_name, "network", map_names[MAP_LOSSES]);
+        uint64_t session;
+        if (losses == -ENOENT || bpf_map_get_next_key(losses, NULL, &session) == -ENOENT)
+            tree_remove(dirfd(versions), entry->d_name);
+    }
+}
+
+static int pin_network(struct kernel *kernel, struct error *err)
+{
+    cleanup_close int lock = begin_loading(err);
+
+    if (lock < 0)
+        return lock;
+    if (open_network_pins(kernel) == 0)
+        return end_loading(0, NULL, err);
+    remove_idle_versions();
+
+    int rc = end_loading(load_network(PINS "/" STAGE, err), PINS "/network", err);
+    if (rc < 0)
+        return rc;
+    rc = open_network_pins(kernel);
+    return rc < 0 ? error_code(err, rc, "cannot open the maps in " PINS) : 0;
+}
+
+int kernel_open(struct kernel **out, struct error *err)
+{
+    cleanup(kernel_freep) struct kernel *kernel = malloc(sizeof(*kernel));
+
+    if (!kernel)
+        return error_memory(err);
+    memset(kernel, -1, sizeof(*kernel));
+
+    const int rc = open_network_pins(kernel) < 0 ? pin_network(kernel, err) : 0;
+    if (rc == 0)
+        *out = take_pointer(&kernel);
+    return rc;
+}
+
+void kernel_freep(struct kernel **kernel)
+{
+    if (!*kernel)
+        return;
+    close_guard_pins(*kernel);
+    for (size_t i = 0; i < MAP_GUARDS; i++)
+        closep(&(*kernel)->maps[i]);
+    free(take_pointer(kernel));
+}
+
+int kernel_find_guard(struct kernel *kernel)
+{
+    const int rc = open_guard_pins(kernel, "guard");
+
+    if (rc < 0)
+        close_guard_pins(kernel);
+    return rc;
+}
+
+static int stage_guard(struct kernel *kernel, const struct cgroup_group *group, struct error *err)
+{
+    int rc = load_guard(PINS "/" STAGE, kernel, err);
+
+    if (rc < 0)
+        return rc;
+    rc = open_guard_pins(kernel, STAGE);
+    if (rc < 0)
+        return error_code(err, rc, "cannot open the LSM programs in " PINS);
+    return guard_try_canary(kernel, group, err);
+}
+
+int kernel_open_guard(struct kernel *kernel, const struct cgroup_group *group, bool retry,
+                      struct error *err)
+{
+    if (kernel_find_guard(kernel) == 0)
+        return 0;
+    if (!retry && access(PINS "/" REFUSED, F_OK) == 0)
+        return error_set(err, EOPNOTSUPP, "the kernel refused BPF LSM programs before");
+
+    cleanup_close int lock = begin_loading(err);
+    if (lock < 0)
+        return lock;
+    if (kernel_find_guard(kernel) == 0)
+        return end_loading(0, NULL, err);
+
+    const int rc = end_loading(stage_guard(kernel, group, err), PINS "/guard", err);
+    if (rc < 0)
+        close_guard_pins(kernel);
+    if (rc == -EOPNOTSUPP)
+        mkdir(PINS "/" REFUSED, 0700);
+    return rc;
+}
+
+int kernel_open_program(const char *name)
+{
+    return open_pin(BPF_ABI, "network", name);
+}

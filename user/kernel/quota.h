@@ -1,0 +1,33 @@
+/* Memory, process and CPU limits, set through libcgroup. On a hybrid host a controller may be on
+ * a v1 hierarchy, where the session gets a group of the same name and joins it by itself. */
+#pragma once
+
+#include "policy/policy.h"
+
+enum quota_kind {
+    QUOTA_PROCESSES,
+    QUOTA_MEMORY,
+    QUOTA_CPU,
+    QUOTA_KINDS
+};
+
+struct quota {
+    int tasks;         /* v1: a process joins by writing "0" here */
+    int counters;      /* says how often the limit was met */
+    int alarm;         /* v1 memory: an eventfd; otherwise `counters` itself raises EPOLLPRI */
+    const char *field; /* in `counters` */
+};
+
+struct quotas {
+    struct quota of[QUOTA_KINDS];
+};
+
+void quotas_init(struct quotas *quotas);
+/* `name` is the session's v2 group, which exists. A limit of 0 is not set. */
+int quotas_apply(const char *name, const struct limits *limits, struct quotas *quotas,
+                 struct error *err);
+/* Also clears the alarm. */
+bool quota_was_met(const struct quota *quota);
+void quotas_close(struct quotas *quotas);
+/* Removes the v1 groups, which must be empty. */
+int quotas_remove(const char *name, struct error *err);

@@ -1,0 +1,24 @@
+/* A session's own ring of decisions, so that a noisy session cannot drown another. */
+#pragma once
+
+#include "kernel/kernel.h"
+
+#include <cordon/decision.h>
+#include <stdint.h>
+
+/* `text` is NULL for a decision without one. A negative result ends the drain with it. */
+typedef int (*ring_reader)(void *context, const struct decision *decision, const char *text);
+
+struct ring;
+
+int ring_create(const struct kernel *kernel, uint32_t session, struct ring **out,
+                struct error *err);
+/* The ring that a dead supervisor left; -ENOENT if there is none. */
+int ring_find(const struct kernel *kernel, uint32_t session, struct ring **out, struct error *err);
+int ring_fd(const struct ring *ring);
+/* Reads a bounded batch, so that a flood cannot hold the caller. Returns 1 if there may be more. */
+int ring_drain(struct ring *ring, ring_reader reader, void *context);
+/* How many decisions have not fitted since the last call, by any process. */
+uint64_t ring_take_lost(struct ring *ring);
+void ring_freep(struct ring **ring);
+int ring_forget(const struct kernel *kernel, uint32_t session);
