@@ -2,6 +2,7 @@
 
 BUILD      ?= build
 CLANG      ?= clang
+HOSTCC     ?= cc
 BPFTOOL    ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
 PKG_CONFIG ?= pkg-config
 CFLAGS     ?= -O2 -g
@@ -21,6 +22,16 @@ LIB_SOURCES := $(filter-out $(CLI_SOURCES),$(wildcard user/*/*.c))
 CLI_OBJECTS := $(CLI_SOURCES:%.c=$(BUILD)/%.o)
 LIB_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/%.o)
 
+# BPF_PROG() declares arguments that a hook need not use, and programs have no prototypes.
+BPF_FLAGS   := -target bpf -std=gnu11 -O2 -g -Iinclude \
+               -idirafter /usr/include/$(shell $(CC) -print-multiarch) \
+               $(filter-out -Wmissing-prototypes,$(WARNINGS)) -Wno-unused-parameter
+BPF_NETWORK := socket connect bind disguise egress ingress
+BPF_GUARD   := exec secret unix
+BPF_SOURCES := $(wildcard bpf/*.bpf.c)
+BPF_HEADERS := $(wildcard bpf/*.h include/cordon/*.h)
+GENERATED   := $(addprefix $(BUILD)/gen/,network.skel.h guard.skel.h bpf-abi.h filters.h)
+
 .DELETE_ON_ERROR:
 .PHONY: all clean
 all: $(BUILD)/cordon
@@ -35,6 +46,33 @@ $(BUILD)/libcordon.a: $(LIB_OBJECTS)
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
+
+$(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c $(BPF_HEADERS)
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -fdebug-prefix-map=$(CURDIR)=. -c -o $@ $<
+
+$(BUILD)/bpf/network.o: $(BPF_NETWORK:%=$(BUILD)/bpf/%.bpf.o)
+$(BUILD)/bpf/guard.o: $(BPF_GUARD:%=$(BUILD)/bpf/%.bpf.o)
+$(BUILD)/bpf/network.o $(BUILD)/bpf/guard.o:
+	$(BPFTOOL) gen object $@ $^
+
+$(BUILD)/gen/%.skel.h: $(BUILD)/bpf/%.o
+	@mkdir -p $(@D)
+	$(BPFTOOL) gen skeleton $< name $*_bpf > $@
+
+# Pins are named for the programs themselves, so two builds never share maps by mistake.
+$(BUILD)/gen/bpf-abi.h: $(BUILD)/bpf/network.o $(BUILD)/bpf/guard.o
+	@mkdir -p $(@D)
+	echo "#define BPF_ABI \"$$(cat $^ | sha256sum | cut -c1-16)\"" > $@
+
+$(BUILD)/gen/filters.h: tools/seccomp-compile.c tools/seccomp-allowed.h user/sandbox/filter.h
+	@mkdir -p $(@D)
+	$(HOSTCC) -std=gnu11 $(INCLUDES) $(WARNINGS) -o $(BUILD)/seccomp-compile $< -lseccomp
+	$(BUILD)/seccomp-compile $(firstword $(subst -, ,$(shell $(CC) -dumpmachine))) > $@
+
+$(BUILD)/user/kernel/load.o: $(BUILD)/gen/network.skel.h $(BUILD)/gen/guard.skel.h
+$(BUILD)/user/kernel/pins.o: $(BUILD)/gen/bpf-abi.h
+$(BUILD)/user/sandbox/filter.o: $(BUILD)/gen/filters.h
 
 clean:
 	$(RM) -r $(BUILD)

@@ -68,6 +68,20 @@ int mount_attach(int mount, int target)
     return move_mount(mount, "", target, "", flags) < 0 ? -errno : 0;
 }
 
+int mount_over_itself(int fd, uint64_t set, uint64_t clear)
+{
+    int rc = set || clear ? mount_change(fd, set, clear, true) : -EINVAL;
+
+    if (rc != -EINVAL)
+        return rc; /* it was one already */
+
+    cleanup_close int copy = mount_clone(fd, true);
+    if (copy < 0)
+        return copy;
+    rc = set || clear ? mount_change(copy, set, clear, true) : 0;
+    return rc < 0 ? rc : mount_attach(copy, fd);
+}
+
 /* An id map that exchanges `a` and `b` and keeps every other id. */
 static int write_swap(pid_t pid, const char *file, uint32_t a, uint32_t b)
 {

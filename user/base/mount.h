@@ -16,6 +16,8 @@ int mount_clone(int fd, bool recursive);
 /* Sets and clears MOUNT_ATTR_* on a mount, and on those below it if `recursive`. */
 int mount_change(int mount, uint64_t set, uint64_t clear, bool recursive);
 int mount_attach(int mount, int target);
+/* Gives the tree at `fd` other attributes. It becomes a mount point, which cannot be renamed. */
+int mount_over_itself(int fd, uint64_t set, uint64_t clear);
 /* Makes the files of `owner` and `group` on an unattached mount belong to `uid` and `gid`, and
  * the reverse. -EINVAL where the filesystem cannot. */
 int mount_swap_owner(int mount, uid_t owner, gid_t group, uid_t uid, gid_t gid);

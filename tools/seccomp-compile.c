@@ -1,0 +1,234 @@
+/* Compiles the sessions' seccomp filters with libseccomp, at build time: doing so at each start
+ * would take longer than the rest of the start. Prints a C header.
+ *
+ * A session gets two filters. The first lists the calls that exist. The second narrows some by
+ * their arguments, and comes in one variant for each set of enum filter_option. A comparison
+ * that allows is made on all 64 bits, and one that denies on the 32 that the kernel reads. */
+#include "seccomp-allowed.h"
+
+#include "base/cleanup.h"
+#include "sandbox/filter.h"
+
+#include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/netlink.h>
+#include <netinet/in.h>
+#include <sched.h>
+#include <seccomp.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#define REFUSE SCMP_ACT_ERRNO(EPERM)
+#define ABSENT SCMP_ACT_ERRNO(ENOSYS)
+
+enum {
+    BINARY_TREE = 2,
+    SOCKET_TYPE_MASK = 0xf,
+    TMPFILE_BIT = O_TMPFILE & ~O_DIRECTORY
+};
+
+struct filter {
+    scmp_filter_ctx context;
+    int rc; /* the first failure */
+};
+
+static struct scmp_arg_cmp compare(unsigned argument, enum scmp_compare how, uint64_t value)
+{
+    return (struct scmp_arg_cmp){argument, how, value, 0};
+}
+
+static struct scmp_arg_cmp masked(unsigned argument, uint32_t mask, uint32_t value)
+{
+    return (struct scmp_arg_cmp){argument, SCMP_CMP_MASKED_EQ, mask, value};
+}
+
+static struct scmp_arg_cmp is(unsigned argument, uint32_t value)
+{
+    return masked(argument, UINT32_MAX, value);
+}
+
+static struct scmp_arg_cmp has(unsigned argument, uint32_t bit)
+{
+    return masked(argument, bit, bit);
+}
+
+/* `count` comparisons follow, which must all hold. */
+static void add(struct filter *filter, uint32_t action, const char *call, unsigned count, ...)
+{
+    const int number = seccomp_syscall_resolve_name(call);
+    struct scmp_arg_cmp comparisons[2];
+    va_list args;
+
+    va_start(args, count);
+    for (unsigned i = 0; i < count; i++)
+        comparisons[i] = va_arg(args, struct scmp_arg_cmp);
+    va_end(args);
+    if (filter->rc < 0)
+        return;
+    filter->rc = number == __NR_SCMP_ERROR
+                     ? -ENOSYS
+                     : seccomp_rule_add_array(filter->context, action, number, count, comparisons);
+    if (filter->rc < 0)
+        fprintf(stderr, "seccomp-compile: %s: %s\n", call, strerror(-filter->rc));
+}
+
+static void add_each(struct filter *filter, uint32_t action, const char *calls)
+{
+    char name[64];
+
+    for (int size = 0; sscanf(calls, "%63s%n", name, &size) == 1; calls += size)
+        add(filter, action, name, 0);
+}
+
+/* TCP and UDP, unix sockets, and the netlink family that lists interfaces. Refusing the rest
+ * here also keeps a session from making the kernel load their modules. */
+static void narrow_sockets(struct filter *filter, bool unix_sockets)
+{
+    static const uint32_t internet[] = {AF_INET, AF_INET6};
+
+    for (uint32_t family = 0; family < AF_NETLINK; family++)
+        if (family != AF_INET && family != AF_INET6 && (family != AF_UNIX || !unix_sockets))
+            add(filter, REFUSE, "socket", 1, compare(0, SCMP_CMP_EQ, family));
+    add(filter, REFUSE, "socket", 1, compare(0, SCMP_CMP_GT, AF_NETLINK));
+    add(filter, REFUSE, "socket", 2, compare(0, SCMP_CMP_EQ, AF_NETLINK),
+        compare(2, SCMP_CMP_NE, NETLINK_ROUTE));
+    for (size_t i = 0; i < ARRAY_SIZE(internet); i++) {
+        const struct scmp_arg_cmp family = compare(0, SCMP_CMP_EQ, internet[i]);
+        for (uint32_t protocol = 1; protocol < IPPROTO_UDP; protocol++)
+            if (protocol != IPPROTO_TCP)
+                add(filter, REFUSE, "socket", 2, family, compare(2, SCMP_CMP_EQ, protocol));
+        add(filter, REFUSE, "socket", 2, family, compare(2, SCMP_CMP_GT, IPPROTO_UDP));
+    }
+    add(filter, REFUSE, "socketpair", 1, compare(0, SCMP_CMP_NE, AF_UNIX));
+    /* One of a datagram pair can send to any address. AF_UNIX takes SOCK_RAW as SOCK_DGRAM. */
+    if (!unix_sockets) {
+        add(filter, REFUSE, "socketpair", 1, masked(1, SOCKET_TYPE_MASK, SOCK_DGRAM));
+        add(filter, REFUSE, "socketpair", 1, masked(1, SOCKET_TYPE_MASK, SOCK_RAW));
+    }
+}
+
+static void narrow_processes(struct filter *filter)
+{
+    static const uint32_t namespaces[] = {CLONE_NEWUSER, CLONE_NEWNS,  CLONE_NEWNET,   CLONE_NEWPID,
+                                          CLONE_NEWIPC,  CLONE_NEWUTS, CLONE_NEWCGROUP};
+
+    for (size_t i = 0; i < ARRAY_SIZE(namespaces); i++) {
+        add(filter, REFUSE, "clone", 1, has(0, namespaces[i]));
+        add(filter, REFUSE, "unshare", 1, has(0, namespaces[i]));
+    }
+    add(filter, REFUSE, "unshare", 1, has(0, CLONE_NEWTIME));
+
+    /* Only a core limit of exactly 1 keeps a crash from the host's core handler. Programs that
+     * lower it to 0 give up if they cannot, so they are told that they did. */
+    add(filter, SCMP_ACT_ERRNO(0), "setrlimit", 1, is(0, RLIMIT_CORE));
+    add(filter, SCMP_ACT_ERRNO(0), "prlimit64", 2, is(1, RLIMIT_CORE), compare(2, SCMP_CMP_NE, 0));
+
+    add(filter, REFUSE, "ioctl", 1, is(1, TIOCSTI));
+    add(filter, REFUSE, "ioctl", 1, is(1, TIOCLINUX));
+    add(filter, REFUSE, "ioctl", 1, is(1, TIOCSETD)); /* loads line disciplines */
+}
+
+static void refuse_set_id(struct filter *filter, uint32_t bit)
+{
+    static const uint32_t creating[] = {O_CREAT, TMPFILE_BIT};
+
+    add(filter, REFUSE, "chmod", 1, has(1, bit));
+    add(filter, REFUSE, "fchmod", 1, has(1, bit));
+    add(filter, REFUSE, "fchmodat", 1, has(2, bit));
+    add(filter, REFUSE, "creat", 1, has(1, bit));
+    add(filter, REFUSE, "mknod", 1, has(1, bit));
+    add(filter, REFUSE, "mknodat", 1, has(2, bit));
+    for (size_t i = 0; i < ARRAY_SIZE(creating); i++) {
+        add(filter, REFUSE, "open", 2, has(1, creating[i]), has(2, bit));
+        add(filter, REFUSE, "openat", 2, has(2, creating[i]), has(3, bit));
+    }
+}
+
+static void narrow(struct filter *filter, unsigned options)
+{
+    narrow_sockets(filter, !(options & FILTER_NO_UNIX));
+    narrow_processes(filter);
+    if (options & FILTER_NOTIFY_EXEC)
+        add_each(filter, SCMP_ACT_NOTIFY, "execve execveat");
+    if (options & FILTER_NO_MEMFD)
+        add(filter, ABSENT, "memfd_create", 0);
+    if (options & FILTER_NO_SET_ID) {
+        refuse_set_id(filter, S_ISUID);
+        refuse_set_id(filter, S_ISGID);
+        add(filter, ABSENT, "openat2", 0); /* its mode is in memory, where no filter can look */
+    }
+}
+
+/* Any other ABI, such as 32-bit or x32 calls on x86-64, has no system calls at all. */
+static struct filter begin(uint32_t architecture, uint32_t otherwise)
+{
+    struct filter filter = {seccomp_init(otherwise), 0};
+
+    if (!filter.context)
+        return (struct filter){NULL, -ENOMEM};
+    filter.rc = seccomp_attr_set(filter.context, SCMP_FLTATR_ACT_BADARCH, ABSENT)
+                    ?: seccomp_arch_remove(filter.context, SCMP_ARCH_NATIVE)
+                           ?: seccomp_arch_add(filter.context, architecture);
+    return filter;
+}
+
+static int print(struct filter *filter, const char *name, unsigned number)
+{
+    cleanup_fclose FILE *compiled = tmpfile();
+    struct sock_filter step;
+
+    if (filter->rc == 0)
+        filter->rc = compiled ? seccomp_export_bpf(filter->context, fileno(compiled)) : -errno;
+    seccomp_release(filter->context);
+    if (filter->rc < 0)
+        return filter->rc;
+    rewind(compiled);
+    printf("static const struct sock_filter %s_%u[] = {\n", name, number);
+    while (fread(&step, sizeof(step), 1, compiled) == 1)
+        printf("    {%u, %u, %u, %uU},\n", step.code, step.jt, step.jf, step.k);
+    puts("};");
+    return 0;
+}
+
+static int print_all(uint32_t architecture)
+{
+    struct filter filter = begin(architecture, ABSENT);
+
+    if (filter.rc == 0)
+        filter.rc = seccomp_attr_set(filter.context, SCMP_FLTATR_CTL_OPTIMIZE, BINARY_TREE);
+    add_each(&filter, SCMP_ACT_ALLOW, allowed_calls);
+    add_each(&filter, REFUSE, refused_calls);
+
+    int rc = print(&filter, "calls", 0);
+    for (unsigned options = 0; rc == 0 && options < FILTER_VARIANTS; options++) {
+        filter = begin(architecture, SCMP_ACT_ALLOW);
+        narrow(&filter, options);
+        rc = print(&filter, "arguments", options);
+    }
+    puts("static const struct compiled_filter calls = {calls_0, ARRAY_SIZE(calls_0)};");
+    puts("static const struct compiled_filter arguments[] = {");
+    for (unsigned options = 0; options < FILTER_VARIANTS; options++)
+        printf("    {arguments_%u, ARRAY_SIZE(arguments_%u)},\n", options, options);
+    puts("};");
+    return rc;
+}
+
+int main(int argc, char **argv)
+{
+    const uint32_t architecture = argc == 2 ? seccomp_arch_resolve_name(argv[1]) : 0;
+
+    /* Elsewhere, clone() orders its arguments differently, or socketcall() hides them. */
+    if (architecture != SCMP_ARCH_X86_64 && architecture != SCMP_ARCH_AARCH64) {
+        fputs("usage: seccomp-compile x86_64|aarch64\n", stderr);
+        return 2;
+    }
+
+    const int rc = print_all(architecture);
+    if (rc < 0)
+        fprintf(stderr, "seccomp-compile: %s\n", strerror(-rc));
+    return rc < 0 || fflush(stdout) != 0;
+}

@@ -1,0 +1,175 @@
+#include "sandbox/command.h"
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/process.h"
+#include "sandbox/channel.h"
+#include "sandbox/filter.h"
+#include "sandbox/landlock.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <sched.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+static int become_user(const struct sandbox_user *user, struct error *err)
+{
+    /* A new user namespace gives every capability in it. */
+    for (int capability = 0; prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0;)
+        capability++;
+    if (errno != EINVAL || setresgid(user->gid, user->gid, user->gid) < 0 ||
+        setresuid(user->uid, user->uid, user->uid) < 0)
+        return error_errno(err, "cannot become %s", user->name);
+
+    const int rc = process_limit_capabilities(0);
+    return rc < 0 ? error_code(err, rc, "cannot give up capabilities") : 0;
+}
+
+static int take_stdio(struct command *command, struct error *err)
+{
+    int copies[3];
+
+    /* Init closed the host's, so any descriptor may have one of the three numbers. */
+    command->channel = fcntl(command->channel, F_DUPFD_CLOEXEC, 3);
+    if (command->ruleset >= 0 && (command->ruleset = fcntl(command->ruleset, F_DUPFD, 3)) < 0)
+        return error_errno(err, "cannot set up stdio");
+    if (setpgid(0, 0) < 0 || (command->terminal >= 0 && tcsetpgrp(command->terminal, getpid()) < 0))
+        return error_errno(err, "cannot give the command a process group");
+    for (int i = 0; i < 3; i++) {
+        const int fd = command->spec->stdio[i];
+        copies[i] = fcntl(fd == SANDBOX_TERMINAL ? command->terminal : fd, F_DUPFD, 3);
+    }
+    for (int i = 0; i < 3; i++)
+        if (dup2(copies[i], i) < 0)
+            return error_errno(err, "cannot set up stdio");
+
+    int keep[] = {0, 1, 2, command->channel, command->ruleset};
+    const int rc = process_close_others(keep, ARRAY_SIZE(keep));
+    return rc < 0 ? error_code(err, rc, "cannot close descriptors") : 0;
+}
+
+static int set_surroundings(const struct sandbox_spec *spec, struct error *err)
+{
+    /* The one value at which the kernel writes no core file and starts no core handler. */
+    const struct rlimit no_core = {1, 1};
+    sigset_t none;
+
+    umask(spec->umask);
+    sigemptyset(&none);
+    /* Under a hard limit of 0, which it cannot raise, that limit stays. */
+    if ((setrlimit(RLIMIT_CORE, &no_core) < 0 && errno != EPERM) ||
+        setrlimit(RLIMIT_NOFILE, &spec->descriptors) < 0 ||
+        sigprocmask(SIG_SETMASK, &none, NULL) < 0)
+        return error_errno(err, "cannot set the command's limits");
+    return chdir(spec->directory) < 0 ? error_errno(err, "cannot enter %s", spec->directory) : 0;
+}
+
+static unsigned filter_options(const struct sandbox_spec *spec)
+{
+    unsigned options = layout_has(&spec->layout, LAYOUT_THROUGH) ? FILTER_NO_SET_ID : 0;
+
+    if (spec->engine != ENGINE_LANDLOCK)
+        return options;
+    /* Landlock does not see a memfd, which lies on no mount of ours. */
+    if (!spec->exec_any)
+        options |= FILTER_NO_MEMFD;
+    if (!landlock_holds_unix_sockets(&spec->layout))
+        options |= FILTER_NO_UNIX;
+    return options | FILTER_NOTIFY_EXEC;
+}
+
+static int confine(struct command *command, struct error *err)
+{
+    cleanup_close int listener = -1;
+    int rc = command->spec->engine == ENGINE_LANDLOCK ? landlock_enforce(command->ruleset) : 0;
+
+    closep(&command->ruleset);
+    if (rc < 0)
+        return error_code(err, rc, "cannot enforce the Landlock rules");
+    rc = filter_install(filter_options(command->spec), &listener);
+    if (rc == 0 && listener >= 0)
+        rc = channel_send(command->channel,
+                          &(struct sandbox_news){SANDBOX_LISTENER, 0, {listener, -1}, {""}});
+    return rc < 0 ? error_code(err, rc, "cannot install the seccomp filter") : 0;
+}
+
+/* The first file of that name on the PATH, so that an undeclared one is one denial and not one
+ * for each directory. */
+static const char *find_program(const struct sandbox_spec *spec, char found[PATH_MAX])
+{
+    const char *name = spec->argv[0];
+    struct stat info;
+
+    if (strchr(name, '/'))
+        return name;
+    for (const char *next = spec->search_path; *next; next += *next == ':') {
+        const int size = (int)strcspn(next, ":");
+        if (size > 0 && path_format(found, "%.*s/%s", size, next, name) == 0 &&
+            stat(found, &info) == 0 && S_ISREG(info.st_mode))
+            return found;
+        next += size;
+    }
+    return NULL;
+}
+
+static void run(struct command *command, int mapped)
+{
+    const struct sandbox_spec *spec = command->spec;
+    char found[PATH_MAX];
+    struct error err;
+    char byte;
+
+    if (read(mapped, &byte, 1) != 1)
+        return;
+
+    const int rc = take_stdio(command, &err) ?: become_user(&spec->user, &err) ?: set_surroundings(spec, &err) ?: confine(command, &err);
+    if (rc < 0) {
+        channel_fail(command->channel, rc, &err);
+        return;
+    }
+
+    const char *program = find_program(spec, found);
+    if (program)
+        execvpe(program, spec->argv, spec->environment);
+    channel_tell(command->channel, SANDBOX_NOT_STARTED, program ? errno : ENOENT);
+}
+
+static int map_id(pid_t pid, const char *file, uint32_t id)
+{
+    char path[48];
+    char map[32];
+
+    snprintf(path, sizeof(path), "/proc/%d/%s", pid, file);
+    snprintf(map, sizeof(map), "%u %u 1", id, id);
+    return file_set(AT_FDCWD, path, map);
+}
+
+pid_t command_start(const struct command *command, struct error *err)
+{
+    const struct sandbox_user *user = &command->spec->user;
+    int mapped[2];
+
+    if (setgroups(user->group_count, user->groups) < 0 || pipe2(mapped, O_CLOEXEC) < 0)
+        return error_errno(err, "cannot prepare the command");
+
+    /* Root makes the namespace and so owns it: the caller's other processes get no power in it. */
+    const pid_t pid = (pid_t)syscall(SYS_clone, CLONE_NEWUSER | SIGCHLD, 0, 0, 0, 0);
+    if (pid == 0) {
+        struct command own = *command;
+        run(&own, mapped[0]);
+        _exit(EXIT_FAILURE);
+    }
+
+    int rc = pid < 0 ? -errno : map_id(pid, "uid_map", user->uid);
+    if (rc == 0)
+        rc = map_id(pid, "gid_map", user->gid) ?: file_write_all(mapped[1], "", 1);
+    close(mapped[0]);
+    close(mapped[1]);
+    if (rc < 0)
+        return error_code(err, rc, "cannot make a user namespace (see user.max_user_namespaces)");
+    return pid;
+}

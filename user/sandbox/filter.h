@@ -1,0 +1,13 @@
+/* The seccomp filters; tools/seccomp-compile.c says what is in them. */
+#pragma once
+
+enum filter_option {
+    FILTER_NOTIFY_EXEC = 1 << 0,
+    FILTER_NO_MEMFD = 1 << 1,
+    FILTER_NO_UNIX = 1 << 2,   /* where the kernel cannot keep them from the host's */
+    FILTER_NO_SET_ID = 1 << 3, /* where writes reach the host */
+    FILTER_VARIANTS = 1 << 4,
+};
+
+/* Installs them for good. With FILTER_NOTIFY_EXEC, `*listener` gets the notifications. */
+int filter_install(unsigned options, int *listener);

@@ -1,0 +1,240 @@
+/* It builds the root as the host's root, then keeps only what it needs to signal the command and
+ * to wipe the credentials. It takes no input from the session but the command's wait status. */
+#include "sandbox/init.h"
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/mount.h"
+#include "base/process.h"
+#include "sandbox/channel.h"
+#include "sandbox/command.h"
+#include "sandbox/landlock.h"
+#include "sandbox/root.h"
+
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/timerfd.h>
+#include <sys/wait.h>
+
+struct init {
+    const struct sandbox_spec *spec;
+    struct command command;
+    int channel;
+    int credentials; /* a writable mount of them */
+    int master;
+    pid_t child;
+};
+
+static int close_the_rest(const struct sandbox_spec *spec, int channel)
+{
+    const int fixed[] = {channel,        spec->scratch,  spec->credentials,
+                         spec->stdio[0], spec->stdio[1], spec->stdio[2]};
+    cleanup(buffer_free) struct buffer keep = {0};
+
+    buffer_add(&keep, fixed, sizeof(fixed));
+    buffer_add(&keep, spec->hold, spec->hold_count * sizeof(int));
+    for (size_t i = 0; i < spec->layout.count; i++)
+        buffer_add(&keep, &spec->layout.entries[i].fd, sizeof(int));
+    return keep.failed ? -ENOMEM : process_close_others((int *)keep.data, keep.size / sizeof(int));
+}
+
+static int leave_the_host(const struct sandbox_spec *spec, int channel, struct error *err)
+{
+    int rc = 0;
+
+    for (size_t i = 0; rc == 0 && i < spec->join_count; i++)
+        if (spec->join[i] >= 0)
+            rc = file_write_all(spec->join[i], "0", 1);
+    if (rc < 0)
+        return error_code(err, rc, "cannot join the session's v1 cgroups");
+    rc = close_the_rest(spec, channel);
+    if (rc < 0)
+        return error_code(err, rc, "cannot close the host's descriptors");
+    /* After the joins, so that every hierarchy shows the session's group as its root. */
+    if (unshare(CLONE_NEWCGROUP) < 0 || setsid() < 0 ||
+        sethostname(ROOT_HOSTNAME, strlen(ROOT_HOSTNAME)) < 0 || setdomainname("", 0) < 0)
+        return error_errno(err, "cannot set up the session's namespaces");
+    return 0;
+}
+
+static bool wants_terminal(const struct sandbox_spec *spec)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(spec->stdio); i++)
+        if (spec->stdio[i] == SANDBOX_TERMINAL)
+            return true;
+    return false;
+}
+
+/* Init leads the terminal's session, so that the command's group is no orphan and can stop. */
+static int open_terminal(struct init *init, struct error *err)
+{
+    const struct sandbox_spec *spec = init->spec;
+    const int flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
+
+    init->master = open("/dev/ptmx", flags | O_NONBLOCK);
+    if (init->master >= 0 && unlockpt(init->master) == 0)
+        init->command.terminal = ioctl(init->master, TIOCGPTPEER, flags);
+
+    const int slave = init->command.terminal;
+    if (slave < 0 || fchown(slave, spec->user.uid, spec->user.gid) < 0 ||
+        tcsetattr(slave, TCSANOW, &spec->terminal) < 0 ||
+        ioctl(slave, TIOCSWINSZ, &spec->window) < 0 || ioctl(slave, TIOCSCTTY, 0) < 0)
+        return error_errno(err, "cannot make the session's terminal");
+    return 0;
+}
+
+static int keep_credentials(struct init *init, struct error *err)
+{
+    init->credentials = mount_clone(init->spec->credentials, false);
+
+    const int rc = init->credentials < 0
+                       ? init->credentials
+                       : mount_change(init->credentials, 0, MOUNT_ATTR_RDONLY, false);
+    return rc < 0 ? error_code(err, rc, "cannot keep hold of the credentials") : 0;
+}
+
+static int announce(struct init *init, struct error *err)
+{
+    cleanup_close int root = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    const struct sandbox_news ready = {SANDBOX_READY, 0, {root, init->master}, {""}};
+    const int rc = root < 0 ? -errno : channel_send(init->channel, &ready);
+
+    closep(&init->master);
+    return rc < 0 ? error_code(err, rc, "cannot hand over the session's root") : 0;
+}
+
+static int prepare(struct init *init, struct error *err)
+{
+    const struct sandbox_spec *spec = init->spec;
+    int rc = leave_the_host(spec, init->channel, err) ?: root_build(spec, err);
+
+    if (rc == 0 && spec->credentials >= 0)
+        rc = keep_credentials(init, err);
+    if (rc == 0 && wants_terminal(spec))
+        rc = open_terminal(init, err);
+    if (rc == 0 && spec->engine == ENGINE_LANDLOCK)
+        rc = landlock_prepare(spec, &init->command.ruleset, err);
+    for (size_t i = 0; i < spec->layout.count; i++)
+        closep(&spec->layout.entries[i].fd);
+    return rc < 0 ? rc : announce(init, err);
+}
+
+static int start_command(struct init *init, struct error *err)
+{
+    const uint64_t kept = 1U << CAP_KILL | 1U << CAP_DAC_OVERRIDE;
+    struct sandbox_news news;
+    int rc = channel_receive(init->channel, &news);
+
+    if (rc < 0 || news.kind != SANDBOX_GO)
+        return error_set(err, ECANCELED, "the start was called off");
+    init->child = command_start(&init->command, err);
+    if (init->child < 0)
+        return init->child;
+    for (size_t i = 0; i < ARRAY_SIZE(init->spec->stdio); i++)
+        if (init->spec->stdio[i] >= 0)
+            close(init->spec->stdio[i]);
+    closep(&init->command.ruleset);
+    rc = process_limit_capabilities(kept);
+    return rc < 0 ? error_code(err, rc, "init cannot give up its capabilities") : 0;
+}
+
+/* Reaps orphans too. Returns true once the command has ended. */
+static bool reap(const struct init *init, int signals)
+{
+    struct signalfd_siginfo signal;
+    int status;
+
+    if (read(signals, &signal, sizeof(signal)) < 0)
+        return false;
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0;) {
+        if (pid != init->child)
+            continue;
+        if (!WIFSTOPPED(status)) {
+            channel_tell(init->channel, SANDBOX_ENDED, status);
+            return true;
+        }
+        /* A command can stop without end; init must not wait on a supervisor that does not read. */
+        if (poll(&(struct pollfd){.fd = init->channel, .events = POLLOUT}, 1, 0) > 0)
+            channel_tell(init->channel, SANDBOX_STOPPED, WSTOPSIG(status));
+    }
+    return false;
+}
+
+/* Returns false once the supervisor is gone. */
+static bool obey(const struct init *init)
+{
+    struct sandbox_news news;
+
+    if (channel_receive(init->channel, &news) < 0)
+        return false;
+    /* The command may have left the group that it was given. */
+    if (news.kind == SANDBOX_SIGNAL || kill(-init->child, news.value) < 0)
+        kill(init->child, news.value);
+    return true;
+}
+
+static int serve(const struct init *init, const sigset_t *children, struct error *err)
+{
+    const uint64_t deadline = init->spec->deadline;
+    const struct itimerspec when = {
+        .it_value = {(time_t)(deadline / NS_PER_SECOND), (long)(deadline % NS_PER_SECOND)}};
+    cleanup_close int signals = signalfd(-1, children, SFD_CLOEXEC | SFD_NONBLOCK);
+    cleanup_close int timer = timerfd_create(CLOCK_BOOTTIME, TFD_CLOEXEC);
+    struct pollfd waits[] = {{signals, POLLIN, 0}, {init->channel, POLLIN, 0}, {timer, POLLIN, 0}};
+
+    if (signals < 0 || timer < 0 || timerfd_settime(timer, TFD_TIMER_ABSTIME, &when, NULL) < 0)
+        return error_errno(err, "init cannot wait for the command");
+    while (TEMP_FAILURE_RETRY(poll(waits, ARRAY_SIZE(waits), -1)) > 0) {
+        if ((waits[0].revents && reap(init, signals)) || (waits[1].revents && !obey(init)))
+            return 0;
+        if (waits[2].revents) {
+            channel_tell(init->channel, SANDBOX_TIMED_OUT, 0);
+            return 0;
+        }
+    }
+    return error_errno(err, "init cannot wait for the command");
+}
+
+/* When init exits after its supervisor, fanotify lets in whoever was waiting to open these. */
+static void wipe_credentials(int mount)
+{
+    cleanup_closedir DIR *files = fchdir(mount) == 0 ? opendir(".") : NULL;
+
+    for (const struct dirent *entry; files && (entry = readdir(files));)
+        if (entry->d_type == DT_REG && truncate(entry->d_name, 0) < 0)
+            unlink(entry->d_name);
+}
+
+int init_run(const struct sandbox_spec *spec, int channel)
+{
+    struct init init = {
+        .spec = spec,
+        .command = {.spec = spec, .channel = channel, .terminal = -1, .ruleset = -1},
+        .channel = channel,
+        .credentials = -1,
+        .master = -1,
+    };
+    struct error err;
+    sigset_t children;
+
+    sigemptyset(&children);
+    sigaddset(&children, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &children, NULL);
+    prctl(PR_SET_NAME, "cordon-init", 0, 0, 0);
+
+    const int rc = prepare(&init, &err) ?: start_command(&init, &err) ?: serve(&init, &children, &err);
+    if (rc < 0)
+        channel_fail(channel, rc, &err);
+    /* Before anything in `hold` is closed. */
+    kill(-1, SIGKILL);
+    if (init.credentials >= 0)
+        wipe_credentials(init.credentials);
+    return rc < 0;
+}

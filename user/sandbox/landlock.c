@@ -1,0 +1,142 @@
+#include "sandbox/landlock.h"
+
+#include "base/cleanup.h"
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <linux/landlock.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+/* Newer than the oldest headers that cordon builds with. */
+enum {
+    ACCESS_RESOLVE_UNIX = 1 << 16,
+    SCOPE_ABSTRACT_UNIX = 1 << 0
+};
+
+struct ruleset_attributes {
+    uint64_t handled_access_fs;
+    uint64_t handled_access_net;
+    uint64_t scoped;
+};
+
+const char *const landlock_loaders[] = {
+    "/lib64/ld-linux-x86-64.so.2",
+    "/lib/ld-musl-x86_64.so.1",
+    "/lib/ld-linux-aarch64.so.1",
+    "/lib/ld-musl-aarch64.so.1",
+    NULL,
+};
+
+static long read_abi(void)
+{
+    return syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
+}
+
+int landlock_check(struct error *err)
+{
+    const long abi = read_abi();
+
+    if (abi < LANDLOCK_ABI_NEEDED)
+        return error_set(err, EOPNOTSUPP,
+                         "Landlock is not active; add `landlock` to lsm= on the kernel's command "
+                         "line");
+    return (int)abi;
+}
+
+bool landlock_holds_unix_sockets(const struct layout *layout)
+{
+    return read_abi() >=
+           (layout_has(layout, LAYOUT_SOCKETS) ? LANDLOCK_ABI_PATHNAME : LANDLOCK_ABI_ABSTRACT);
+}
+
+/* What the session does not have needs no rule. */
+static int grant(int ruleset, const char *path, uint64_t resolve, uint64_t access)
+{
+    cleanup_close int fd = file_open(AT_FDCWD, path, O_PATH, resolve);
+    struct landlock_path_beneath_attr rule = {.allowed_access = access, .parent_fd = fd};
+    struct stat info;
+
+    if (fd < 0)
+        return fd == -ENOENT ? 0 : fd;
+    if (fstat(fd, &info) < 0)
+        return -errno;
+    if (!S_ISDIR(info.st_mode))
+        rule.allowed_access &= ~LANDLOCK_ACCESS_FS_REFER;
+    if (syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) < 0)
+        return -errno;
+    return 0;
+}
+
+static int grant_programs(int ruleset, const struct resolution *resolution)
+{
+    int rc = 0;
+
+    for (const char *const *loader = landlock_loaders; rc == 0 && *loader; loader++)
+        rc = grant(ruleset, *loader, 0, LANDLOCK_ACCESS_FS_EXECUTE);
+    for (size_t i = 0; rc == 0 && i < resolution->program_count; i++)
+        if (!resolution->programs[i].deny)
+            rc = grant(ruleset, resolution->programs[i].path, RESOLVE_NO_SYMLINKS,
+                       LANDLOCK_ACCESS_FS_EXECUTE);
+    return rc;
+}
+
+/* The mounts are the wall for files. This adds FIFOs, which a read-only mount lets through. */
+static int grant_writing(int ruleset, const struct layout *layout)
+{
+    const uint64_t access = LANDLOCK_ACCESS_FS_WRITE_FILE | LANDLOCK_ACCESS_FS_REFER;
+    int rc = grant(ruleset, "/dev", 0, access) ?: grant(ruleset, "/proc", 0, access);
+
+    for (size_t i = 0; rc == 0 && i < layout->count; i++)
+        if (layout->entries[i].flags & LAYOUT_WRITABLE)
+            rc = grant(ruleset, layout->entries[i].path, 0, access);
+    return rc;
+}
+
+static int grant_sockets(int ruleset, const struct sandbox_spec *spec, struct error *err)
+{
+    for (size_t i = 0; i < spec->resolution->exposure_count; i++) {
+        const struct exposure *socket = &spec->resolution->exposures[i];
+        if (socket->kind != EXPOSURE_SOCKET)
+            continue;
+        if (!landlock_holds_unix_sockets(&spec->layout))
+            return policy_fail(&socket->origin, err,
+                               "on this kernel the landlock engine cannot open one unix socket "
+                               "and keep the others closed; use bpf-lsm (see `cordon doctor`)");
+
+        const int rc = read_abi() < LANDLOCK_ABI_PATHNAME
+                           ? 0
+                           : grant(ruleset, socket->path, 0, ACCESS_RESOLVE_UNIX);
+        if (rc < 0)
+            return error_code(err, rc, "cannot open %s to the session", socket->path);
+    }
+    return 0;
+}
+
+int landlock_prepare(const struct sandbox_spec *spec, int *ruleset, struct error *err)
+{
+    const long abi = read_abi();
+    const struct ruleset_attributes attributes = {
+        .handled_access_fs = LANDLOCK_ACCESS_FS_WRITE_FILE | LANDLOCK_ACCESS_FS_REFER |
+                             (spec->exec_any ? 0 : LANDLOCK_ACCESS_FS_EXECUTE) |
+                             (abi >= LANDLOCK_ABI_PATHNAME ? ACCESS_RESOLVE_UNIX : 0),
+        .scoped = abi >= LANDLOCK_ABI_ABSTRACT ? SCOPE_ABSTRACT_UNIX : 0,
+    };
+
+    *ruleset = (int)syscall(SYS_landlock_create_ruleset, &attributes, sizeof(attributes), 0);
+    if (*ruleset < 0)
+        return error_errno(err, "cannot make a Landlock ruleset");
+
+    int rc = grant_writing(*ruleset, &spec->layout);
+    if (rc == 0 && !spec->exec_any)
+        rc = grant_programs(*ruleset, spec->resolution);
+    if (rc < 0)
+        return error_code(err, rc, "cannot add a Landlock rule");
+    return grant_sockets(*ruleset, spec, err);
+}
+
+int landlock_enforce(int ruleset)
+{
+    return syscall(SYS_landlock_restrict_self, ruleset, 0) < 0 ? -errno : 0;
+}

@@ -1,0 +1,52 @@
+/* What a session sees of the host: a list of mounts that belong to no namespace yet. The
+ * supervisor makes it, while it can still see the host and take on the caller's rights. */
+#pragma once
+
+#include "policy/resolve.h"
+
+enum layout_kind {
+    LAYOUT_TREE,    /* attach `fd` */
+    LAYOUT_SCRATCH, /* the directory `text` of the session's tmpfs, empty at first */
+    LAYOUT_LINK,    /* a symbolic link to `text` */
+    LAYOUT_PIN,     /* mount on itself, so that it cannot be renamed or removed */
+    LAYOUT_PROTECT, /* the same, read-only */
+    LAYOUT_INERT,   /* the same, and noexec */
+    LAYOUT_HIDE,    /* cover with something empty and unreadable */
+};
+
+enum layout_flag {
+    LAYOUT_WRITABLE = 1 << 0,
+    LAYOUT_THROUGH = 1 << 1,   /* writes reach the host */
+    LAYOUT_LIBRARIES = 1 << 2, /* programs may map code from it */
+    LAYOUT_SOCKETS = 1 << 3,   /* a directory in which the host may have live sockets */
+    LAYOUT_NOEXEC = 1 << 4,    /* on the host already, which no rule overrides */
+};
+
+struct layout_entry {
+    enum layout_kind kind;
+    unsigned flags;
+    char *path;
+    char *text;
+    int fd;
+};
+
+struct layout {
+    struct layout_entry *entries;
+    size_t count;
+};
+
+/* Takes `fd`, even when it fails. */
+int layout_add(struct layout *layout, enum layout_kind kind, const char *path, const char *text,
+               int fd, unsigned flags, struct error *err);
+/* The system's programs and libraries, the harmless parts of /etc, and empty places to write.
+ * `split` gives the library directories mounts of their own. */
+int layout_add_system(struct layout *layout, const char *home, bool split, struct error *err);
+/* Opens each with the caller's rights. `uid` and `gid` are the command's. */
+int layout_add_exposures(struct layout *layout, const struct resolution *resolution,
+                         const struct caller *caller, uid_t uid, gid_t gid, bool split,
+                         struct error *err);
+/* Puts parents first. Of two entries for one path, the later stays later and so on top. */
+void layout_sort(struct layout *layout);
+/* Whether any entry has one of `flags`. */
+bool layout_has(const struct layout *layout, unsigned flags);
+void layout_free(struct layout *layout);

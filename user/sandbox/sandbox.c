@@ -1,0 +1,69 @@
+#include "sandbox/sandbox.h"
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "sandbox/channel.h"
+#include "sandbox/init.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sched.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+int sandbox_build(const struct sandbox_spec *spec, const struct cgroup_group *group,
+                  struct sandbox *out, struct error *err)
+{
+    struct sandbox_news news;
+    int ends[2];
+
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_errno(err, "cannot make the sandbox's channel");
+    out->channel = ends[0];
+
+    const pid_t pid = cgroup_group_fork(
+        group, CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS, &out->pidfd);
+    if (pid == 0)
+        _exit(init_run(spec, ends[1]));
+    close(ends[1]);
+    if (pid < 0)
+        return error_code(err, pid, "cannot make the session's namespaces");
+
+    const int rc = sandbox_hear(out, &news);
+    if (rc < 0)
+        return error_code(err, rc, "the session's init died while it built the sandbox");
+    if (news.kind != SANDBOX_READY) {
+        *err = news.error;
+        return -news.value;
+    }
+    out->root = news.fds[0];
+    out->master = news.fds[1];
+    return 0;
+}
+
+int sandbox_tell(const struct sandbox *sandbox, enum sandbox_news_kind kind, int value)
+{
+    return channel_tell(sandbox->channel, kind, value);
+}
+
+int sandbox_hear(const struct sandbox *sandbox, struct sandbox_news *news)
+{
+    return channel_receive(sandbox->channel, news);
+}
+
+int sandbox_open(const struct sandbox *sandbox, const char *path)
+{
+    return file_open(sandbox->root, path, O_PATH, RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS);
+}
+
+void sandbox_close(struct sandbox *sandbox)
+{
+    siginfo_t info;
+
+    closep(&sandbox->channel);
+    closep(&sandbox->root);
+    closep(&sandbox->master);
+    if (sandbox->pidfd >= 0)
+        TEMP_FAILURE_RETRY(waitid(P_PIDFD, (id_t)sandbox->pidfd, &info, WEXITED | __WALL));
+    closep(&sandbox->pidfd);
+}

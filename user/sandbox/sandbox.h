@@ -1,0 +1,103 @@
+/* The place where the command runs: namespaces, a root of its own, an init and the command.
+ *
+ *   supervisor --- init (PID 1, root without its powers, outside the user namespace)
+ *                   '-- the command (in the user namespace, under seccomp and the engine)
+ *
+ * The kernel ends a PID namespace with its init, and the init ends with the supervisor. */
+#pragma once
+
+#include "kernel/cgroup.h"
+#include "sandbox/layout.h"
+
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <termios.h>
+
+enum engine {
+    ENGINE_BPF_LSM,
+    ENGINE_LANDLOCK
+};
+
+enum {
+    SANDBOX_TERMINAL = -2
+}; /* in `stdio`: the session's own pty */
+
+struct sandbox_user {
+    uid_t uid;
+    gid_t gid;
+    const gid_t *groups;
+    size_t group_count;
+    const char *name;
+    const char *home;
+};
+
+struct sandbox_spec {
+    enum engine engine;
+    bool exec_any;
+    const struct resolution *resolution;
+    struct layout layout;
+    struct sandbox_user user;
+    const char *resolver_options; /* lines for resolv.conf */
+
+    const char *stage;        /* an empty directory of the host, to build the root on */
+    const char *scratch_path; /* where the session's tmpfs is mounted, or else is to be: */
+    int scratch;              /* that tmpfs, if it is attached nowhere yet; or -1 */
+    int credentials;          /* their mount, or -1 */
+
+    char *const *argv;
+    char *const *environment;
+    const char *search_path;
+    const char *directory;
+    mode_t umask;
+    struct rlimit descriptors;
+    int stdio[3];
+    struct termios terminal;
+    struct winsize window;
+
+    uint64_t deadline; /* on clock_boot(), or 0; init keeps it, since a supervisor can be stopped */
+    const int *join;   /* v1 `tasks` files; negative ones are skipped, here and in `hold` */
+    size_t join_count;
+    const int *hold; /* what must stay open for as long as the session has a process */
+    size_t hold_count;
+};
+
+enum sandbox_news_kind {
+    SANDBOX_READY,       /* fds: the root, and the pty's master */
+    SANDBOX_FAILED,      /* value: an errno */
+    SANDBOX_LISTENER,    /* fds: seccomp's, for exec notifications */
+    SANDBOX_NOT_STARTED, /* value: the errno of exec */
+    SANDBOX_STOPPED,
+    SANDBOX_ENDED, /* value: a wait status */
+    SANDBOX_TIMED_OUT,
+    /* to init */
+    SANDBOX_GO,
+    SANDBOX_SIGNAL,       /* value: the signal, for the command */
+    SANDBOX_SIGNAL_GROUP, /* for its process group */
+};
+
+struct sandbox_news {
+    enum sandbox_news_kind kind;
+    int value;
+    int fds[2]; /* the receiver's to close; -1 where there is none */
+    struct error error;
+};
+
+struct sandbox {
+    int pidfd;
+    int channel;
+    int root;
+    int master; /* or -1 */
+};
+
+#define SANDBOX_NONE ((struct sandbox){-1, -1, -1, -1})
+
+/* Starts init in `group` and waits until the root is built. The command starts at SANDBOX_GO. */
+int sandbox_build(const struct sandbox_spec *spec, const struct cgroup_group *group,
+                  struct sandbox *out, struct error *err);
+int sandbox_tell(const struct sandbox *sandbox, enum sandbox_news_kind kind, int value);
+/* -EPIPE once init is gone. */
+int sandbox_hear(const struct sandbox *sandbox, struct sandbox_news *news);
+/* Opens a path of the session as O_PATH. It follows no link. */
+int sandbox_open(const struct sandbox *sandbox, const char *path);
+/* Reaps init, which must be dead or dying. */
+void sandbox_close(struct sandbox *sandbox);

@@ -1,0 +1,129 @@
+#include "sandbox/tracee.h"
+
+#include "base/cleanup.h"
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+
+enum {
+    ARGUMENTS_MAX = 64,
+    ARGUMENT_BYTES_MAX = 4096,
+    SMALLEST_PAGE = 4096
+};
+
+/* Reads as far as the memory is mapped. */
+static ssize_t read_memory(pid_t pid, uint64_t address, void *out, size_t size)
+{
+    const size_t to_page_end = SMALLEST_PAGE - address % SMALLEST_PAGE;
+    const size_t first = size < to_page_end ? size : to_page_end;
+    /* NOLINTBEGIN(performance-no-int-to-ptr): addresses in another process */
+    const struct iovec remote[] = {{(void *)(uintptr_t)address, first},
+                                   {(void *)(uintptr_t)(address + first), size - first}};
+    /* NOLINTEND(performance-no-int-to-ptr) */
+
+    return process_vm_readv(pid, &(struct iovec){out, size}, 1, remote, 2, 0);
+}
+
+static int read_string(pid_t pid, uint64_t address, char *out, size_t capacity)
+{
+    enum {
+        USUAL = 256
+    };
+    ssize_t size = read_memory(pid, address, out, capacity < USUAL ? capacity : USUAL);
+
+    if (size == USUAL && !memchr(out, '\0', USUAL))
+        size = read_memory(pid, address, out, capacity);
+    if (size > 0 && memchr(out, '\0', (size_t)size))
+        return 0;
+    return size == (ssize_t)capacity ? -ENAMETOOLONG : -EFAULT;
+}
+
+static int open_process_link(pid_t pid, const char *link)
+{
+    char path[PATH_MAX];
+
+    return path_format(path, "/proc/%d/%s", pid, link) ?: file_open(AT_FDCWD, path, O_PATH, 0);
+}
+
+/* "exe" or "fd/N", if the path is one of the process's own links to a file. */
+static const char *own_link(const char *path)
+{
+    static const char *const prefixes[] = {"/proc/self/", "/proc/thread-self/", "/dev/"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
+        if (strncmp(path, prefixes[i], strlen(prefixes[i])) != 0)
+            continue;
+
+        const char *link = path + strlen(prefixes[i]);
+        if (strcmp(link, "exe") == 0 ||
+            (strncmp(link, "fd/", 3) == 0 && link[3] && !link[3 + strspn(link + 3, "0123456789")]))
+            return link;
+    }
+    return NULL;
+}
+
+static int open_from(int root, pid_t pid, int directory, const char *path)
+{
+    const uint64_t confined = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS;
+    char start[PATH_MAX];
+    char joined[PATH_MAX];
+
+    if (own_link(path))
+        return open_process_link(pid, own_link(path));
+    if (path[0] == '/')
+        return file_open(root, path, O_PATH, confined);
+
+    snprintf(start, sizeof(start), directory == AT_FDCWD ? "cwd" : "fd/%d", directory);
+    cleanup_close int base = open_process_link(pid, start);
+    if (base < 0 || !path[0])
+        return base < 0 ? -EBADF : take_fd(&base);
+
+    /* From the root only if it has to be, since the directory's own path may be too long. */
+    const int fd = file_open(base, path, O_PATH, RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS);
+    if (fd != -EXDEV)
+        return fd;
+    return file_path_of(base, start)
+               ?: path_format(joined, "%s/%s", start, path)
+                      ?: file_open(root, joined, O_PATH, confined);
+}
+
+int tracee_open_path(int root, pid_t pid, const char *path)
+{
+    return path[0] ? open_from(root, pid, AT_FDCWD, path) : -ENOENT;
+}
+
+int tracee_open_program(int root, const struct seccomp_notif *call)
+{
+    const bool at = call->data.nr == SYS_execveat;
+    const pid_t pid = (pid_t)call->pid;
+    char path[PATH_MAX];
+    const int rc = read_string(pid, call->data.args[at], path, sizeof(path));
+
+    if (rc < 0)
+        return rc;
+    if (!path[0] && !(at && (call->data.args[4] & AT_EMPTY_PATH)))
+        return -ENOENT;
+    return open_from(root, pid, at ? (int)call->data.args[0] : AT_FDCWD, path);
+}
+
+void tracee_read_arguments(const struct seccomp_notif *call, struct strings *argv)
+{
+    const uint64_t list = call->data.args[call->data.nr == SYS_execveat ? 2 : 1];
+    uint64_t pointers[ARGUMENTS_MAX + 1];
+    const ssize_t size = read_memory((pid_t)call->pid, list, pointers, sizeof(pointers));
+    char text[ARGUMENT_BYTES_MAX];
+    size_t room = sizeof(text);
+
+    for (ssize_t i = 0; i < size / (ssize_t)sizeof(*pointers) && pointers[i]; i++) {
+        if (i == ARGUMENTS_MAX || read_string((pid_t)call->pid, pointers[i], text, room) < 0) {
+            strings_add(argv, "...");
+            return;
+        }
+        room -= strlen(text) + 1;
+        strings_add(argv, text);
+    }
+}

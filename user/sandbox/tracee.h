@@ -1,0 +1,15 @@
+/* Reads what a process that is stopped in exec asked for. Every byte is the session's choice:
+ * sizes are bounded, and paths are opened as O_PATH and cannot leave the session's root. */
+#pragma once
+
+#include "base/buffer.h"
+
+#include <linux/seccomp.h>
+#include <sys/types.h>
+
+/* The file that the call names. Returns the descriptor, or the errno that the call should get. */
+int tracee_open_program(int root, const struct seccomp_notif *call);
+/* The same for a path that the kernel would resolve for `pid`, such as a script's interpreter. */
+int tracee_open_path(int root, pid_t pid, const char *path);
+/* As much of the arguments as a record should hold; a last "..." stands for the rest. */
+void tracee_read_arguments(const struct seccomp_notif *call, struct strings *argv);
