@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/text.h"
+#include "session/session.h"
 
 #include <getopt.h>
 #include <stdarg.h>
@@ -56,8 +57,15 @@ int cli_other_option(const struct verb *verb, int option, char **argv)
 
 int cli_need_root(const struct request *request, const struct verb *verb, struct error *err)
 {
-    (void)request;
+    cleanup(strings_free) struct strings notes = {0};
+    struct error trouble;
+
     if (geteuid() != 0)
         return error_set(err, EPERM, "`cordon %s` needs root; run it with sudo", verb->name);
+    /* What one crash left must not stop every later command. */
+    if (session_recover(&request->places, &notes, &trouble) < 0)
+        cli_say("cannot clear away a crashed session: %s", trouble.text);
+    for (size_t i = 0; i < notes.count; i++)
+        cli_say("%s", notes.items[i]);
     return 0;
 }

@@ -5,9 +5,12 @@
 
 extern const struct verb verb_apply;
 extern const struct verb verb_credential;
+extern const struct verb verb_deny;
 extern const struct verb verb_diff;
+extern const struct verb verb_doctor;
 extern const struct verb verb_events;
 extern const struct verb verb_policy;
 extern const struct verb verb_prune;
 extern const struct verb verb_ps;
 extern const struct verb verb_rm;
+extern const struct verb verb_run;

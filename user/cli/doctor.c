@@ -1,0 +1,44 @@
+#include "cli/verbs.h"
+
+#include "session/trial.h"
+
+#include <getopt.h>
+#include <stdio.h>
+
+static void print(void *context, const char *subject, enum trial_result result, const char *text)
+{
+    static const char *const words[] = {
+        [TRIAL_WORKS] = "ok", [TRIAL_LIMITED] = "no", [TRIAL_FAILS] = "FAILED"};
+
+    (void)context;
+    printf("%-12s %-7s %s\n", subject, words[result], text);
+}
+
+static int run(const struct request *request, int argc, char **argv)
+{
+    static const struct option options[] = {{"help", no_argument, NULL, 'h'}, {0}};
+    const int option = getopt_long(argc, argv, ":h", options, NULL);
+    struct error err;
+
+    if (option != -1)
+        return cli_other_option(&verb_doctor, option, argv);
+    if (optind < argc)
+        return cli_usage(&verb_doctor, "unexpected argument \"%s\"", argv[optind]);
+    if (cli_need_root(request, &verb_doctor, &err) < 0)
+        return cli_fail(&err, EXIT_FINDING);
+
+    const int failed = trial_run(request, print, NULL, &err);
+    if (failed < 0)
+        return cli_fail(&err, EXIT_FINDING);
+    return failed ? EXIT_FINDING : EXIT_OK;
+}
+
+const struct verb verb_doctor = {
+    .name = "doctor",
+    .summary = "try what this host can enforce",
+    .help = "usage: cordon doctor\n\n"
+            "Tries each thing that the walls need, and gives the remedy for what is missing.\n"
+            "Exits 1 if no session could run here.\n\n"
+            "example: sudo cordon doctor\n",
+    .run = run,
+};

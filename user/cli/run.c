@@ -1,0 +1,315 @@
+#include "cli/verbs.h"
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "policy/resolve.h"
+#include "session/session.h"
+#include "workspace/workspace.h"
+
+#include <fcntl.h>
+#include <getopt.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum long_option {
+    OPTION_MODE = 256,
+    OPTION_RESUME,
+    OPTION_ALLOW_NET,
+    OPTION_ALLOW_EXEC,
+    OPTION_ENV,
+    OPTION_NAME,
+    OPTION_LABEL,
+    OPTION_EVENTS,
+    OPTION_ENGINE,
+};
+
+static const struct option long_options[] = {
+    {"policy", required_argument, NULL, 'p'},
+    {"workspace", required_argument, NULL, 'w'},
+    {"workspace-mode", required_argument, NULL, OPTION_MODE},
+    {"resume", required_argument, NULL, OPTION_RESUME},
+    {"allow-net", required_argument, NULL, OPTION_ALLOW_NET},
+    {"allow-exec", required_argument, NULL, OPTION_ALLOW_EXEC},
+    {"env", required_argument, NULL, OPTION_ENV},
+    {"name", required_argument, NULL, OPTION_NAME},
+    {"label", required_argument, NULL, OPTION_LABEL},
+    {"events", required_argument, NULL, OPTION_EVENTS},
+    {"engine", required_argument, NULL, OPTION_ENGINE},
+    {"quiet", no_argument, NULL, 'q'},
+    {"help", no_argument, NULL, 'h'},
+    {0},
+};
+
+struct invocation {
+    struct session_options session;
+    const char *policy;
+    const char *workspace;
+    const char *mode;
+    const char *resume;
+    const char *events;
+    const char *engine;
+    struct strings destinations;
+    struct strings programs;
+    struct strings variables;
+    struct strings labels;
+    char *workspace_path;
+    char *command_path;
+};
+
+static void invocation_free(struct invocation *invocation)
+{
+    policy_freep(&invocation->session.policy);
+    closep(&invocation->session.resume);
+    strings_free(&invocation->destinations);
+    strings_free(&invocation->programs);
+    strings_free(&invocation->variables);
+    strings_free(&invocation->labels);
+    free(invocation->workspace_path);
+    free(invocation->command_path);
+}
+
+static int status_of(const struct outcome *outcome)
+{
+    switch (outcome->ending) {
+    case ENDING_EXIT:
+        return outcome->value;
+    case ENDING_ERROR:
+        return EXIT_CORDON_FAILED;
+    case ENDING_UNDECLARED:
+        return EXIT_UNDECLARED;
+    case ENDING_MISSING:
+        return EXIT_MISSING;
+    case ENDING_TIME_LIMIT:
+        return EXIT_TIME_LIMIT;
+    default:
+        return EXIT_SIGNAL_BASE + outcome->value;
+    }
+}
+
+static const char **single_value(struct invocation *invocation, int option)
+{
+    switch (option) {
+    case 'p':
+        return &invocation->policy;
+    case 'w':
+        return &invocation->workspace;
+    case OPTION_MODE:
+        return &invocation->mode;
+    case OPTION_RESUME:
+        return &invocation->resume;
+    case OPTION_NAME:
+        return &invocation->session.name;
+    case OPTION_EVENTS:
+        return &invocation->events;
+    case OPTION_ENGINE:
+        return &invocation->engine;
+    default:
+        return NULL;
+    }
+}
+
+static struct strings *list_value(struct invocation *invocation, int option)
+{
+    switch (option) {
+    case OPTION_ALLOW_NET:
+        return &invocation->destinations;
+    case OPTION_ALLOW_EXEC:
+        return &invocation->programs;
+    case OPTION_ENV:
+        return &invocation->variables;
+    case OPTION_LABEL:
+        return &invocation->labels;
+    default:
+        return NULL;
+    }
+}
+
+/* Returns an exit code, or -1 to go on. */
+static int parse(struct invocation *invocation, int argc, char **argv)
+{
+    for (int option; (option = getopt_long(argc, argv, "+:p:w:qh", long_options, NULL)) != -1;) {
+        const char **single = single_value(invocation, option);
+        struct strings *list = list_value(invocation, option);
+        /* A second -p that replaced the first would drop its deny rules without a word. */
+        if (single && *single && option != OPTION_ENGINE)
+            return cli_usage(&verb_run, "\"%s\" and \"%s\" are given for one option", *single,
+                             optarg);
+        if (single)
+            *single = optarg;
+        else if (option == 'q')
+            invocation->session.quiet = true;
+        else if (!list)
+            return cli_other_option(&verb_run, option, argv);
+        else if (strings_add(list, optarg) < 0)
+            return cli_usage(&verb_run, "out of memory");
+    }
+    invocation->session.argv = argv + optind;
+    return optind < argc ? -1 : cli_usage(&verb_run, "no command is given");
+}
+
+static int check_values(struct invocation *invocation, struct error *err)
+{
+    const char *engine = invocation->engine;
+
+    if (engine && strcmp(engine, "bpf-lsm") == 0)
+        invocation->session.engine = ENGINE_CHOICE_BPF_LSM;
+    else if (engine && strcmp(engine, "landlock") == 0)
+        invocation->session.engine = ENGINE_CHOICE_LANDLOCK;
+    else if (engine)
+        return error_set(err, EINVAL, "--engine: \"%s\" is neither bpf-lsm nor landlock", engine);
+    for (size_t i = 0; i < invocation->labels.count; i++) {
+        const char *label = invocation->labels.items[i];
+        if (label[0] == '=' || !strchr(label, '='))
+            return error_set(err, EINVAL, "--label: \"%s\" is not KEY=VALUE", label);
+    }
+    if (invocation->mode && !invocation->workspace && !invocation->resume)
+        return error_set(err, EINVAL, "--workspace-mode needs a workspace; give one with -w");
+    return 0;
+}
+
+static int find_resumed(struct invocation *invocation, struct error *err)
+{
+    const struct places *places = &invocation->session.request->places;
+    char id[SESSION_ID_SIZE];
+    int rc = store_find(places, invocation->resume, id, err);
+
+    if (rc == 0 && store_is_live(places, id))
+        rc = error_set(err, EBUSY, "session %s is still running", id);
+    if (rc == 0)
+        rc = invocation->session.resume = store_open_kept(places, id, err);
+    if (rc >= 0 && !invocation->workspace)
+        rc = workspace_path_of(invocation->session.resume, &invocation->workspace_path, err);
+    return rc < 0 ? error_wrap(err, rc, "--resume") : 0;
+}
+
+static int find_workspace(struct invocation *invocation, struct error *err)
+{
+    cleanup_close int fd = request_open(invocation->session.request, invocation->workspace,
+                                        O_PATH | O_DIRECTORY, 0, err);
+    char path[PATH_MAX];
+
+    if (fd < 0)
+        return error_wrap(err, fd, "cannot open the workspace");
+
+    const int rc = file_path_of(fd, path);
+    if (rc < 0)
+        return error_code(err, rc, "%s", invocation->workspace);
+    invocation->workspace_path = strdup(path);
+    return invocation->workspace_path ? 0 : error_memory(err);
+}
+
+/* A relative command is relative to where the session starts. -ENOENT if there is none. */
+static int declare_command(struct invocation *invocation, struct error *err)
+{
+    struct session_options *session = &invocation->session;
+    struct request there = *session->request;
+    const char *directory = session_directory(&there, session->workspace);
+    cleanup_free char *found = NULL;
+    char **argv = (char **)session->argv;
+
+    there.directory = directory ? (char *)directory : there.directory;
+
+    int rc = resolve_command(&there, argv[0], &found, err);
+    rc = rc
+             ?: policy_add_exec(session->policy, strchr(argv[0], '/') ? found : argv[0],
+                                "the command", err);
+    /* Without a workspace the session starts in its home, where that path means nothing. */
+    if (rc == 0 && !directory && strchr(argv[0], '/')) {
+        invocation->command_path = take_pointer(&found);
+        argv[0] = invocation->command_path;
+    }
+    return rc;
+}
+
+static int read_policy(struct invocation *invocation, struct error *err)
+{
+    struct session_options *session = &invocation->session;
+    int rc = invocation->policy
+                 ? policy_load(session->request, invocation->policy, &session->policy, err)
+                 : policy_new(&session->policy, err);
+
+    for (size_t i = 0; rc == 0 && i < invocation->destinations.count; i++)
+        rc = policy_add_net(session->policy, invocation->destinations.items[i], false,
+                            "--allow-net", err);
+    for (size_t i = 0; rc == 0 && i < invocation->programs.count; i++)
+        rc = policy_add_exec(session->policy, invocation->programs.items[i], "--allow-exec", err);
+    for (size_t i = 0; rc == 0 && i < invocation->variables.count; i++)
+        rc = policy_add_env(session->policy, invocation->variables.items[i], err);
+    if (rc == 0 && invocation->mode)
+        rc = policy_set_workspace_mode(session->policy, invocation->mode, err);
+    return rc;
+}
+
+static int prepare(struct invocation *invocation, struct error *err)
+{
+    int rc = check_values(invocation, err);
+
+    rc = rc ?: read_policy(invocation, err);
+    rc = rc ?: cli_need_root(invocation->session.request, &verb_run, err);
+    if (rc == 0 && invocation->resume)
+        rc = find_resumed(invocation, err);
+    if (rc == 0 && invocation->workspace)
+        rc = find_workspace(invocation, err);
+    invocation->session.workspace = invocation->workspace_path;
+    invocation->session.labels = &invocation->labels;
+    return rc;
+}
+
+static int open_events(struct invocation *invocation, struct error *err)
+{
+    const int fd = request_open(invocation->session.request, invocation->events,
+                                O_WRONLY | O_CREAT | O_APPEND, 0600, err);
+
+    invocation->session.events = fd;
+    return fd < 0 ? error_wrap(err, fd, "--events") : 0;
+}
+
+static int run(const struct request *request, int argc, char **argv)
+{
+    cleanup(invocation_free) struct invocation invocation = {
+        .session = {.request = request, .resume = -1, .events = -1, .status_of = status_of}};
+    cleanup(session_result_free) struct session_result result = {0};
+    const int code = parse(&invocation, argc, argv);
+    struct error err;
+
+    /* 2 could be the command's own status. */
+    if (code >= 0)
+        return code == EXIT_OK ? EXIT_OK : EXIT_CORDON_FAILED;
+    if (prepare(&invocation, &err) < 0)
+        return cli_fail(&err, EXIT_CORDON_FAILED);
+
+    int rc = invocation.policy ? 0 : declare_command(&invocation, &err);
+    if (rc < 0)
+        return cli_fail(&err, rc == -ENOENT ? EXIT_MISSING : EXIT_UNDECLARED);
+    if (invocation.events && open_events(&invocation, &err) < 0)
+        return cli_fail(&err, EXIT_CORDON_FAILED);
+    rc = session_run(&invocation.session, &result, &err);
+    for (size_t i = 0; i < result.errors.count; i++)
+        cli_say("%s", result.errors.items[i]);
+    for (size_t i = 0; !invocation.session.quiet && i < result.notes.count; i++)
+        cli_say("%s", result.notes.items[i]);
+    return rc < 0 ? cli_fail(&err, EXIT_CORDON_FAILED) : status_of(&result.outcome);
+}
+
+const struct verb verb_run = {
+    .name = "run",
+    .summary = "run a command in a session",
+    .help = "usage: cordon run [OPTION...] -- COMMAND [ARGUMENT...]\n\n"
+            "  -p, --policy POLICY        a file, or the name of an installed policy or a preset;\n"
+            "                             without one, only COMMAND is declared\n"
+            "  -w, --workspace DIRECTORY  the directory to work in; there is none unless given\n"
+            "      --workspace-mode MODE  disposable (the default), direct or read-only\n"
+            "      --resume SESSION       start from that session's unapplied changes\n"
+            "      --allow-net DEST       add a destination to the policy\n"
+            "      --allow-exec PROGRAM   add a program, a directory/, or `any`\n"
+            "      --env NAME=VALUE       set a variable\n"
+            "      --name NAME            name the session\n"
+            "      --label KEY=VALUE      add a label to its record\n"
+            "      --events FILE          append a live copy of the record to FILE\n"
+            "      --engine ENGINE        bpf-lsm or landlock; the default is the best that works\n"
+            "  -q, --quiet                no messages but errors\n\n"
+            "Exits with the command's status, 128+N for signal N, 124 at the time limit, 125 when\n"
+            "cordon fails, 126 for an undeclared command and 127 for a missing one.\n\n"
+            "example: sudo cordon run --allow-net example.com -- curl https://example.com/\n",
+    .run = run,
+};

@@ -1,0 +1,149 @@
+#include "session/control.h"
+
+#include "base/cleanup.h"
+#include "kernel/reset.h"
+#include "session/supervisor.h"
+
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+enum {
+    CONTROL_VERSION = 1,
+    SERVER_WAIT_SECONDS = 1,
+    CLIENT_WAIT_SECONDS = 10,
+    BACKLOG = 16
+};
+
+struct control_request {
+    uint32_t version;
+    char user[256];
+    char destination[1024];
+};
+
+struct control_reply {
+    int32_t rc;
+    struct error error;
+};
+
+/* By descriptor, since the directory's own path may not fit in an address. */
+static struct sockaddr_un address_in(int live)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+
+    snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/" LIVE_CONTROL, live);
+    return address;
+}
+
+static int set_patience(int fd, time_t seconds)
+{
+    const struct timeval wait = {.tv_sec = seconds};
+
+    return setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &wait, sizeof(wait))
+               ?: setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &wait, sizeof(wait));
+}
+
+static bool is_forbidden_now(void *context, const struct address *peer, uint16_t port)
+{
+    const struct supervisor *supervisor = context;
+    const struct policy *policy = supervisor->options->policy;
+    const struct net_rule *added = &policy->net[policy->net_count - 1];
+    const struct verdict by_address = match_address(policy, peer, IPPROTO_TCP, port);
+    const char *name = resolver_name_of(supervisor->journal.resolver, peer);
+
+    if (by_address.rule)
+        return by_address.rule == added;
+    return name && match_name(policy, name, IPPROTO_TCP, port).rule == added;
+}
+
+static int withdraw(struct supervisor *supervisor, const char *user, struct error *err)
+{
+    const struct policy *policy = supervisor->options->policy;
+    const uint32_t index = (uint32_t)policy->net_count - 1;
+    const struct event grant = {
+        .type = EVENT_GRANT, .action = "deny", .rule = policy->net[index].text, .user = user};
+    int rc = network_add_rule(&supervisor->network, policy, index, err);
+
+    /* This reaches idle connections. Where it cannot, each ends at its next packet. */
+    reset_connections(supervisor->group.id, is_forbidden_now, supervisor);
+    rc = rc ?: resolver_policy_changed(supervisor->journal.resolver, err);
+    rc = rc ?: network_rejudge(&supervisor->network, err);
+    rc = rc ?: journal_add(&supervisor->journal, &grant, err);
+    return rc ?: journal_flush(&supervisor->journal, err);
+}
+
+static int accept_rule(struct policy *policy, struct control_request *request, struct error *err)
+{
+    request->user[sizeof(request->user) - 1] = '\0';
+    request->destination[sizeof(request->destination) - 1] = '\0';
+    if (request->version != CONTROL_VERSION)
+        return error_set(err, EPROTO, "the session was started by another version of cordon");
+    if (strncasecmp(request->destination, "unix:", strlen("unix:")) == 0)
+        return error_set(err, EINVAL, "a unix socket cannot be taken from a running session");
+    return policy_add_net(policy, request->destination, true, "--net", err);
+}
+
+static int on_client(void *context, uint32_t events, struct error *err)
+{
+    struct supervisor *supervisor = context;
+    struct policy *policy = supervisor->options->policy;
+    cleanup_close int client = accept4(supervisor->control.fd, NULL, NULL, SOCK_CLOEXEC);
+    const size_t rules_before = policy->net_count;
+    struct control_request request = {0};
+    struct control_reply reply = {0};
+    int rc = 0;
+
+    (void)events;
+    if (client < 0 || set_patience(client, SERVER_WAIT_SECONDS) < 0 ||
+        recv(client, &request, sizeof(request), 0) <= 0)
+        return 0;
+    reply.rc = accept_rule(policy, &request, &reply.error);
+    /* A rule that is accepted and then cannot be enforced ends the session. */
+    if (reply.rc == 0 && policy->net_count > rules_before)
+        rc = reply.rc = withdraw(supervisor, request.user, &reply.error);
+    send(client, &reply, sizeof(reply), MSG_NOSIGNAL);
+    if (rc < 0)
+        *err = reply.error;
+    return rc;
+}
+
+int supervisor_open_control(struct supervisor *supervisor, struct error *err)
+{
+    const struct sockaddr_un address = address_in(supervisor->claim.live);
+    struct watch *control = &supervisor->control;
+
+    *control = (struct watch){on_client, supervisor,
+                              socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), 0};
+    if (control->fd < 0 ||
+        bind(control->fd, (const struct sockaddr *)&address, sizeof(address)) < 0 ||
+        listen(control->fd, BACKLOG) < 0 || loop_watch(&supervisor->loop, control, EPOLLIN) < 0)
+        return error_errno(err, "cannot make the session's control socket");
+    return 0;
+}
+
+int control_deny(const struct request *request, const char *id, const char *destination,
+                 struct error *err)
+{
+    cleanup_close int live = store_open_live(&request->places, id, err);
+    cleanup_close int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    const struct sockaddr_un address = address_in(live);
+    struct control_request message = {.version = CONTROL_VERSION};
+    struct control_reply reply;
+
+    if (live < 0)
+        return error_set(err, ESRCH, "session %s has ended", id);
+    if (strlen(destination) >= sizeof(message.destination))
+        return error_set(err, EINVAL, "--net: the destination is longer than %zu bytes",
+                         sizeof(message.destination) - 1);
+    snprintf(message.destination, sizeof(message.destination), "%s", destination);
+    snprintf(message.user, sizeof(message.user), "%s", request->caller.name);
+    if (fd < 0 || set_patience(fd, CLIENT_WAIT_SECONDS) < 0 ||
+        connect(fd, (const struct sockaddr *)&address, sizeof(address)) < 0 ||
+        send(fd, &message, sizeof(message), MSG_NOSIGNAL) < 0 ||
+        recv(fd, &reply, sizeof(reply), 0) != sizeof(reply))
+        return error_set(err, ETIMEDOUT,
+                         "session %s does not answer, so the rule may not hold yet; is it stopped?",
+                         id);
+    *err = reply.error;
+    return reply.rc;
+}

@@ -1,0 +1,174 @@
+#include "session/flow.h"
+
+#include "base/cleanup.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+enum {
+    CHUNK = 65536,
+    INSERTED_MAX = 4 * CHUNK
+};
+
+static ssize_t take(int fd, void *data, size_t size)
+{
+    const ssize_t got = recv(fd, data, size, MSG_DONTWAIT);
+
+    return got < 0 && errno == ENOTSOCK ? read(fd, data, size) : got;
+}
+
+static ssize_t give(int fd, const void *data, size_t size)
+{
+    const ssize_t put = send(fd, data, size, MSG_DONTWAIT | MSG_NOSIGNAL);
+
+    return put < 0 && errno == ENOTSOCK ? write(fd, data, size) : put;
+}
+
+static void shut(struct flow *flow, struct watch *end)
+{
+    if (end->fd >= 0)
+        loop_watch(flow->loop, end, 0);
+    closep(&end->fd);
+}
+
+static void write_pending(struct flow *flow)
+{
+    if (flow->pending.size == 0 || flow->to.fd < 0)
+        return;
+
+    const ssize_t put = give(flow->to.fd, flow->pending.data, flow->pending.size);
+    if (put >= 0)
+        buffer_consume(&flow->pending, (size_t)put);
+    else if (errno != EAGAIN && errno != EINTR)
+        flow_close(flow); /* so the writer gets its SIGPIPE, as it would have */
+}
+
+static void end_source(struct flow *flow, int error)
+{
+    if (!flow->ended || !flow->ended(flow->context, error))
+        shut(flow, &flow->from);
+}
+
+static void settle_loan(struct flow *flow, size_t size)
+{
+    char chunk[CHUNK];
+
+    if (size > 0 && read(flow->from.fd, chunk, size < CHUNK ? size : CHUNK) < 0)
+        size = 0; /* another reader of the pipe was quicker */
+    flow->careful -= size < flow->careful ? size : flow->careful;
+    flow->lent = 0;
+}
+
+/* `to` has room for one piece, so it is writable only once that piece was read. */
+static void lend(struct flow *flow)
+{
+    settle_loan(flow, flow->lent);
+    if (!flow->careful) {
+        fcntl(flow->to.fd, F_SETPIPE_SZ, CHUNK);
+        return;
+    }
+
+    const ssize_t size = tee(flow->from.fd, flow->to.fd, CHUNK, SPLICE_F_NONBLOCK);
+    if (size > 0)
+        flow->lent = (size_t)size;
+    else if (size == 0 || errno != EAGAIN)
+        end_source(flow, 0);
+}
+
+/* Returns whether it got anything. */
+static bool read_more(struct flow *flow)
+{
+    char chunk[CHUNK];
+    const ssize_t got = take(flow->from.fd, chunk, sizeof(chunk));
+
+    if (got > 0)
+        buffer_add(&flow->pending, chunk, (size_t)got);
+    else if (got == 0 || (errno != EAGAIN && errno != EINTR))
+        end_source(flow, got == 0 ? 0 : errno);
+    return got > 0;
+}
+
+static int watch_ends(struct flow *flow)
+{
+    bool wait_for_room = flow->pending.size > 0 || flow->lent > 0;
+    const bool reading = flow->from.fd >= 0 && !flow->paused && !wait_for_room;
+    int rc = flow->from.fd < 0 ? 0 : loop_watch(flow->loop, &flow->from, reading ? EPOLLIN : 0);
+
+    /* epoll refuses files, which are always ready. */
+    if (rc == -EPERM) {
+        wait_for_room = true;
+        rc = 0;
+    }
+    if (rc == 0 && flow->to.fd >= 0)
+        rc = loop_watch(flow->loop, &flow->to, wait_for_room ? EPOLLOUT : 0);
+    return rc == -EPERM ? 0 : rc;
+}
+
+static int on_ready(void *context, uint32_t events, struct error *err)
+{
+    struct flow *flow = context;
+    bool moved = false;
+
+    (void)events;
+    if (flow->careful)
+        lend(flow);
+    else if (flow->pending.size == 0 && flow->from.fd >= 0)
+        moved = read_more(flow);
+    write_pending(flow);
+    if (moved && flow->moved)
+        flow->moved(flow->context);
+
+    const int rc = flow->pending.failed ? -ENOMEM : watch_ends(flow);
+    return rc < 0 ? error_code(err, rc, "cannot relay the command's stdio") : 0;
+}
+
+int flow_start(struct flow *flow, struct loop *loop, int from, int to)
+{
+    flow->loop = loop;
+    flow->from = (struct watch){.ready = on_ready, .context = flow, .fd = from};
+    flow->to = (struct watch){.ready = on_ready, .context = flow, .fd = to};
+    return watch_ends(flow);
+}
+
+int flow_pause(struct flow *flow, bool paused)
+{
+    flow->paused = paused;
+    return watch_ends(flow);
+}
+
+void flow_insert(struct flow *flow, const char *data, size_t size)
+{
+    if (flow->to.fd < 0 || flow->pending.size > INSERTED_MAX)
+        return;
+    if (flow->from.fd >= 0 && flow->pending.size == 0)
+        read_more(flow);
+    buffer_add(&flow->pending, data, size);
+    write_pending(flow);
+    watch_ends(flow);
+}
+
+void flow_finish(struct flow *flow, int interrupt)
+{
+    while (flow->to.fd >= 0 &&
+           (flow->pending.size > 0 || (flow->from.fd >= 0 && read_more(flow)))) {
+        struct pollfd waits[] = {{flow->to.fd, POLLOUT, 0}, {interrupt, POLLIN, 0}};
+        if (TEMP_FAILURE_RETRY(poll(waits, ARRAY_SIZE(waits), -1)) < 0 || !waits[0].revents)
+            break;
+        write_pending(flow);
+    }
+}
+
+void flow_give_back(struct flow *flow, size_t unread)
+{
+    if (flow->from.fd >= 0 && flow->lent > unread)
+        settle_loan(flow, flow->lent - unread);
+}
+
+void flow_close(struct flow *flow)
+{
+    shut(flow, &flow->from);
+    shut(flow, &flow->to);
+    buffer_free(&flow->pending);
+    flow->lent = 0;
+}

@@ -1,0 +1,118 @@
+#include "session/journal.h"
+
+#include "base/cleanup.h"
+
+#include <string.h>
+
+/* A package upgrade puts another file under a declared name. */
+static bool was_replaced(const struct journal *journal, const char *path)
+{
+    for (size_t i = 0; journal->resolution && i < journal->resolution->program_count; i++) {
+        const struct program *program = &journal->resolution->programs[i];
+        if (!program->deny && strcmp(program->path, path) == 0)
+            return true;
+    }
+    return false;
+}
+
+int journal_add(struct journal *journal, const struct event *given, struct error *err)
+{
+    struct event event = *given;
+
+    if (event.type == EVENT_EXEC && event.verdict == VERDICT_DENY) {
+        journal->exec_denials++;
+        if (event.reason == REASON_UNDECLARED && event.path && was_replaced(journal, event.path))
+            event.reason = REASON_CHANGED;
+    }
+    if (journal->notices)
+        notices_add(journal->notices, &event, &journal->lines);
+    journal->unflushed = true;
+    return record_add(journal->record, &event, err);
+}
+
+int journal_flush(struct journal *journal, struct error *err)
+{
+    journal->unflushed = false;
+    return record_flush(journal->record, err);
+}
+
+int journal_lookup(struct journal *journal, const struct lookup *lookup, struct error *err)
+{
+    static const enum event_reason reasons[] = {
+        [LOOKUP_ANSWERED] = REASON_NONE,
+        [LOOKUP_FAILED] = REASON_UPSTREAM_FAILED,
+        [LOOKUP_UNDECLARED] = REASON_UNDECLARED,
+        [LOOKUP_DENIED] = REASON_DENY_RULE,
+        [LOOKUP_REFUSED_LOCAL] = REASON_REBINDING_LOCAL,
+        [LOOKUP_REFUSED_PRIVATE] = REASON_REBINDING_PRIVATE,
+    };
+    const bool allowed = lookup->outcome == LOOKUP_ANSWERED || lookup->outcome == LOOKUP_FAILED;
+    const struct event event = {
+        .type = EVENT_DNS,
+        .time = lookup->time,
+        .verdict = allowed ? VERDICT_ALLOW : VERDICT_DENY,
+        .reason = reasons[lookup->outcome],
+        .rule = lookup->rule ? lookup->rule->text : NULL,
+        .quiet = lookup->quiet,
+        .host = lookup->name,
+        .query = lookup->query,
+        .addresses = lookup->addresses,
+        .address_count = lookup->address_count,
+    };
+
+    return journal_add(journal, &event, err);
+}
+
+int journal_exec(struct journal *journal, const struct exec_attempt *attempt, struct error *err)
+{
+    static const enum event_reason reasons[] = {
+        [EXEC_DECLARED] = REASON_NONE,    [EXEC_UNDECLARED] = REASON_UNDECLARED,
+        [EXEC_DENIED] = REASON_DENY_RULE, [EXEC_CHANGED] = REASON_CHANGED,
+        [EXEC_LOADER] = REASON_LOADER,
+    };
+    const bool allowed = attempt->finding == EXEC_DECLARED;
+    const struct event event = {
+        .type = EVENT_EXEC,
+        .verdict = allowed ? VERDICT_ALLOW : VERDICT_DENY,
+        .reason = reasons[attempt->finding],
+        .rule = attempt->rule ? attempt->rule->rule->text
+                : allowed     ? "any"
+                              : NULL,
+        .pid = (uint32_t)attempt->pid,
+        .program = attempt->program,
+        .path = attempt->path,
+        .argv = attempt->argv,
+    };
+
+    return journal_add(journal, &event, err);
+}
+
+int journal_credential(struct journal *journal, const struct credential_report *report,
+                       struct error *err)
+{
+    struct event event = {
+        .type = EVENT_CREDENTIAL,
+        .pid = report->pid,
+        .program = report->program,
+        .name = report->name,
+        .action = report->action,
+        .expires = report->expires,
+    };
+
+    if (strcmp(report->action, "read") == 0)
+        event.verdict = report->refused ? VERDICT_DENY : VERDICT_ALLOW;
+    if (report->refused)
+        event.reason = report->expired ? REASON_EXPIRED : REASON_OUTSIDE_SESSION;
+    return journal_add(journal, &event, err);
+}
+
+void journal_close(struct journal *journal)
+{
+    record_freep(&journal->record);
+    ring_freep(&journal->ring);
+    notices_freep(&journal->notices);
+    strings_free(&journal->credential_names);
+    buffer_free(&journal->lines);
+    for (size_t i = 0; i < JOURNAL_PROGRAMS; i++)
+        free(take_pointer(&journal->programs[i].path));
+}

@@ -1,0 +1,45 @@
+/* Turns what each wall decided into events: on the record, and for denials on stderr. */
+#pragma once
+
+#include "audit/notice.h"
+#include "audit/record.h"
+#include "credential/credential.h"
+#include "kernel/ring.h"
+#include "resolver/resolver.h"
+#include "sandbox/watcher.h"
+
+enum {
+    JOURNAL_PROGRAMS = 64
+};
+
+/* After a crash only the record, the ring and the credentials' names are known. */
+struct journal {
+    struct record *record;
+    struct ring *ring;
+    struct strings credential_names;
+    const struct policy *policy;
+    const struct resolution *resolution;
+    struct resolver *resolver;
+    struct notices *notices; /* NULL when quiet */
+    struct buffer lines;     /* for stderr, until the supervisor takes them */
+    bool unflushed;
+    bool started; /* the first exec is on the record */
+    uint64_t exec_denials;
+    /* A packet has no process, so its line names the program that last connected with its pid. */
+    struct {
+        uint32_t pid;
+        char *path;
+    } programs[JOURNAL_PROGRAMS];
+};
+
+int journal_add(struct journal *journal, const struct event *event, struct error *err);
+/* Records a batch from the ring, and what it lost. Returns 1 if there may be more. */
+int journal_drain(struct journal *journal, struct error *err);
+int journal_flush(struct journal *journal, struct error *err);
+
+int journal_lookup(struct journal *journal, const struct lookup *lookup, struct error *err);
+int journal_exec(struct journal *journal, const struct exec_attempt *attempt, struct error *err);
+int journal_credential(struct journal *journal, const struct credential_report *report,
+                       struct error *err);
+
+void journal_close(struct journal *journal);

@@ -1,0 +1,82 @@
+/* A session dies with its supervisor, but its cgroup, rules, ring and tmpfs do not. The next
+ * command with root finds them by the session's id. */
+#include "session/session.h"
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "session/remains.h"
+#include "session/supervisor.h"
+
+#include <string.h>
+
+enum {
+    NAMES_BYTES_MAX = 1 << 20
+};
+
+static void read_credential_names(const struct claim *claim, struct strings *names)
+{
+    cleanup(buffer_free) struct buffer text = {0};
+    char *rest = NULL;
+
+    if (file_read(claim->live, LIVE_CREDENTIALS, NAMES_BYTES_MAX, &text) < 0)
+        return;
+    for (const char *name = strtok_r(text.data, "\n", &rest); name;
+         name = strtok_r(NULL, "\n", &rest))
+        strings_add(names, name);
+}
+
+static int drain(struct journal *journal, const struct kernel *kernel,
+                 const struct cgroup_group *group, struct error *err)
+{
+    int rc = ring_find(kernel, cgroup_group_session(group), &journal->ring, err);
+
+    if (rc < 0)
+        return rc == -ENOENT ? 0 : rc;
+    while ((rc = journal_drain(journal, err)) > 0)
+        continue;
+    return rc;
+}
+
+static int complete_record(const struct claim *claim, const struct kernel *kernel,
+                           const struct cgroup_group *group, struct error *err)
+{
+    static const struct record_end crash = {.status = -1, .reason = "crash"};
+    cleanup(journal_close) struct journal journal = {0};
+    int rc =
+        claim->kept < 0 ? -ENOENT : record_resume(claim->kept, claim->id, &journal.record, err);
+
+    if (rc < 0)
+        return rc == -ENOENT || rc == -EALREADY ? 0 : rc;
+    read_credential_names(claim, &journal.credential_names);
+    if (kernel)
+        rc = drain(&journal, kernel, group, err);
+    /* Their files went with the session's last mount. */
+    for (size_t i = 0; rc == 0 && i < journal.credential_names.count; i++) {
+        const struct credential_report gone = {.name = journal.credential_names.items[i],
+                                               .action = "revoke"};
+        rc = journal_credential(&journal, &gone, err);
+    }
+    return rc ?: record_finish(journal.record, &crash, err);
+}
+
+static int recover(void *context, struct claim *claim, struct error *err)
+{
+    cleanup(cgroup_group_close) struct cgroup_group group = CGROUP_GROUP_NONE;
+    cleanup(kernel_freep) struct kernel *kernel = NULL;
+    int rc = cgroup_group_find(claim->id, &group, err);
+
+    if (rc == 0)
+        rc = cgroup_group_empty(&group, err);
+    if (rc < 0 && rc != -ENOENT)
+        return rc;
+    if (group.fd >= 0 && kernel_open(&kernel, err) == 0)
+        kernel_find_guard(kernel);
+    rc = complete_record(claim, kernel, &group, err);
+    rc = rc ?: remains_clear_kernel(kernel, &group, claim->id, err);
+    return rc ?: remains_clear_files(claim, context, err);
+}
+
+int session_recover(const struct places *places, struct strings *notes, struct error *err)
+{
+    return store_each_crashed(places, recover, notes, err);
+}

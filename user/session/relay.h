@@ -1,0 +1,26 @@
+/* The command's stdio. It gets pipes and a pty of its own, and never a descriptor of the host:
+ * a socket made outside is outside the network wall, a directory leads out of the root, and
+ * through /proc/self/fd a file or a pipe given for reading can be opened for writing. */
+#pragma once
+
+#include "session/terminal.h"
+
+struct relay {
+    int inner[3]; /* the command's ends, or SANDBOX_TERMINAL */
+    int outer_stdin;
+    struct flow flows[3];
+    struct flow *messages; /* carries stderr; NULL if the terminal does */
+    struct terminal terminal;
+};
+
+void relay_init(struct relay *relay);
+/* `uid` and `gid` are the command's, which may want to open /dev/stdout. */
+int relay_open(struct relay *relay, const int stdio[3], uid_t uid, gid_t gid, struct loop *loop,
+               struct error *err);
+/* Once the sandbox holds its ends. Takes `master`, which is -1 without a terminal. */
+int relay_start(struct relay *relay, struct loop *loop, int master, struct error *err);
+/* Puts cordon's own lines on the caller's stderr. */
+void relay_say(struct relay *relay, const char *lines);
+/* Once the session has no process: delivers the last output, and gives back unread input. */
+void relay_finish(struct relay *relay, int interrupt);
+void relay_close(struct relay *relay);

@@ -1,0 +1,14 @@
+/* Takes a session's walls down, the same way after an ordinary end and after a crash. Each step
+ * does nothing if there is nothing to do, so it may be interrupted and repeated. */
+#pragma once
+
+#include "base/buffer.h"
+#include "kernel/cgroup.h"
+#include "kernel/kernel.h"
+#include "session/store.h"
+
+/* Only once `group` is empty. `kernel` may be NULL, if the session never opened it. */
+int remains_clear_kernel(const struct kernel *kernel, struct cgroup_group *group, const char *id,
+                         struct error *err);
+/* Keeps the workspace's changes, and unmounts the session's tmpfs. */
+int remains_clear_files(const struct claim *claim, struct strings *notes, struct error *err);

@@ -1,0 +1,218 @@
+/* A session's life, and its end. */
+#include "session/session.h"
+
+#include "base/cleanup.h"
+#include "session/remains.h"
+#include "session/supervisor.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/signalfd.h>
+
+static const char *const reasons[] = {
+    [ENDING_ERROR] = "error",
+    [ENDING_EXIT] = "exit",
+    [ENDING_SIGNAL] = "signal",
+    [ENDING_UNDECLARED] = "exit",
+    [ENDING_MISSING] = "exit",
+    [ENDING_TIME_LIMIT] = "time-limit",
+    [ENDING_MEMORY_LIMIT] = "memory-limit",
+    [ENDING_PROCESS_LIMIT] = "process-limit",
+    [ENDING_DISK_LIMIT] = "disk-limit",
+};
+
+/* The first failure is the one that is told; the steps after it still run. */
+struct failures {
+    int rc;
+    struct error *first;
+    struct error latest;
+};
+
+static bool note(struct failures *failures, int rc)
+{
+    if (rc < 0 && failures->rc == 0) {
+        failures->rc = rc;
+        *failures->first = failures->latest;
+    }
+    return rc >= 0;
+}
+
+static int drain(struct supervisor *supervisor, struct error *err)
+{
+    struct journal *journal = &supervisor->journal;
+    int rc = journal->resolver ? resolver_flush(journal->resolver, err) : 0;
+
+    while (rc >= 0 && journal->ring && (rc = journal_drain(journal, err)) > 0)
+        continue;
+    return rc;
+}
+
+/* A program that the host has and the policy does not declare is not in the session at all. */
+static int explain_start(struct supervisor *supervisor, struct error *err)
+{
+    const struct session_options *options = supervisor->options;
+    struct session_result *result = supervisor->result;
+    const char *name = options->argv[0];
+    cleanup_free char *found = NULL;
+    struct error ignored;
+
+    if (result->outcome.ending == ENDING_MISSING && !options->policy->exec_any &&
+        (name[0] == '/' || !strchr(name, '/')) &&
+        resolve_command(options->request, name, &found, &ignored) == 0) {
+        const struct exec_attempt attempt = {.finding = EXEC_UNDECLARED, .path = found};
+        result->outcome = (struct outcome){ENDING_UNDECLARED, EACCES};
+        const int rc = journal_exec(&supervisor->journal, &attempt, err);
+        if (rc < 0)
+            return rc;
+    }
+    if (result->outcome.ending == ENDING_MISSING)
+        strings_addf(&result->errors, "%s: command not found in the session%s", name,
+                     found || strchr(name, '/') ? ", which sees only declared files" : "");
+    else if (result->outcome.ending == ENDING_UNDECLARED && !supervisor->journal.exec_denials)
+        strings_addf(&result->errors, "%s: %s", name, strerror(result->outcome.value));
+    else if (result->outcome.ending == ENDING_UNDECLARED && options->quiet)
+        strings_addf(&result->errors, "%s is not declared; add it with --allow-exec", name);
+    return 0;
+}
+
+/* Output may wait on a slow reader for as long as it likes, but not against a signal to end. */
+static void deliver_output(struct supervisor *supervisor)
+{
+    sigset_t ending;
+
+    sigemptyset(&ending);
+    sigaddset(&ending, SIGINT);
+    sigaddset(&ending, SIGTERM);
+    sigaddset(&ending, SIGHUP);
+    if (supervisor->signals.fd >= 0)
+        signalfd(supervisor->signals.fd, &ending, 0);
+    supervisor_tell_denials(supervisor);
+    relay_finish(&supervisor->relay, supervisor->signals.fd);
+}
+
+static int close_record(struct supervisor *supervisor, const struct failures *failures,
+                        struct error *err)
+{
+    struct session_result *result = supervisor->result;
+    struct record_end end = {.message = result->errors.count ? result->errors.items[0] : NULL};
+
+    if (failures->rc < 0) {
+        result->outcome.ending = ENDING_ERROR;
+        end.message = failures->first->text;
+    }
+    end.status = supervisor->options->status_of(&result->outcome);
+    end.reason = reasons[result->outcome.ending];
+
+    const int rc = record_finish(supervisor->journal.record, &end, err);
+    const uint64_t missed = record_copy_lost(supervisor->journal.record);
+    if (missed > 0)
+        strings_addf(&result->errors,
+                     "--events missed %llu lines; `cordon events %s` has the whole record",
+                     (unsigned long long)missed, supervisor->claim.id);
+    return rc;
+}
+
+static void release_sandbox(struct supervisor *supervisor)
+{
+    watcher_freep(&supervisor->watcher);
+    for (size_t i = 0; i < supervisor->declared.size / sizeof(int); i++)
+        close(((const int *)supervisor->declared.data)[i]);
+    buffer_free(&supervisor->declared);
+    layout_free(&supervisor->spec.layout);
+    sandbox_close(&supervisor->sandbox);
+}
+
+/* No wall comes down while a process is left. What cannot be cleared keeps its claim, so that a
+ * later command finds it. */
+static void finish(struct supervisor *supervisor, struct failures *failures)
+{
+    struct error *err = &failures->latest;
+    struct journal *journal = &supervisor->journal;
+
+    if (supervisor->group.fd >= 0 && !note(failures, cgroup_group_empty(&supervisor->group, err)))
+        return;
+    release_sandbox(supervisor);
+    if (journal->record) {
+        note(failures, drain(supervisor, err));
+        note(failures, explain_start(supervisor, err));
+        supervisor_explain_limit(supervisor);
+    }
+    if (supervisor->credentials)
+        note(failures, credentials_revoke(supervisor->credentials, err));
+    credentials_freep(&supervisor->credentials);
+    resolver_freep(&journal->resolver);
+    quotas_close(&supervisor->quotas);
+    closep(&supervisor->scratch);
+
+    bool clear =
+        note(failures, remains_clear_files(&supervisor->claim, &supervisor->result->notes, err));
+    if (journal->record)
+        clear &= note(failures, close_record(supervisor, failures, err));
+    clear &= note(failures, remains_clear_kernel(supervisor->kernel, &supervisor->group,
+                                                 supervisor->claim.id, err));
+    if (clear)
+        note(failures,
+             store_finish(&supervisor->options->request->places, &supervisor->claim, err));
+}
+
+static void supervisor_free(struct supervisor *supervisor)
+{
+    relay_close(&supervisor->relay);
+    credentials_freep(&supervisor->credentials);
+    resolver_freep(&supervisor->journal.resolver);
+    journal_close(&supervisor->journal);
+    kernel_freep(&supervisor->kernel);
+    cgroup_group_close(&supervisor->group);
+    store_release(&supervisor->claim);
+    closep(&supervisor->control.fd);
+    closep(&supervisor->signals.fd);
+    loop_close(&supervisor->loop);
+    strings_free(&supervisor->environment);
+    buffer_free(&supervisor->resolver_options);
+    resolution_free(&supervisor->resolution);
+    free(supervisor->scratch_path);
+}
+
+/* Each declared program and each mount is a descriptor. The command gets the caller's limit. */
+static void raise_descriptor_limit(struct rlimit *before)
+{
+    getrlimit(RLIMIT_NOFILE, before);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){before->rlim_max, before->rlim_max});
+}
+
+int session_run(const struct session_options *options, struct session_result *result,
+                struct error *err)
+{
+    cleanup(supervisor_free) struct supervisor supervisor = {
+        .options = options,
+        .result = result,
+        .claim = CLAIM_NONE,
+        .loop = {.epoll = -1, .alarm = -1},
+        .group = CGROUP_GROUP_NONE,
+        .spec = {.scratch = -1, .credentials = -1},
+        .scratch = -1,
+        .sandbox = SANDBOX_NONE,
+        .signals.fd = -1,
+        .control.fd = -1,
+    };
+    struct failures failures = {.first = err};
+
+    quotas_init(&supervisor.quotas);
+    relay_init(&supervisor.relay);
+    supervisor_choose_limits(&supervisor);
+    raise_descriptor_limit(&supervisor.spec.descriptors);
+    if (note(&failures, supervisor_start(&supervisor, &failures.latest)))
+        note(&failures, supervisor_serve(&supervisor, &failures.latest));
+    if (supervisor.claim.lock >= 0)
+        finish(&supervisor, &failures);
+    deliver_output(&supervisor);
+    if (failures.rc < 0)
+        result->outcome.ending = ENDING_ERROR;
+    return failures.rc;
+}
+
+void session_result_free(struct session_result *result)
+{
+    strings_free(&result->errors);
+    strings_free(&result->notes);
+}

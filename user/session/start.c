@@ -1,0 +1,272 @@
+/* The order is the safety: each wall is whole before the command exists, and whatever was made
+ * can be found again from the session's id alone, should this process be killed. */
+#include "session/supervisor.h"
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "kernel/guard.h"
+#include "session/engine.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+static int open_record(struct supervisor *supervisor, int *events, struct error *err)
+{
+    const struct session_options *options = supervisor->options;
+    struct journal *journal = &supervisor->journal;
+    const struct record_start start = {
+        .name = options->name,
+        .policy = options->policy->name,
+        .policy_sha256 = supervisor->digest,
+        .engine = engine_name(supervisor->spec.engine),
+        .user = options->request->caller.name,
+        .uid = options->request->caller.uid,
+        .command = options->argv,
+        .labels = options->labels,
+        .workspace = options->workspace,
+    };
+
+    journal->policy = options->policy;
+    journal->resolution = &supervisor->resolution;
+    if (!options->quiet && !(journal->notices = notices_new()))
+        return error_memory(err);
+
+    const int rc = record_create(supervisor->claim.kept, supervisor->claim.id, take_fd(events),
+                                 &start, &journal->record, err);
+    if (rc < 0)
+        return rc;
+    record_use_loop(journal->record, &supervisor->loop);
+    return ring_create(supervisor->kernel, cgroup_group_session(&supervisor->group), &journal->ring,
+                       err);
+}
+
+static int on_address(void *context, const struct address *address, const struct port_span *span,
+                      struct error *err)
+{
+    return network_open_address(&((struct supervisor *)context)->network, address, span, err);
+}
+
+static int on_address_gone(void *context, const struct address *address, struct error *err)
+{
+    return network_close_address(&((struct supervisor *)context)->network, address, err);
+}
+
+static int on_lookup(void *context, const struct lookup *lookup, struct error *err)
+{
+    return journal_lookup(&((struct supervisor *)context)->journal, lookup, err);
+}
+
+static int raise_network(struct supervisor *supervisor, struct error *err)
+{
+    const struct policy *policy = supervisor->options->policy;
+    struct session_network *settings = &supervisor->network.settings;
+
+    network_init(&supervisor->network, supervisor->kernel, &supervisor->group);
+    supervisor->resolver_hooks = (struct resolver_hooks){
+        .context = supervisor, .open = on_address, .close = on_address_gone, .report = on_lookup};
+
+    const struct address address = address_from_v4(&settings->resolver);
+    const int rc = resolver_open(policy, &address, &supervisor->loop, &supervisor->resolver_hooks,
+                                 &supervisor->journal.resolver, err);
+    if (rc < 0)
+        return rc;
+
+    const struct resolver_ports ports = resolver_ports(supervisor->journal.resolver);
+    settings->resolver_udp = htons(ports.udp);
+    settings->resolver_tcp = htons(ports.tcp);
+    settings->resolver_udp6 = htons(ports.udp6);
+    return network_raise(&supervisor->network, policy, err);
+}
+
+static int on_secret(void *context, int fd, uint32_t index, uint64_t deadline, struct error *err)
+{
+    const struct supervisor *supervisor = context;
+    const struct secret_guard secret = {deadline, cgroup_group_session(&supervisor->group), index};
+    const int rc = guard_secret(supervisor->kernel, fd, &secret);
+
+    return rc < 0 ? error_code(err, rc, "cannot bind a credential to the session") : 0;
+}
+
+static bool is_member(void *context, pid_t pid)
+{
+    return cgroup_group_has(&((struct supervisor *)context)->group, pid);
+}
+
+static int on_credential(void *context, const struct credential_report *report, struct error *err)
+{
+    return journal_credential(&((struct supervisor *)context)->journal, report, err);
+}
+
+/* Whoever recovers the session has no policy to find them in. */
+static int note_credentials(struct supervisor *supervisor, struct error *err)
+{
+    const struct policy *policy = supervisor->options->policy;
+    cleanup(buffer_free) struct buffer names = {0};
+
+    for (size_t i = 0; i < policy->credential_count; i++) {
+        buffer_printf(&names, "%s\n", policy->credentials[i].name);
+        if (names.failed ||
+            strings_add(&supervisor->journal.credential_names, policy->credentials[i].name) < 0)
+            return error_memory(err);
+    }
+
+    const int rc =
+        file_create(supervisor->claim.live, LIVE_CREDENTIALS, 0600, names.data, names.size);
+    return rc < 0 ? error_code(err, rc, "cannot write to %s", supervisor->claim.live_path) : 0;
+}
+
+static int issue_credentials(struct supervisor *supervisor, struct error *err)
+{
+    struct sandbox_spec *spec = &supervisor->spec;
+
+    if (supervisor->options->policy->credential_count == 0)
+        return 0;
+    supervisor->credential_hooks = (struct credential_hooks){
+        .context = supervisor,
+        .guard = spec->engine == ENGINE_BPF_LSM ? on_secret : NULL,
+        .is_member = is_member,
+        .report = on_credential,
+    };
+    supervisor->credential_session = (struct credential_session){
+        .request = supervisor->options->request,
+        .policy = supervisor->options->policy,
+        .id = supervisor->claim.id,
+        .policy_sha256 = supervisor->digest,
+        .uid = spec->user.uid,
+        .gid = spec->user.gid,
+        .deadline = spec->deadline,
+    };
+
+    const int rc =
+        note_credentials(supervisor, err)
+            ?: credentials_open(&supervisor->credential_session, &supervisor->loop,
+                                &supervisor->credential_hooks, &supervisor->credentials, err);
+    if (rc == 0)
+        spec->credentials = credentials_mount(supervisor->credentials);
+    return rc;
+}
+
+static int build_sandbox(struct supervisor *supervisor, struct error *err)
+{
+    struct sandbox_spec *spec = &supervisor->spec;
+    struct relay *relay = &supervisor->relay;
+    int hold[KERNEL_LINK_COUNT + 1];
+    int join[QUOTA_KINDS];
+    int rc = relay_open(relay, supervisor->options->request->stdio, spec->user.uid, spec->user.gid,
+                        &supervisor->loop, err);
+
+    if (rc < 0)
+        return rc;
+    memcpy(spec->stdio, relay->inner, sizeof(spec->stdio));
+    spec->terminal = relay->terminal.given;
+    spec->window = relay->terminal.window;
+    memcpy(hold, supervisor->kernel->links, sizeof(supervisor->kernel->links));
+    hold[KERNEL_LINK_COUNT] =
+        supervisor->credentials ? credentials_guard(supervisor->credentials) : -1;
+    for (size_t i = 0; i < QUOTA_KINDS; i++)
+        join[i] = supervisor->quotas.of[i].tasks;
+
+    struct sandbox_spec whole = *spec;
+    whole.hold = hold;
+    whole.hold_count = ARRAY_SIZE(hold);
+    whole.join = join;
+    whole.join_count = ARRAY_SIZE(join);
+    rc = sandbox_build(&whole, &supervisor->group, &supervisor->sandbox, err);
+    layout_free(&spec->layout);
+    return rc ?: relay_start(relay, &supervisor->loop, take_fd(&supervisor->sandbox.master), err);
+}
+
+/* As the session sees the file, which on an overlay is not as the host does. */
+static int declare(struct supervisor *supervisor, const char *path, enum file_role role,
+                   size_t index, struct error *err)
+{
+    cleanup_close int fd = sandbox_open(&supervisor->sandbox, path);
+
+    if (fd == -ENOENT)
+        return 0;
+
+    const int rc = fd < 0 ? fd
+                          : guard_file(supervisor->kernel, cgroup_group_session(&supervisor->group),
+                                       fd, role, (uint32_t)index);
+    if (rc < 0)
+        return error_code(err, rc, "cannot identify %s", path);
+    buffer_add(&supervisor->declared, &fd, sizeof(fd));
+    if (supervisor->declared.failed)
+        return error_memory(err);
+    take_fd(&fd);
+    return 0;
+}
+
+static int raise_guard(struct supervisor *supervisor, struct error *err)
+{
+    const struct resolution *resolution = &supervisor->resolution;
+    int rc = 0;
+
+    /* Backwards, so that of two rules for one file the first is the one that is named. */
+    for (size_t i = resolution->program_count; rc == 0 && i-- > 0;) {
+        const struct program *program = &resolution->programs[i];
+        rc = declare(supervisor, program->path, program->deny ? FILE_DENIED : FILE_PROGRAM, i, err);
+    }
+    for (size_t i = 0; rc == 0 && i < resolution->exposure_count; i++)
+        if (resolution->exposures[i].kind == EXPOSURE_SOCKET)
+            rc = declare(supervisor, resolution->exposures[i].path, FILE_SOCKET, i, err);
+    if (rc < 0)
+        return rc;
+    rc = guard_publish(supervisor->kernel, cgroup_group_session(&supervisor->group),
+                       supervisor->spec.exec_any);
+    return rc < 0 ? error_code(err, rc, "cannot put the session under the LSM programs") : 0;
+}
+
+static int on_exec(void *context, const struct exec_attempt *attempt, struct error *err)
+{
+    return journal_exec(&((struct supervisor *)context)->journal, attempt, err);
+}
+
+static int raise_engine(struct supervisor *supervisor, struct error *err)
+{
+    if (supervisor->spec.engine == ENGINE_BPF_LSM)
+        return raise_guard(supervisor, err);
+    return watcher_open(&supervisor->sandbox, &supervisor->resolution, supervisor->spec.exec_any,
+                        on_exec, supervisor, &supervisor->watcher, err);
+}
+
+static int open_kernel(struct supervisor *supervisor, struct error *err)
+{
+    int rc = cgroup_group_create(supervisor->claim.id, &supervisor->group, err);
+
+    rc = rc ?: kernel_open(&supervisor->kernel, err);
+    rc = rc
+             ?: engine_choose(supervisor->options->engine, supervisor->kernel, &supervisor->group,
+                              &supervisor->spec.engine, err);
+    return rc ?: quotas_apply(supervisor->claim.id, &supervisor->limits, &supervisor->quotas, err);
+}
+
+int supervisor_start(struct supervisor *supervisor, struct error *err)
+{
+    const struct session_options *options = supervisor->options;
+    const struct request *request = options->request;
+    cleanup_close int events = options->events;
+
+    int rc =
+        resolve_policy(options->policy, request, options->workspace, &supervisor->resolution, err);
+    rc = rc ?: policy_digest(options->policy, supervisor->digest, err);
+    rc = rc ?: loop_open(&supervisor->loop, err);
+    rc = rc ?: supervisor_take_signals(supervisor, err);
+    rc = rc ?: store_create(&request->places, options->name, &supervisor->claim, err);
+    rc = rc ?: open_kernel(supervisor, err);
+    rc = rc ?: supervisor_open_control(supervisor, err);
+    rc = rc ?: open_record(supervisor, &events, err);
+    rc = rc ?: raise_network(supervisor, err);
+    rc = rc ?: supervisor_plan_place(supervisor, err);
+    if (supervisor->limits.time)
+        supervisor->spec.deadline = clock_boot() + supervisor->limits.time;
+    rc = rc ?: issue_credentials(supervisor, err);
+    rc = rc ?: build_sandbox(supervisor, err);
+    rc = rc ?: raise_engine(supervisor, err);
+    rc = rc ?: journal_flush(&supervisor->journal, err);
+    if (rc < 0)
+        return rc;
+    rc = sandbox_tell(&supervisor->sandbox, SANDBOX_GO, 0);
+    return rc < 0 ? error_code(err, rc, "the session's init is gone") : 0;
+}

@@ -1,0 +1,182 @@
+/* The supervisor's loop: signals, news from init, and decisions from the kernel. */
+#include "session/supervisor.h"
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+/* Decisions are read, and lines written, in batches this far apart: waking for each would slow
+ * the session that makes them. */
+enum {
+    BATCH_MS = 2
+};
+
+static const int passed_on[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
+                                SIGUSR2, SIGALRM, SIGTSTP, SIGCONT, SIGWINCH};
+
+static int on_signal(void *context, uint32_t events, struct error *err)
+{
+    struct supervisor *supervisor = context;
+    struct signalfd_siginfo info;
+
+    (void)events;
+    if (read(supervisor->signals.fd, &info, sizeof(info)) < 0)
+        return errno == EAGAIN ? 0 : error_errno(err, "cannot read a signal");
+
+    const int signal = (int)info.ssi_signo;
+    if (signal == SIGWINCH || signal == SIGCONT)
+        terminal_resume(&supervisor->relay.terminal);
+    if (signal == SIGTSTP)
+        supervisor->suspending = true;
+    /* A terminal signals a whole job, and kill() one process. */
+    const bool job = info.ssi_code == SI_KERNEL || signal == SIGCONT;
+    if (signal != SIGWINCH)
+        sandbox_tell(&supervisor->sandbox, job ? SANDBOX_SIGNAL_GROUP : SANDBOX_SIGNAL, signal);
+    return 0;
+}
+
+int supervisor_take_signals(struct supervisor *supervisor, struct error *err)
+{
+    sigset_t taken;
+
+    sigemptyset(&taken);
+    for (size_t i = 0; i < ARRAY_SIZE(passed_on); i++)
+        sigaddset(&taken, passed_on[i]);
+    supervisor->signals =
+        (struct watch){on_signal, supervisor, signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK), 0};
+
+    /* Blocked and not ignored, so that the command inherits what the caller had. */
+    sigaddset(&taken, SIGPIPE);
+    sigaddset(&taken, SIGTTIN);
+    sigaddset(&taken, SIGTTOU);
+    sigaddset(&taken, SIGXFSZ);
+    if (supervisor->signals.fd < 0 || sigprocmask(SIG_BLOCK, &taken, NULL) < 0 ||
+        signal(SIGCHLD, SIG_DFL) == SIG_ERR)
+        return error_errno(err, "cannot take over signals");
+    return 0;
+}
+
+/* The caller's shell sees its job stop only if cordon stops. The walls and the time limit do not
+ * need the supervisor. Nothing but cordon is signalled, since the command decides when. */
+static int suspend(struct supervisor *supervisor, struct error *err)
+{
+    sigset_t stop;
+
+    if (!supervisor->suspending && !supervisor->relay.terminal.raw)
+        return 0;
+    supervisor->suspending = false;
+
+    const int rc = journal_flush(&supervisor->journal, err);
+    terminal_release(&supervisor->relay.terminal);
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTSTP);
+    raise(SIGTSTP);
+    sigprocmask(SIG_UNBLOCK, &stop, NULL);
+    sigprocmask(SIG_BLOCK, &stop, NULL);
+    /* Also where no shell would continue the job: the kernel then does not stop it. */
+    terminal_resume(&supervisor->relay.terminal);
+    sandbox_tell(&supervisor->sandbox, SANDBOX_SIGNAL_GROUP, SIGCONT);
+    return rc;
+}
+
+static void end(struct supervisor *supervisor, enum ending ending, int value)
+{
+    supervisor->result->outcome = (struct outcome){ending, value};
+    supervisor->over = true;
+}
+
+static int on_news(void *context, uint32_t events, struct error *err)
+{
+    struct supervisor *supervisor = context;
+    struct sandbox_news news;
+
+    (void)events;
+    /* Init was killed, and the command with it. */
+    if (sandbox_hear(&supervisor->sandbox, &news) < 0)
+        news = (struct sandbox_news){SANDBOX_ENDED, SIGKILL, {-1, -1}, {""}};
+    switch (news.kind) {
+    case SANDBOX_LISTENER:
+        return watcher_listen(supervisor->watcher, news.fds[0], &supervisor->loop, err);
+    case SANDBOX_STOPPED:
+        return suspend(supervisor, err);
+    case SANDBOX_NOT_STARTED:
+        end(supervisor, news.value == ENOENT ? ENDING_MISSING : ENDING_UNDECLARED, news.value);
+        return 0;
+    case SANDBOX_ENDED:
+        if (WIFEXITED(news.value))
+            end(supervisor, ENDING_EXIT, WEXITSTATUS(news.value));
+        else
+            end(supervisor, ENDING_SIGNAL, WTERMSIG(news.value));
+        supervisor_check_limits(supervisor);
+        return 0;
+    case SANDBOX_TIMED_OUT:
+        end(supervisor, ENDING_TIME_LIMIT, SIGKILL);
+        return 0;
+    default:
+        *err = news.error;
+        return news.value > 0 ? -news.value : -EPROTO;
+    }
+}
+
+static int on_decisions(void *context, uint32_t events, struct error *err)
+{
+    struct supervisor *supervisor = context;
+    const int more = journal_drain(&supervisor->journal, err);
+
+    (void)events;
+    if (more != 0)
+        return more < 0 ? more : 0;
+    loop_watch(&supervisor->loop, &supervisor->decisions, 0);
+    loop_schedule(&supervisor->loop, &supervisor->rest, clock_boot() + BATCH_MS * NS_PER_MS);
+    return journal_flush(&supervisor->journal, err);
+}
+
+static int on_rested(void *context, struct error *err)
+{
+    struct supervisor *supervisor = context;
+    const int rc = loop_watch(&supervisor->loop, &supervisor->decisions, EPOLLIN);
+
+    return rc < 0 ? error_code(err, rc, "cannot watch the ring buffer") : 0;
+}
+
+static int on_flush(void *context, struct error *err)
+{
+    return journal_flush(&((struct supervisor *)context)->journal, err);
+}
+
+void supervisor_tell_denials(struct supervisor *supervisor)
+{
+    struct buffer *lines = &supervisor->journal.lines;
+
+    if (lines->size > 0)
+        relay_say(&supervisor->relay, lines->data);
+    buffer_consume(lines, lines->size);
+}
+
+int supervisor_serve(struct supervisor *supervisor, struct error *err)
+{
+    struct loop *loop = &supervisor->loop;
+
+    supervisor->news = (struct watch){on_news, supervisor, supervisor->sandbox.channel, 0};
+    supervisor->decisions =
+        (struct watch){on_decisions, supervisor, ring_fd(supervisor->journal.ring), 0};
+    supervisor->rest = (struct timer){.due = on_rested, .context = supervisor};
+    supervisor->flush = (struct timer){.due = on_flush, .context = supervisor};
+
+    int rc = loop_watch(loop, &supervisor->signals, EPOLLIN);
+    rc = rc ?: loop_watch(loop, &supervisor->news, EPOLLIN);
+    rc = rc ?: loop_watch(loop, &supervisor->decisions, EPOLLIN);
+    if (rc < 0)
+        return error_code(err, rc, "cannot watch the session");
+    rc = supervisor_watch_limits(supervisor, err);
+    while (rc == 0 && !supervisor->over) {
+        rc = loop_turn(loop, err);
+        supervisor_tell_denials(supervisor);
+        if (supervisor->journal.unflushed && !supervisor->flush.deadline)
+            loop_schedule(loop, &supervisor->flush, clock_boot() + BATCH_MS * NS_PER_MS);
+    }
+    return rc;
+}

@@ -1,0 +1,75 @@
+/* A running session, shared by the files of this folder and by nobody else. */
+#pragma once
+
+#include "kernel/network.h"
+#include "kernel/quota.h"
+#include "session/journal.h"
+#include "session/relay.h"
+#include "session/session.h"
+#include "workspace/workspace.h"
+
+/* In the live directory. */
+#define LIVE_SCRATCH     "scratch"
+#define LIVE_CONTROL     "control"
+#define LIVE_CREDENTIALS "credentials"
+
+/* In the scratch. */
+#define SCRATCH_WORKSPACE "workspace"
+
+struct supervisor {
+    const struct session_options *options;
+    struct session_result *result;
+    struct resolution resolution;
+    struct limits limits; /* the policy's, with defaults */
+    char digest[POLICY_DIGEST_SIZE];
+    struct claim claim;
+    struct loop loop;
+
+    struct cgroup_group group;
+    struct quotas quotas;
+    struct kernel *kernel;
+    struct network network;
+    struct journal journal;
+    struct resolver_hooks resolver_hooks;
+    struct credential_hooks credential_hooks;
+    struct credential_session credential_session;
+    struct credentials *credentials;
+
+    struct sandbox_spec spec;
+    struct strings environment;
+    struct buffer resolver_options;
+    char *scratch_path;
+    int scratch;
+    struct sandbox sandbox;
+    struct watcher *watcher;
+    struct buffer declared; /* descriptors that keep the LSM's rules alive */
+    struct relay relay;
+
+    struct watch signals;
+    struct watch news;
+    struct watch decisions;
+    struct watch control;
+    struct watch alarms[QUOTA_KINDS];
+    struct timer rest;
+    struct timer flush;
+    struct timer disk;
+    bool suspending; /* the command was sent SIGTSTP */
+    bool over;
+};
+
+/* start.c: builds the walls, and starts the command inside them. */
+int supervisor_start(struct supervisor *supervisor, struct error *err);
+/* place.c: fills in `spec`. */
+int supervisor_plan_place(struct supervisor *supervisor, struct error *err);
+/* supervise.c: until the command ends, or a limit ends it. */
+int supervisor_take_signals(struct supervisor *supervisor, struct error *err);
+int supervisor_serve(struct supervisor *supervisor, struct error *err);
+void supervisor_tell_denials(struct supervisor *supervisor);
+/* limits.c */
+void supervisor_choose_limits(struct supervisor *supervisor);
+int supervisor_watch_limits(struct supervisor *supervisor, struct error *err);
+/* Ends the session if a limit was met. */
+void supervisor_check_limits(struct supervisor *supervisor);
+void supervisor_explain_limit(struct supervisor *supervisor);
+/* control.c */
+int supervisor_open_control(struct supervisor *supervisor, struct error *err);

@@ -1,0 +1,188 @@
+#include "session/terminal.h"
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+enum {
+    CHECK_MS = 100
+};
+
+int terminal_open(struct terminal *terminal, int tty, bool is_stdin, bool sole_user)
+{
+    terminal->tty = tty;
+    terminal->is_stdin = is_stdin;
+    terminal->sole_user = sole_user;
+    if (tcgetattr(tty, &terminal->given) < 0 || ioctl(tty, TIOCGWINSZ, &terminal->window) < 0)
+        return -errno;
+    if (!sole_user) {
+        terminal->given.c_oflag &= ~(tcflag_t)OPOST;
+        terminal->given.c_lflag |= ICANON | ECHO;
+        if (is_stdin)
+            terminal->given.c_lflag &= ~(tcflag_t)ECHO;
+    }
+    return 0;
+}
+
+static bool in_foreground(const struct terminal *terminal)
+{
+    const pid_t group = tcgetpgrp(terminal->tty);
+
+    return group < 0 || group == getpgrp(); /* without job control there is no background */
+}
+
+static tcflag_t local_modes(int fd)
+{
+    struct termios modes;
+
+    return tcgetattr(fd, &modes) < 0 ? ICANON : modes.c_lflag & (ICANON | ECHO);
+}
+
+static void make_raw(struct terminal *terminal)
+{
+    if (terminal->raw || tcgetattr(terminal->tty, &terminal->saved) < 0)
+        return;
+
+    struct termios raw = terminal->saved;
+    cfmakeraw(&raw);
+    if (!terminal->sole_user)
+        raw.c_oflag = terminal->saved.c_oflag;
+    terminal->raw = tcsetattr(terminal->tty, TCSANOW, &raw) == 0;
+}
+
+void terminal_release(struct terminal *terminal)
+{
+    /* Dropping what is unread keeps the answer to a query by the command from the shell. */
+    if (terminal->raw) {
+        tcflush(terminal->tty, TCIFLUSH);
+        tcsetattr(terminal->tty, TCSANOW, &terminal->saved);
+    }
+    terminal->raw = false;
+}
+
+static void show_held(struct terminal *terminal)
+{
+    cleanup(buffer_free) struct buffer lines = {0};
+
+    for (const char *next = buffer_text(&terminal->held); *next; next++) {
+        if (*next == '\n' && terminal->raw && terminal->sole_user)
+            buffer_puts(&lines, "\r");
+        buffer_add(&lines, next, 1);
+    }
+    buffer_free(&terminal->held);
+    if (lines.size > 0)
+        flow_insert(&terminal->output, lines.data, lines.size);
+}
+
+/* Nothing announces a change of modes or of the foreground, so they are looked at after output,
+ * and by the clock while something waits for one. */
+static void reconsider(void *context)
+{
+    struct terminal *terminal = context;
+    const tcflag_t modes = local_modes(terminal->master);
+    const bool wanted = terminal->sole_user || modes != (terminal->given.c_lflag & (ICANON | ECHO));
+    const bool foreground = in_foreground(terminal);
+
+    if (wanted && foreground)
+        make_raw(terminal);
+    else
+        terminal_release(terminal);
+    if (modes & ICANON)
+        show_held(terminal);
+
+    const bool pager_has_it = !terminal->raw && !(local_modes(terminal->tty) & ICANON);
+    const bool reading = terminal->raw || (foreground && terminal->is_stdin && !pager_has_it);
+    flow_pause(&terminal->input, !reading);
+
+    const bool waiting = !terminal->sole_user || !foreground || terminal->held.size > 0;
+    if (waiting && !terminal->check.deadline)
+        loop_schedule(terminal->input.loop, &terminal->check, clock_boot() + CHECK_MS * NS_PER_MS);
+}
+
+static int on_check(void *context, struct error *err)
+{
+    (void)err;
+    reconsider(context);
+    return 0;
+}
+
+static bool on_input_end(void *context, int error)
+{
+    struct terminal *terminal = context;
+
+    if (error == EIO && !in_foreground(terminal)) {
+        reconsider(terminal);
+        return true;
+    }
+    /* After a hang-up, a terminal is no longer one. Otherwise this was a Ctrl-D. */
+    buffer_add(&terminal->input.pending, &terminal->given.c_cc[VEOF], 1);
+    return error == 0 && isatty(terminal->tty);
+}
+
+static int copy_of(int fd)
+{
+    return fcntl(fd, F_DUPFD_CLOEXEC, 3);
+}
+
+int terminal_start(struct terminal *terminal, struct loop *loop, int master)
+{
+    terminal->master = master;
+    terminal->check = (struct timer){.due = on_check, .context = terminal};
+    terminal->input.ended = on_input_end;
+    terminal->output.moved = reconsider;
+    terminal->input.context = terminal->output.context = terminal;
+
+    const int rc =
+        flow_start(&terminal->input, loop, copy_of(terminal->tty), copy_of(master))
+            ?: flow_start(&terminal->output, loop, copy_of(master), copy_of(terminal->tty));
+    if (rc < 0 || terminal->input.from.fd < 0 || terminal->input.to.fd < 0 ||
+        terminal->output.from.fd < 0 || terminal->output.to.fd < 0)
+        return rc < 0 ? rc : -EMFILE;
+    reconsider(terminal);
+    return 0;
+}
+
+void terminal_resize(const struct terminal *terminal)
+{
+    struct winsize window;
+
+    if (terminal->master >= 0 && ioctl(terminal->tty, TIOCGWINSZ, &window) == 0)
+        ioctl(terminal->master, TIOCSWINSZ, &window);
+}
+
+void terminal_resume(struct terminal *terminal)
+{
+    if (terminal->master < 0)
+        return;
+    terminal_resize(terminal);
+    reconsider(terminal);
+}
+
+void terminal_say(struct terminal *terminal, const char *lines)
+{
+    buffer_puts(&terminal->held, lines);
+    terminal_resume(terminal);
+}
+
+void terminal_finish(struct terminal *terminal, int interrupt)
+{
+    flow_close(&terminal->input);
+    flow_finish(&terminal->output, interrupt);
+    terminal_release(terminal);
+    show_held(terminal);
+    flow_finish(&terminal->output, interrupt);
+}
+
+void terminal_close(struct terminal *terminal)
+{
+    terminal_release(terminal);
+    if (terminal->input.loop)
+        loop_schedule(terminal->input.loop, &terminal->check, 0);
+    flow_close(&terminal->input);
+    flow_close(&terminal->output);
+    buffer_free(&terminal->held);
+    closep(&terminal->master);
+    closep(&terminal->tty);
+}

@@ -1,0 +1,40 @@
+/* Joins the caller's terminal to the session's own pty. Whatever the command does to its
+ * terminal, it does to that pty. */
+#pragma once
+
+#include "session/flow.h"
+
+#include <sys/ioctl.h>
+#include <termios.h>
+
+struct terminal {
+    int tty; /* the caller's, or -1 */
+    int master;
+    bool is_stdin;
+    /* The command has the keyboard to itself, and its pty does the editing and the signals. In a
+     * pipeline the caller's terminal goes on doing those, since a pager may share it. */
+    bool sole_user;
+    bool raw; /* the caller's terminal is, and must be restored */
+    struct termios saved;
+    struct termios given; /* to the pty at its start */
+    struct winsize window;
+    struct flow input;
+    struct flow output;
+    struct buffer held; /* cordon's own lines, while a program draws on the screen */
+    struct timer check;
+};
+
+#define TERMINAL_NONE                                                                              \
+    ((struct terminal){.tty = -1, .master = -1, .input = FLOW_NONE, .output = FLOW_NONE})
+
+/* Takes `tty`, which is non-blocking, and fills in `given` and `window`. */
+int terminal_open(struct terminal *terminal, int tty, bool is_stdin, bool sole_user);
+int terminal_start(struct terminal *terminal, struct loop *loop, int master);
+void terminal_resize(const struct terminal *terminal);
+/* Gives the terminal back before cordon stops; terminal_resume() takes it again. */
+void terminal_release(struct terminal *terminal);
+void terminal_resume(struct terminal *terminal);
+/* Shows cordon's own lines, now or when the screen is free. */
+void terminal_say(struct terminal *terminal, const char *lines);
+void terminal_finish(struct terminal *terminal, int interrupt);
+void terminal_close(struct terminal *terminal);

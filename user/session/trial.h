@@ -1,0 +1,17 @@
+/* What this host can enforce, found by trying each thing in a session of its own. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/request.h"
+
+enum trial_result {
+    TRIAL_WORKS,
+    TRIAL_LIMITED, /* sessions run; something is weaker or missing */
+    TRIAL_FAILS,   /* no session can run */
+};
+
+typedef void (*trial_report)(void *context, const char *subject, enum trial_result result,
+                             const char *text);
+
+/* Returns how many trials failed, or a negative errno if none could be made. */
+int trial_run(const struct request *request, trial_report report, void *context, struct error *err);
