@@ -112,8 +112,8 @@ int store_remove(const struct places *places, const char *id, const char *name, 
     if (holder == HOLDER_SUPERVISOR)
         return error_set(err, EBUSY, "session %s is running; end it first", id);
     if (holder >= 0)
-        return error_set(err, EBUSY, "session %s crashed and is not cleared away yet; try again",
-                         id);
+        return error_set(err, EBUSY,
+                         "session %s cannot be removed until what it left is cleared away", id);
     if (holder != -ENOENT)
         return error_code(err, holder, "%s/locks/%s", places->run, id);
 
