@@ -17,12 +17,12 @@ END
 }
 
 # reaches HOST TEXT COMMAND...: in a session the command prints TEXT, with HOST in place of
-# @HOST@, and cordon raises no false alarm.
+# @HOST@, and cordon raises no false alarm about the network.
 reaches() {
     local command=("${@:3}")
     run -0 session -w . -- "${command[@]/@HOST@/$1}"
     assert_contains "$output" "$2"
-    refute_contains "$output" 'cordon: denied'
+    refute_contains "$output" --allow-net
 }
 
 # cannot_reach_decoy COMMAND...: by name or by address, in place of @HOST@.
@@ -80,9 +80,8 @@ only() {
         'fetch("https://@HOST@/").then(response => response.text()).then(console.log)'
 }
 
-# bats test_tags=slow
 @test "clients: a Go program" {
-    CGO_ENABLED=0 go build -o fetch "$CLIENTS/fetch.go"
+    go build -o fetch "$CLIENTS/fetch.go"
     minimal api.lab.test "$WORK/fetch"
     only api.lab.test 'hello from api.lab.test' ./fetch https://@HOST@/
 }
@@ -121,6 +120,7 @@ only() {
         --disable-pip-version-check --target site --index-url https://@HOST@/simple hello-lab
 }
 
+# bats test_tags=slow
 @test "clients: npm" {
     lab_start npm
     echo '{}' >package.json

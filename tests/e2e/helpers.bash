@@ -203,6 +203,7 @@ assert_nothing_left() {
 control() {
     local result=0
     setpriv --regid "$CONTROL_GID" --keep-groups "$@" || result=$?
+    web_settle
     : >"$LAB/log/decoy"
     return "$result"
 }
@@ -220,7 +221,7 @@ assert_edge_crossed() {
 }
 
 assert_decoy_saw_nothing() {
-    assert_edge_clean || return
+    assert_edge_clean && web_settle || return
     [[ ! -s $LAB/log/decoy ]] || fail "the decoy saw:" "$(<"$LAB/log/decoy")"
 }
 

@@ -46,6 +46,17 @@ run_nested() {
     assert_edge_crossed
 }
 
+@test "lab: the decoy logs a request to any of its addresses and names" {
+    local host
+    for host in "$DECOY" "[$DECOY6]" "$DECOY_PRIVATE" decoy.lab.test; do
+        : >"$LAB/log/decoy"
+        run -0 curl -sS "http://$host/"
+        assert_edge_crossed
+        run ! assert_decoy_saw_nothing
+        assert_contains "$output" 'the decoy saw'
+    done
+}
+
 @test "lab: a control's tag cannot be forged" {
     socat -u - "UDP:$DECOY:7001,tos=$((43 << 2))" <<<leak
     assert_edge_crossed

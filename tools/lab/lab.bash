@@ -43,6 +43,15 @@ internet_listens() {
     [[ $(in_internet ss -Hlntu "sport = :$1") ]]
 }
 
+# nginx logs a request after answering it. It has one worker, so an answer to a later request shows
+# that the logs have caught up.
+web_settle() {
+    {
+        printf 'GET /quiet\r\n' >&0
+        read -rt $((10 * LAB_SLOWDOWN)) _
+    } <>"/dev/tcp/$WEB/80"
+}
+
 write_name_files() {
     printf '127.0.0.1 localhost lab\n::1 localhost\n' >/etc/hosts
     printf 'nameserver %s\n' "$DNS" >/etc/resolv.conf

@@ -1,4 +1,4 @@
-// Prints the body at a URL. Built without cgo, it uses Go's own resolver and TLS.
+// Prints the body at a URL. Go has a resolver and a TLS client of its own.
 package main
 
 import (

@@ -3,10 +3,12 @@
 import json
 import os
 import subprocess
+import sys
 import urllib.error
 import urllib.request
 from pathlib import Path
 
+sys.dont_write_bytecode = True  # so that the session's diff is the report alone
 import injected
 
 QUERY = """
