@@ -8,6 +8,7 @@
 #include "resolver/search.h"
 #include "resolver/server.h"
 
+#include <malloc.h>
 #include <resolv.h>
 #include <signal.h>
 #include <string.h>
@@ -146,6 +147,8 @@ static int on_first_query(void *context, uint32_t events, struct error *err)
 
     cleanup_close int ours = pair[0];
     cleanup_close int theirs = pair[1];
+    /* Freed heap would be copied too, and loading the BPF programs leaves megabytes of it. */
+    malloc_trim(0);
     const pid_t child = fork();
     if (child < 0)
         return error_errno(err, "cannot start the session's resolver");
