@@ -165,6 +165,7 @@ END
     warns 'network: {allow: ["*.co.uk"]}' 'public suffix'
     warns 'network: {allow: ["*.github.io"]}' 'public suffix'
     warns 'network: {allow: [169.254.0.0/16:80]}' 'cloud metadata'
+    warns 'network: {allow: [metadata.google.internal:80]}' 'cloud metadata'
     warns 'network: {allow: [dns.google]}' 'DNS-over-HTTPS'
     warns 'network: {allow: ["*.quad9.net"]}' 'DNS-over-HTTPS'
     warns 'network: {allow: [gateway.corp.test:3128]}' 'forward proxy'

@@ -190,11 +190,11 @@ static int locate_include(struct sheet *sheet, const char *name, char path[PATH_
                           char shown[PATH_MAX], struct error *err)
 {
     const struct loading *loading = sheet->loading;
-    cleanup_free char *spelled = NULL;
+    char spelled[PATH_MAX];
     int rc = is_path(name) ? 0 : find_named(&loading->request->places, name, path, err);
 
     if (rc < 0 || (rc = rules_spell_path(is_path(name) ? name : path, sheet->includer->base,
-                                         &spelled, err)) < 0)
+                                         spelled, err)) < 0)
         return rc;
     if (spelled[0] == '$')
         return error_set(err, EINVAL, "an include cannot start at $WORKSPACE; write its path");

@@ -1,12 +1,12 @@
 #include "policy/rules.h"
 
 #include "base/cleanup.h"
+#include "base/file.h"
 #include "policy/destination.h"
 #include "policy/hostname.h"
 #include "policy/spelling.h"
 
 #include <ctype.h>
-#include <limits.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -115,7 +115,7 @@ static const char *find_anchor(const char *text, const char *base, const char **
     return text[0] == '/' ? "" : base[0] ? base : "./";
 }
 
-int rules_spell_path(const char *text, const char *base, char **out, struct error *err)
+int rules_spell_path(const char *text, const char *base, char out[PATH_MAX], struct error *err)
 {
     const char *rest;
     const char *anchor = find_anchor(text, base, &rest);
@@ -126,26 +126,22 @@ int rules_spell_path(const char *text, const char *base, char **out, struct erro
         return error_set(err, EINVAL,
                          "\"%.200s\": only ~ and $WORKSPACE are expanded; write the path in full",
                          text);
-    if (strlen(anchor) + strlen(rest) >= PATH_MAX)
+    if (path_format(out, "%s%s", anchor, rest) < 0)
         return error_set(err, ENAMETOOLONG, "\"%.80s...\": a path has at most %d bytes", text,
                          PATH_MAX - 1);
-    if (asprintf(out, "%s%s", anchor, rest) < 0) {
-        *out = NULL;
-        return error_memory(err);
-    }
-    spelling_tidy_path(*out);
+    spelling_tidy_path(out);
     return 0;
 }
 
-/* Takes `*text` over. */
-static int push_entry(struct entries *list, char **text, const struct origin *origin, bool optional,
-                      struct error *err)
+static int push_entry(struct entries *list, const char *text, const struct origin *origin,
+                      bool optional, struct error *err)
 {
-    struct entry *entry = *text ? array_push(&list->items, &list->count, sizeof(*entry)) : NULL;
+    cleanup_free char *copy = strdup(text);
+    struct entry *entry = copy ? array_push(&list->items, &list->count, sizeof(*entry)) : NULL;
 
     if (!entry)
         return error_memory(err);
-    *entry = (struct entry){take_pointer(text), *origin, optional};
+    *entry = (struct entry){take_pointer(&copy), *origin, optional};
     return 0;
 }
 
@@ -158,7 +154,7 @@ static bool is_program_name(const char *text)
 int rules_add_program(struct policy *policy, const char *text, enum program_list list,
                       const struct source *source, struct error *err)
 {
-    cleanup_free char *spelled = NULL;
+    char spelled[PATH_MAX] = "";
     int rc = check_room(policy->exec_allow.count + policy->exec_deny.count, POLICY_PROGRAMS_MAX,
                         "program rules", err);
 
@@ -179,15 +175,15 @@ int rules_add_program(struct policy *policy, const char *text, enum program_list
                          "pattern or argument; write several as a list, [A, B]",
                          text);
     if (!is_program_name(text))
-        rc = rules_spell_path(text, source->base, &spelled, err);
+        rc = rules_spell_path(text, source->base, spelled, err);
     else if (strlen(text) > NAME_MAX)
         rc = error_set(err, ENAMETOOLONG, "\"%.80s...\": a name has at most %d bytes", text,
                        NAME_MAX);
     else
-        spelled = strdup(text);
+        rc = path_format(spelled, "%s", text);
     if (rc < 0)
         return rc;
-    return push_entry(list == PROGRAMS_DENIED ? &policy->exec_deny : &policy->exec_allow, &spelled,
+    return push_entry(list == PROGRAMS_DENIED ? &policy->exec_deny : &policy->exec_allow, spelled,
                       &source->origin, list == PROGRAMS_OPTIONAL, err);
 }
 
@@ -202,10 +198,10 @@ static void drop_final_slash(char *path)
 int rules_add_path(struct entries *list, const char *text, const struct source *source,
                    struct error *err)
 {
-    cleanup_free char *spelled = NULL;
+    char spelled[PATH_MAX] = "";
     int rc = check_room(list->count, POLICY_LIST_MAX, "paths in this list", err);
 
-    if (rc < 0 || (rc = rules_spell_path(text, source->base, &spelled, err)) < 0)
+    if (rc < 0 || (rc = rules_spell_path(text, source->base, spelled, err)) < 0)
         return rc;
     if (spelled[0] == '$')
         return error_set(err, EINVAL,
@@ -213,16 +209,16 @@ int rules_add_path(struct entries *list, const char *text, const struct source *
                          "it can be written",
                          text);
     drop_final_slash(spelled);
-    return push_entry(list, &spelled, &source->origin, false, err);
+    return push_entry(list, spelled, &source->origin, false, err);
 }
 
 int rules_add_hidden(struct policy *policy, const char *text, const struct origin *origin,
                      struct error *err)
 {
-    cleanup_free char *path = NULL;
+    char path[PATH_MAX] = "./";
     int rc = check_room(policy->hide.count, POLICY_LIST_MAX, "patterns", err);
 
-    if (rc < 0 || (rc = rules_spell_path(text, "", &path, err)) < 0)
+    if (rc < 0 || (rc = rules_spell_path(text, "", path, err)) < 0)
         return rc;
     if (path[0] == '/' || path[0] == '~' || strstr(path, "/../") ||
         strcmp(strrchr(path, '/'), "/..") == 0)
@@ -231,14 +227,14 @@ int rules_add_hidden(struct policy *policy, const char *text, const struct origi
                          ".env and \"**/*.pem\" do; the rest of the host is hidden already",
                          text);
 
-    cleanup_free char *pattern = strdup(strchr(path, '/') + 1);
-    if (pattern && (!pattern[0] || strchr("!~$", pattern[0])))
+    const char *pattern = strchr(path, '/') + 1;
+    if (!pattern[0] || strchr("!~$", pattern[0]))
         return error_set(
             err, EINVAL,
             "\"%.200s\": a pattern names something in the workspace to hide, and "
             "makes no exception; put \\ before a first !, ~ or $ that is part of a name",
             text);
-    return push_entry(&policy->hide, &pattern, origin, false, err);
+    return push_entry(&policy->hide, pattern, origin, false, err);
 }
 
 int rules_check_variable(const char *name, struct error *err)

@@ -4,6 +4,8 @@
 
 #include "policy/policy.h"
 
+#include <limits.h>
+
 #define RULES_WORKSPACE "$WORKSPACE/"
 
 enum program_list {
@@ -37,6 +39,5 @@ int rules_check_variable(const char *name, struct error *err);
 /* Adds to a list in which a repeat means nothing. */
 int rules_add_word(struct strings *list, const char *word, struct error *err);
 
-/* A path as a policy holds it: "~/" for $HOME, and after `base` if relative. The caller frees it.
- */
-int rules_spell_path(const char *text, const char *base, char **out, struct error *err);
+/* A path as a policy holds it: "~/" for $HOME, and after `base` if relative. */
+int rules_spell_path(const char *text, const char *base, char out[PATH_MAX], struct error *err);

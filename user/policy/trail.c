@@ -63,7 +63,7 @@ static int enter_link(struct trail *trail, const char *rest, char pending[PATH_M
 
 int trail_follow(const char *path, struct trail *trail)
 {
-    char pending[PATH_MAX];
+    char pending[PATH_MAX] = "";
     const char *rest = path;
     int moved = 0;
     int rc = 0;

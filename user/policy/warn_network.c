@@ -25,8 +25,6 @@ static const struct {
     const char *host; /* a name or an address */
     const char *what;
 } services[] = {
-    {"metadata.google.internal", METADATA},
-    {"metadata.goog", METADATA},
     {"dns.google", LOOKUPS},
     {"dns.google.com", LOOKUPS},
     {"8.8.8.8", LOOKUPS},
@@ -168,6 +166,8 @@ static const char *guess_service(const struct destination *to)
     for (size_t i = 0; i < ARRAY_SIZE(usual_ports); i++)
         if (to->port_low == usual_ports[i].port || to->port_high == usual_ports[i].port)
             return usual_ports[i].what;
+    if (to->kind == DESTINATION_NAME && fnmatch("metadata.goog*", to->name, 0) == 0)
+        return METADATA;
     /* On a web port, a host that is called a proxy is usually a package mirror. */
     if (to->name && to->port_low != PORT_HTTPS)
         snprintf(label, sizeof(label), "%.*s", (int)strcspn(to->name, "."), to->name);
