@@ -12,6 +12,8 @@ exec:
   allow:
     - git
     - ssh
+    - gettext   # with envsubst, for the messages of git's scripts
+    - envsubst
     - /usr/lib/git-core/
     - /usr/libexec/git-core/
     - /usr/local/libexec/git-core/

@@ -5,4 +5,8 @@ name: python
 description: Python and pip.
 
 exec:
-  allow: [python3, python, pip3, pip]
+  allow: [
+    python3, python, pip3, pip,
+    # pip asks what system this is, and lsb_release is a shell script
+    uname, lsb_release, getopt, cut, tr,
+  ]

@@ -213,6 +213,16 @@ END
     done
 }
 
+@test "policy: an installed policy that the caller cannot read does not give way to the preset" {
+    mkdir -p "$CORDON_ROOT/etc/cordon/policies"
+    chmod 700 "$CORDON_ROOT/etc/cordon"
+    use_test_user
+    run -0 cordon policy check shell
+    echo 'version: 1' >"$CORDON_ROOT/etc/cordon/policies/shell.yaml"
+    run -2 cordon policy check shell
+    assert_contains "$output" 'policies/shell.yaml: Permission denied'
+}
+
 @test "policy: a link that one session plants exposes nothing to the next" {
     mkdir "$TEST_DIR/secret" data
     echo hunter2 >"$TEST_DIR/secret/key"
@@ -233,4 +243,39 @@ END
     policy <<<'"\e[2J": 1'
     run -2 cordon policy check "$POLICY"
     assert_contains "$output" '\x1b[2J'
+}
+
+@test "policy: a path that leads through links is in the session as it was written" {
+    mkdir -p "$HOME/dotfiles" "$TEST_DIR/sockets"
+    echo mine >"$HOME/dotfiles/settings"
+    echo hunter2 >"$HOME/dotfiles/other"
+    ln -s dotfiles/settings "$HOME/.settings"
+    ln -s sockets "$TEST_DIR/alias"
+    background socat "UNIX-LISTEN:$TEST_DIR/sockets/hello,mode=666" 'EXEC:echo hello'
+    wait_until test -S "$TEST_DIR/sockets/hello"
+    policy <<END
+network: {allow: ["unix:$TEST_DIR/alias/hello"]}
+exec: {allow: [sh, cat, ls, socat]}
+files: {read: [~/.settings, /etc/os-release, /etc/localtime]}
+END
+    run -0 session sh -ec "cat ~/.settings; ls ~/dotfiles; socat -u UNIX:$TEST_DIR/alias/hello -
+        cat /etc/os-release"
+    assert_equal "$output" $'mine\nsettings\nhello\n'"$(</etc/os-release)"
+}
+
+@test "policy: a denied name is denied wherever it is installed, in sight of the session or not" {
+    mkdir -p "$HOME/.local/bin"
+    cp /bin/true "$HOME/.local/bin/id"
+    policy <<<'exec: {allow: any, deny: [id]}'
+    run -0 id
+    run -126 session sh -c id
+    assert_event type=exec verdict=deny path=/usr/bin/id
+}
+
+@test "policy: the PATH of env.set is where names are looked up, and the session's own" {
+    mkdir "$TEST_DIR/bin"
+    cp /usr/bin/printenv "$TEST_DIR/bin/mine"
+    policy <<<"env: {set: {PATH: $TEST_DIR/bin}}"$'\nexec: {allow: [mine]}'
+    run -0 session mine PATH
+    assert_equal "$output" "$TEST_DIR/bin"
 }

@@ -4,6 +4,9 @@
 
 load helpers
 
+# shellcheck disable=SC2034
+BATS_TEST_TIMEOUT=300
+
 # uses PRESET...
 uses() {
     local IFS=,
@@ -85,6 +88,17 @@ install_pyenv() {
     assert_event type=exec verdict=deny
     run -0 session -w . --allow-exec '$WORKSPACE/' -- sh -ec 'make -s hello; ./hello'
     assert_equal "${lines[0]}" built
+}
+
+# bats test_tags=slow
+@test "presets: shell, git and c-build are enough to build and commit cordon" {
+    cp -r "$REPO"/{Makefile,.gitignore,bpf,include,user,tools,policies} .
+    uses shell git c-build
+    export GIT_{AUTHOR,COMMITTER}_NAME=tester GIT_{AUTHOR,COMMITTER}_EMAIL=tester@lab.test
+    run -0 session -w . --allow-exec bpftool --allow-exec '$WORKSPACE/' -- sh -ec \
+        'make -s CFLAGS=-O1; git init -q; git add .; git commit -qm built; build/cordon --version'
+    assert_contains "$output" "$(cordon --version)"
+    refute_event verdict=deny
 }
 
 @test "presets: python runs the system's, and pypi installs with it" {

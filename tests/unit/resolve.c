@@ -183,6 +183,13 @@ static void what_a_session_planted_exposes_nothing(void **state)
     desk_put(desk, "work/venv/bin/copy", "");
     assert_finds(desk, "exec: {allow: work/venv/bin/copy}", "run @/work/venv/bin/copy\n");
 
+    /* Nor can it dress the directory above a writable one up as a Python. */
+    desk_put(desk, "app/lib/python3/os.py", "");
+    desk_put(desk, "app/start", "");
+    assert_finds(desk, "exec: {allow: app/start}", "run @/app/start\ntool @/app\n");
+    assert_finds(desk, "exec: {allow: app/start}\nfiles: {write: app/lib}",
+                 "run @/app/start\nwrite @/app/lib\ntool @/app/start\n");
+
     /* A venv that such a link merely passes through stays out. */
     desk_put(desk, "private/pyvenv.cfg", "");
     make_link(desk, "private/bin/sh", "/bin/sh");

@@ -262,7 +262,7 @@ static int assume_ports(const struct parts *parts, enum destination_use use,
     return 0;
 }
 
-static bool is_https_port(const struct destination *to)
+bool destination_is_https(const struct destination *to)
 {
     return to->protocols == PROTOCOL_TCP && to->port_low == PORT_HTTPS &&
            to->port_high == PORT_HTTPS;
@@ -280,7 +280,7 @@ static int parse_service(const struct parts *parts, enum destination_use use,
     if (rc < 0 || use == DESTINATION_TO_DENY)
         return rc;
     if (out->name)
-        out->tls = (scheme && scheme->tls) || is_https_port(out);
+        out->tls = (scheme && scheme->tls) || destination_is_https(out);
     else if (scheme && scheme->tls && !scheme->port && use == DESTINATION_TO_ALLOW)
         return error_set(err, EINVAL,
                          "tls:// checks a server's name, and this has none; use tcp://");
@@ -353,49 +353,4 @@ int destination_parse(const char *text, enum destination_use use, struct destina
 void destination_free(struct destination *destination)
 {
     free(take_pointer(&destination->name));
-}
-
-static void format_host(const struct destination *to, struct buffer *out)
-{
-    const bool v4 = address_is_v4(&to->network);
-    char text[INET6_ADDRSTRLEN];
-
-    if (to->kind != DESTINATION_NETWORK) {
-        buffer_puts(out, to->kind == DESTINATION_WILDCARD ? "*." : "");
-        buffer_puts(out, to->name ?: "localhost");
-        return;
-    }
-    buffer_puts(out, v4 ? "" : "[");
-    buffer_puts(out, address_format(&to->network, text));
-    if (to->prefix != 128)
-        buffer_printf(out, "/%d", to->prefix - (v4 ? ADDRESS_V4_PREFIX : 0));
-    buffer_puts(out, v4 ? "" : "]");
-}
-
-void destination_format(const struct destination *destination, enum destination_use use,
-                        struct buffer *out)
-{
-    const struct destination *to = destination;
-    const bool deny = use == DESTINATION_TO_DENY;
-    const bool every_port = to->port_low == 0;
-
-    if (to->kind == DESTINATION_UNIX) {
-        buffer_printf(out, "unix:%s", to->name);
-        return;
-    }
-    if (to->protocols == PROTOCOL_UDP)
-        buffer_puts(out, "udp://");
-    else if (deny && to->protocols == PROTOCOL_TCP)
-        buffer_puts(out, "tcp://");
-    else if (to->tls && !is_https_port(to))
-        buffer_puts(out, "tls://");
-    format_host(to, out);
-    if (deny ? every_port : use == DESTINATION_TO_ALLOW && to->name && is_https_port(to))
-        return;
-    if (every_port)
-        buffer_puts(out, ":*");
-    else if (to->port_low == to->port_high)
-        buffer_printf(out, ":%u", to->port_low);
-    else
-        buffer_printf(out, ":%u-%u", to->port_low, to->port_high);
 }

@@ -16,5 +16,7 @@ void destination_free(struct destination *destination);
 /* The one spelling of its meaning, which parses back to it for the same use. */
 void destination_format(const struct destination *destination, enum destination_use use,
                         struct buffer *out);
+/* Whether it is TCP 443 and nothing more. */
+bool destination_is_https(const struct destination *to);
 /* A port from 1 to 65535. */
 int destination_parse_port(const char *text, uint16_t *port, struct error *err);

@@ -188,6 +188,20 @@ int expose_check_denied_sockets(const struct survey *survey, struct error *err)
     return rc;
 }
 
+/* A runtime is known by files such as lib/python3/os.py, which a session could have put there. */
+static bool may_be_forged(const struct survey *survey, const char *root)
+{
+    char above[PATH_MAX];
+
+    for (size_t i = 0; i < survey->writable.count; i++) {
+        path_format(above, "%s", survey->writable.items[i]);
+        for (int depth = 0; depth < INSTALLATION_MARK_DEPTH; depth++, trail_go_up(above))
+            if (strcmp(above, root) == 0)
+                return true;
+    }
+    return false;
+}
+
 /* Returns 1 if `path` lies in an installation that may be exposed, and now is. */
 static int add_installation(struct survey *survey, const char *path, bool chosen,
                             const struct origin *origin, struct error *err)
@@ -196,6 +210,7 @@ static int add_installation(struct survey *survey, const char *path, bool chosen
     const enum installation_kind kind = installation_find(path, survey->home, root);
 
     if (kind == INSTALLATION_NONE || (chosen && kind != INSTALLATION_RUNTIME) ||
+        (kind == INSTALLATION_RUNTIME && may_be_forged(survey, root)) ||
         survey_refusal(survey, root))
         return 0;
     return add(survey, EXPOSURE_TOOL, root, root, origin, err) ?: 1;

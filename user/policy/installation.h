@@ -9,6 +9,10 @@ enum installation_kind {
     INSTALLATION_RUNTIME, /* one version of Python or Node */
 };
 
+enum {
+    INSTALLATION_MARK_DEPTH = 3 /* how far below its root the files lie that give one away */
+};
+
 /* The nearest installation at or above `path`, which is free of links. It is never a directory
  * that holds `home`, another user's home, or ~/.local. */
 enum installation_kind installation_find(const char *path, const char *home, char root[PATH_MAX]);

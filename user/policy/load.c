@@ -1,4 +1,4 @@
-/* Finds and reads a policy's files. All of it runs with the caller's rights. */
+/* Finds and reads a policy's files. Every file is opened with the caller's rights. */
 #include "policy/policy.h"
 
 #include "base/cleanup.h"
@@ -90,16 +90,22 @@ static int fail_unknown_name(const struct places *places, const char *name, stru
                      name, name, names.size ? names.data : "(none is installed)");
 }
 
-/* An installed policy that cannot be read must not give way to the preset of its name. */
-static int find_named(const struct places *places, const char *name, char path[PATH_MAX],
+/* An installed policy that the caller cannot see must not give way to the preset of its name, so
+ * whether there is one is settled with the process's own rights. `name` has no slash. */
+static int find_named(const struct request *request, const char *name, char path[PATH_MAX],
                       struct error *err)
 {
+    const struct places *places = &request->places;
     struct stat status;
 
-    if (path_format(path, "%s/policies/%s.yaml", places->etc, name) == 0 &&
-        (lstat(path, &status) == 0 || (errno != ENOENT && errno != ENAMETOOLONG)))
-        return 0;
-    if (path_format(path, "%s/%s.yaml", places->presets, name) == 0 && stat(path, &status) == 0)
+    caller_leave(&request->caller);
+    const bool installed = path_format(path, "%s/policies/%s.yaml", places->etc, name) == 0 &&
+                           lstat(path, &status) == 0;
+    const int rc = caller_enter(&request->caller, err);
+    if (rc < 0 || installed)
+        return rc;
+    if (path_format(path, "%s/%s.yaml", places->presets, name) == 0 &&
+        (stat(path, &status) == 0 || errno == EACCES))
         return 0;
     return fail_unknown_name(places, name, err);
 }
@@ -191,7 +197,7 @@ static int locate_include(struct sheet *sheet, const char *name, char path[PATH_
 {
     const struct loading *loading = sheet->loading;
     char spelled[PATH_MAX];
-    int rc = is_path(name) ? 0 : find_named(&loading->request->places, name, path, err);
+    int rc = is_path(name) ? 0 : find_named(loading->request, name, path, err);
 
     if (rc < 0 || (rc = rules_spell_path(is_path(name) ? name : path, sheet->includer->base,
                                          spelled, err)) < 0)
@@ -256,7 +262,7 @@ static int load(struct loading *loading, const char *name, struct error *err)
     if (!name[0])
         return error_set(err, EINVAL, "the policy's name is empty; give a file or a preset");
     /* A name never means a file in the current directory, where a session may have put one. */
-    int rc = !is_path(name) ? find_named(&request->places, name, path, err) : 0;
+    int rc = !is_path(name) ? find_named(request, name, path, err) : 0;
     if (rc < 0)
         return rc;
     if (is_path(name) && path_format(path, "%s%s%s", name[0] == '/' ? "" : request->directory,

@@ -10,7 +10,7 @@ enum {
     SCHEMA_VERSION = 1
 };
 
-/* Adds one file's keys to the reading's policy, its includes first. */
+/* Adds one file's keys to the policy, its includes first. */
 int schema_read(struct reading *reading, const struct node *root, struct error *err);
 
 /* The value of `credentials`, and the words for what it holds; in schema_credentials.c. */

@@ -42,7 +42,7 @@ const char *survey_writable_root(const struct survey *survey, const char *path);
 /* The first link of the trail that lies in a writable directory, if the trail ends outside that
  * directory; else NULL. */
 const char *survey_stray_link(const struct survey *survey, const struct trail *trail);
-/* Whether every session of this survey sees `path` with no exposure. */
+/* Whether the session sees `path` with no exposure. */
 bool survey_is_present(const struct survey *survey, const char *path);
 /* Why `path` can never be exposed, or NULL. */
 const char *survey_refusal(const struct survey *survey, const char *path);
