@@ -1,4 +1,8 @@
-"""Runs and times commands in the lab, with and without cordon."""
+"""Runs and times commands in the lab, with and without cordon.
+
+Every command gets a process session of its own. cordon's always has one, and the scheduler's
+autogrouping would otherwise give it a larger share of a busy machine than its baseline.
+"""
 
 import json
 import os
@@ -23,7 +27,7 @@ def wall_seconds(command: Sequence[str]) -> float:
     quiet = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in (0, 1)]
     environment = dict(os.environ)
     began = time.perf_counter()
-    pid = os.posix_spawnp(command[0], list(command), environment, file_actions=quiet)
+    pid = os.posix_spawnp(command[0], list(command), environment, file_actions=quiet, setsid=True)
     status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     elapsed = time.perf_counter() - began
     if status != 0:
@@ -32,7 +36,7 @@ def wall_seconds(command: Sequence[str]) -> float:
 
 
 def printed_number(command: Sequence[str]) -> float:
-    return float(subprocess.check_output(command, stdin=subprocess.DEVNULL))
+    return float(subprocess.check_output(command, stdin=subprocess.DEVNULL, start_new_session=True))
 
 
 def last_record() -> list[dict[str, object]]:
