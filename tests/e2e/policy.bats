@@ -80,8 +80,7 @@ END
     run -0 control curl -sS "http://$DECOY/"
     local rules
     for rules in "allow: [203.0.113.0/24:80], deny: [$DECOY]" \
-        "allow: [$DECOY:80], deny: [203.0.113.0/24]" \
-        "allow: [decoy.test:80], deny: [203.0.113.0/24]"; do
+        "allow: [$DECOY:80], deny: [203.0.113.0/24]"; do
         policy <<<"network: {$rules}"$'\nexec: {allow: [curl]}'
         run -1 cordon policy explain "$POLICY" "$DECOY:80"
         assert_contains "$output" 'by the deny rule'
@@ -95,6 +94,27 @@ END
         assert_event type=dns verdict=deny host=decoy.test
     done
     assert_decoy_saw_nothing
+}
+
+@test "policy: a denied address stays denied when a declared name leads to it" {
+    policy <<<$'network: {allow: [v4.lab.test:80]}\nexec: {allow: [curl]}'
+    run -0 session curl -sS http://v4.lab.test/
+    policy <<<"network: {allow: [v4.lab.test:80], deny: [$WEB]}"$'\nexec: {allow: [curl]}'
+    run -7 session curl -sS http://v4.lab.test/
+    assert_event type=connect verdict=deny address="$WEB"
+}
+
+@test "policy: a session starts with the most network rules, and the last one works" {
+    {
+        printf 'exec: {allow: [curl]}\nnetwork:\n  allow:\n'
+        seq -f '    - h%g.lab.test' 9999
+        seq -f '    - "[2001:db8:2::%g]:1025-65000"' 0 9999
+        echo '    - api.lab.test'
+    } | policy
+    run -0 session curl -sS https://api.lab.test/
+    assert_contains "$output" 'hello from api.lab.test'
+    run -125 session --allow-net www.lab.test -- curl -sS https://api.lab.test/
+    assert_contains "$output" 'more than 20000 network rules'
 }
 
 @test "policy: a file saved on Windows, with a pasted URL, works like the clean one" {
