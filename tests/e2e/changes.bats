@@ -25,14 +25,14 @@ round() {
 
 # bats test_tags=kernel
 @test "random changes as root: apply and git apply give the tree that they give outside" {
-    shell_policy "files: {read: [$PROGRAMS]}"
+    policy <<<'exec: {allow: [churn]}'
     for ((seed = 1; seed <= ROUNDS / LAB_SLOWDOWN + 1; seed++)); do
         round "$seed" 200
     done
 }
 
 @test "random changes through sudo: apply and git apply give the tree that they give outside" {
-    shell_policy "files: {read: [$PROGRAMS]}"
+    policy <<<'exec: {allow: [churn]}'
     use_test_user
     for ((seed = 5001; seed <= 5000 + ROUNDS; seed++)); do
         round "$seed" 500
@@ -41,7 +41,7 @@ round() {
 }
 
 @test "random changes over a chain of resumed sessions add up" {
-    shell_policy "files: {read: [$PROGRAMS]}"
+    policy <<<'exec: {allow: [churn]}'
     churn 7 300
     use_test_user
     cp -a . "$TEST_DIR/outside"

@@ -3,6 +3,9 @@
 
 load workspace
 
+# The last test builds cordon twice.
+export BATS_TEST_TIMEOUT=600
+
 # bats test_tags=kernel
 @test "disposable: the host's files never change, and one line says how to keep the changes" {
     put keep one && put gone two && put dir/file three
@@ -234,13 +237,15 @@ load workspace
     git -C "$REPO" rev-parse HEAD >/dev/null || skip "this copy of cordon has no git history"
     local outside=$TEST_DIR/outside original=$TEST_DIR/original
     local work='echo "/* edited */" >>user/base/tree.c; git mv LICENSE COPYING
-        make -s CFLAGS=-O0 LIB_SOURCES="$(echo user/base/*.c)" PACKAGES=jansson build/unit/tree
-        build/unit/tree; git commit -qam "Edit a file"'
-    git clone -q --depth 1 "file://$REPO" . && cp -a . "$outside" && cp -a . "$original"
-    (cd "$outside" && sh -ec "$work")
+        make -s -j2 CFLAGS=-O0 all build/unit/match
+        build/unit/match; git commit -qam "Edit a file"'
+    git clone -q --depth 1 "file://$REPO" . && cp -a . "$original"
+    # The work outside is done at the same path, which goes into debugging information.
+    sh -ec "$work"
+    mv "$WORK" "$outside" && cp -a "$original" "$WORK" && cd "$WORK"
     policy <<'END'
 include: [shell, git, c-build]
-exec: {allow: [$WORKSPACE/]}
+exec: {allow: [bpftool, $WORKSPACE/]}
 END
     run -0 inside "$work"
     assert_contains "$output" PASSED
