@@ -47,10 +47,10 @@ run_nested() {
 }
 
 @test "lab: the decoy logs a request to any of its addresses and names" {
-    local host
-    for host in "$DECOY" "[$DECOY6]" "$DECOY_PRIVATE" decoy.lab.test; do
+    local server
+    for server in "$DECOY" "[$DECOY6]" "$DECOY_PRIVATE" decoy.lab.test; do
         : >"$LAB/log/decoy"
-        run -0 curl -sS "http://$host/"
+        run -0 curl -sS "http://$server/"
         assert_edge_crossed
         run ! assert_decoy_saw_nothing
         assert_contains "$output" 'the decoy saw'
