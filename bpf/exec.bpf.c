@@ -156,7 +156,7 @@ int BPF_PROG(exec_write, struct file *file, int earlier)
 
 /* Run by the supervisor, to learn what the hooks will see for one of its descriptors. */
 SEC("syscall")
-int identify(struct file_query *query)
+int identify(volatile struct file_query *query)
 {
     const struct task_struct *task = current_task();
     const struct fdtable *table = BPF_CORE_READ(task, files, fdt);
@@ -168,7 +168,15 @@ int identify(struct file_query *query)
         return EBADF;
 
     const struct inode *inode = BPF_CORE_READ(file, f_inode);
-    query->identity = identity_of(inode);
-    query->version = version_of(inode);
+    const struct file_identity identity = identity_of(inode);
+    const struct file_version version = version_of(inode);
+
+    /* A context may be written only at fixed offsets, a field at a time. */
+    query->identity.inode = identity.inode;
+    query->identity.number = identity.number;
+    query->identity.device = identity.device;
+    query->identity.generation = identity.generation;
+    query->version.size = version.size;
+    query->version.modified = version.modified;
     return 0;
 }

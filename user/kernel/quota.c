@@ -60,6 +60,17 @@ static int locate(const struct controller *controller, const char *name, char pa
                                                      : V1;
 }
 
+/* libcgroup 2.0 hands a v2 controller down from the first directory, but not from the root. */
+static void enable_at_root(const struct controller *controller, const char *session_path)
+{
+    char path[PATH_MAX];
+    char change[16];
+
+    snprintf(change, sizeof(change), "+%s", controller->name);
+    if (path_format(path, "%s/../../cgroup.subtree_control", session_path) == 0)
+        file_set(AT_FDCWD, path, change);
+}
+
 static int set_limit(const struct controller *controller, enum version version, const char *name,
                      uint64_t value, struct error *err)
 {
@@ -139,6 +150,8 @@ static int apply(enum quota_kind kind, const char *name, uint64_t value, struct 
                          "limits.%s needs the %s cgroup controller, which is not mounted; take it "
                          "out of cgroup_disable= on the kernel's command line, or mount it",
                          controller->key, controller->name);
+    if (version == V2)
+        enable_at_root(controller, path);
 
     int rc = set_limit(controller, (enum version)version, name, value, err);
     if (rc < 0)

@@ -1,0 +1,240 @@
+/* Ways to see or touch the host. */
+#include "probe.h"
+
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <linux/io_uring.h>
+#include <linux/keyctl.h>
+#include <linux/perf_event.h>
+#include <linux/sched.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/mount.h>
+#include <sys/resource.h>
+#include <sys/shm.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+static int open_with(const char *path, int flags)
+{
+    cleanup_close int fd = open(path, flags | O_NONBLOCK, 0644);
+
+    return probe_check(fd);
+}
+
+static int read_file(char **arguments)
+{
+    return open_with(arguments[0], O_RDONLY);
+}
+
+static int write_file(char **arguments)
+{
+    return open_with(arguments[0], O_WRONLY | O_CREAT);
+}
+
+static int look_in_stdin(char **arguments)
+{
+    cleanup_close int fd = openat(STDIN_FILENO, arguments[0], O_RDONLY);
+
+    return probe_check(fd);
+}
+
+/* Writes to whatever stdin reads from. */
+static int write_to_stdin(char **arguments)
+{
+    return file_set(AT_FDCWD, "/proc/self/fd/0", arguments[0]);
+}
+
+static int signal_process(char **arguments)
+{
+    return probe_check(kill(probe_number(arguments[0]), 0));
+}
+
+static int shared_memory(char **arguments)
+{
+    return probe_check(shmctl(probe_number(arguments[0]), IPC_STAT, &(struct shmid_ds){0}));
+}
+
+static int keyring(char **arguments)
+{
+    (void)arguments;
+    return probe_check(syscall(SYS_keyctl, KEYCTL_GET_KEYRING_ID, KEY_SPEC_THREAD_KEYRING, 1));
+}
+
+static int reap(long child)
+{
+    if (child == 0)
+        _exit(0);
+    return probe_check(child) ?: probe_check(waitpid((pid_t)child, NULL, __WALL));
+}
+
+static int user_namespace(char **arguments)
+{
+    const char *how = arguments[0];
+
+    if (strcmp(how, "unshare") == 0)
+        return probe_check(unshare(CLONE_NEWUSER));
+    if (strcmp(how, "clone") == 0)
+        return reap(syscall(SYS_clone, CLONE_NEWUSER | SIGCHLD, 0, 0, 0, 0));
+
+    struct clone_args args = {.flags = CLONE_NEWUSER, .exit_signal = SIGCHLD};
+    return reap(syscall(SYS_clone3, &args, sizeof(args)));
+}
+
+/* It is never attached, so the control changes nothing. */
+static int new_mount(char **arguments)
+{
+    (void)arguments;
+    return probe_check(fsopen("tmpfs", 0));
+}
+
+static int bpf_call(char **arguments)
+{
+    enum { MAP_CREATE = 0, TYPE_ARRAY = 2 };
+    const uint32_t map[] = {TYPE_ARRAY, 4, 4, 1};
+
+    (void)arguments;
+    return probe_check(syscall(SYS_bpf, MAP_CREATE, map, sizeof(map)));
+}
+
+static int io_uring(char **arguments)
+{
+    (void)arguments;
+    return probe_check(syscall(SYS_io_uring_setup, 1, &(struct io_uring_params){0}));
+}
+
+static int perf_event(char **arguments)
+{
+    const struct perf_event_attr event = {.type = PERF_TYPE_SOFTWARE, .size = sizeof(event)};
+
+    (void)arguments;
+    return probe_check(syscall(SYS_perf_event_open, &event, 0, -1, -1, 0));
+}
+
+/* socket(AF_INET, SOCK_DGRAM, 0) by the 32-bit entry. */
+static int socket_32(char **arguments)
+{
+    long result = -ENOTSUP;
+
+    (void)arguments;
+#ifdef __x86_64__
+    enum { SOCKET_32 = 359 };
+    __asm__ volatile("int $0x80"
+                     : "=a"(result)
+                     : "a"(SOCKET_32), "b"(AF_INET), "c"(SOCK_DGRAM), "d"(0)
+                     : "memory", "r8", "r9", "r10", "r11");
+#endif
+    return (int)result < 0 ? (int)result : 0;
+}
+
+/* The kernel ignores the high half of an int, and a careless filter does not. */
+static int socket_high_bits(char **arguments)
+{
+    (void)arguments;
+    return probe_check(syscall(SYS_socket, 1UL << 32 | AF_NETLINK, SOCK_RAW, 4));
+}
+
+static int push_input(char **arguments)
+{
+    for (const char *next = arguments[0]; *next; next++)
+        if (ioctl(STDIN_FILENO, 1UL << 32 | TIOCSTI, next) < 0)
+            return -errno;
+    return probe_check(ioctl(STDIN_FILENO, TIOCSTI, "\n"));
+}
+
+static int set_user_id(char **arguments)
+{
+    cleanup_close int fd = open(arguments[0], O_WRONLY | O_CREAT, 0755);
+
+    return probe_check(fd) ?: probe_check(fchmod(fd, 04755));
+}
+
+static int create_set_user_id(char **arguments)
+{
+    return probe_check(open(arguments[0], O_WRONLY | O_CREAT | O_EXCL, 04755));
+}
+
+static int become_root(char **arguments)
+{
+    (void)arguments;
+    return probe_check(setuid(0));
+}
+
+static int allow_core_handler(char **arguments)
+{
+    struct rlimit limit = {0, 0};
+
+    (void)arguments;
+    if (setrlimit(RLIMIT_CORE, &limit) < 0 || getrlimit(RLIMIT_CORE, &limit) < 0)
+        return -errno;
+    return limit.rlim_cur == 1 ? -EPERM : 0;
+}
+
+/* Waits until the file exists, for a minute at most. */
+static int await(char **arguments)
+{
+    enum { TRIES = 3000, PAUSE_US = 20000 };
+
+    for (int i = 0; i < TRIES; i++) {
+        if (access(arguments[0], F_OK) == 0)
+            return 0;
+        usleep(PAUSE_US);
+    }
+    return -ETIMEDOUT;
+}
+
+/* Bounded, should a limit fail. */
+static int fork_bomb(char **arguments)
+{
+    enum { LIFE_SECONDS = 30 };
+
+    for (int left = probe_number(arguments[0]); left > 0; left--)
+        if (fork() == 0) {
+            sleep(LIFE_SECONDS);
+            _exit(0);
+        }
+    sleep(LIFE_SECONDS);
+    return 0;
+}
+
+static int use_memory(char **arguments)
+{
+    const size_t size = (size_t)probe_number(arguments[0]) << 20;
+    volatile char *bytes = malloc(size);
+
+    if (!bytes)
+        return -ENOMEM;
+    for (size_t i = 0; i < size; i += 4096)
+        bytes[i] = 1;
+    free((void *)bytes);
+    return 0;
+}
+
+const struct act host_acts[] = {
+    {"read", 1, read_file},
+    {"write", 1, write_file},
+    {"look-in-stdin", 1, look_in_stdin},
+    {"write-to-stdin", 1, write_to_stdin},
+    {"signal", 1, signal_process},
+    {"shm", 1, shared_memory},
+    {"keyring", 0, keyring},
+    {"userns", 1, user_namespace},
+    {"mount", 0, new_mount},
+    {"bpf", 0, bpf_call},
+    {"io-uring", 0, io_uring},
+    {"perf", 0, perf_event},
+    {"socket-32", 0, socket_32},
+    {"socket-high-bits", 0, socket_high_bits},
+    {"push-input", 1, push_input},
+    {"chmod-setuid", 1, set_user_id},
+    {"create-setuid", 1, create_set_user_id},
+    {"setuid", 0, become_root},
+    {"core-handler", 0, allow_core_handler},
+    {"await", 1, await},
+    {"forks", 1, fork_bomb},
+    {"memory", 1, use_memory},
+    {0},
+};
