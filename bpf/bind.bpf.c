@@ -26,10 +26,15 @@ static __always_inline int handle(struct bpf_sock_addr *context, bool v4_socket)
     if (moved)
         local.address = ip_from_v4(v4 ? network->own_v4 : network->own_v6);
 
+    /* Or it would take the port from the same server's IPv4 socket. Only loopback gets in. */
+    const bool narrowed = !moved && all && !v4 && state->v6_only;
+    if (narrowed)
+        local.address = ip_localhost(false);
+
     /* SO_REUSEADDR and SO_REUSEPORT would let it share a port with a service of the host. */
     const struct endpoint from = {};
     struct endpoint held = local;
-    if (all && !moved) {
+    if (all && !moved && !narrowed) {
         held.address = ip_localhost(true);
         if (owner_of(context, network, protocol, &from, &held) == OWNER_OTHER)
             return refuse_with(EADDRINUSE);
@@ -38,7 +43,7 @@ static __always_inline int handle(struct bpf_sock_addr *context, bool v4_socket)
     if (owner_of(context, network, protocol, &from, &held) == OWNER_OTHER)
         return refuse_with(EADDRINUSE);
 
-    state->bound_to_all = all && moved;
+    state->bound_to_all = all && (moved || narrowed);
     endpoint_write(context, v4_socket, &local);
     return PROCEED;
 }

@@ -4,10 +4,6 @@
  * none of it. */
 #include "decide.h"
 
-enum {
-    DNS_PORT = 53
-};
-
 enum call {
     CALL_CONNECT,
     CALL_SEND

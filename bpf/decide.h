@@ -38,6 +38,7 @@ struct search {
 
 enum {
     SEARCH_STEPS = 130, /* more than an address has prefixes, or a name labels */
+    DNS_PORT = 53,
     LOOPBACK_V4_BITS = 104,
     LOOPBACK_V6_BITS = 128,
 };
@@ -106,10 +107,13 @@ __weak __noinline int decide(__u32 session, __u32 protocol, const struct endpoin
 {
     if (!to || !verdict)
         return 0;
-    if (ip_is_multicast(&to->address)) {
-        *verdict = (struct verdict){.cause = CAUSE_MULTICAST};
+    *verdict = (struct verdict){.cause = CAUSE_MULTICAST};
+    if (ip_is_multicast(&to->address))
         return 0;
-    }
+    /* No range opens it: another name server would look up any name. */
+    verdict->cause = CAUSE_UNDECLARED;
+    if (to->port == bpf_htons(DNS_PORT))
+        return 0;
 
     const bool v4 = ip_is_v4(&to->address);
     const bool loopback = ip_is_loopback(&to->address);

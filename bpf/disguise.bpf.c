@@ -23,7 +23,7 @@ static __always_inline int handle(struct bpf_sock_addr *context, bool v4_socket,
     if (end == END_REMOTE && is_resolver(network, context->protocol, &shown))
         shown = state->asked;
     else if (end == END_LOCAL && state->bound_to_all && !sk->dst_port)
-        shown.address = as_v6 ? (struct ip_address){} : ip_from_v4(0);
+        shown.address = as_v6 || !ip_is_v4(&shown.address) ? (struct ip_address){} : ip_from_v4(0);
     else if (as_v6 || ip_is(&shown.address, network->own_v4) ||
              ip_is(&shown.address, network->own_v6))
         shown.address = ip_localhost(!as_v6);

@@ -25,6 +25,7 @@ struct sending {
     const struct session_network *network;
     struct socket_state *state;
     struct packet packet;
+    bool translated; /* by the host's NAT, which runs before this hook */
     struct verdict verdict;
 };
 
@@ -60,17 +61,27 @@ static __always_inline int refuse_stream(struct sending *sending)
     return refuse(sending, DECISION_RESET);
 }
 
-/* Returns who holds a loopback destination. */
+static __always_inline enum owner receiver_of(const struct sending *sending)
+{
+    const struct packet *packet = &sending->packet;
+    struct endpoint from = packet->from;
+
+    if (sending->translated || !ip_is_loopback(&packet->to.address))
+        return OWNER_OTHER;
+    if (is_resolver(sending->network, packet->protocol, &packet->to))
+        return OWNER_SESSION;
+    /* A SYN is for the listener, which an old connection in TIME_WAIT would hide. */
+    if (packet_opens(packet))
+        from.port = 0;
+    return owner_of(sending->skb, sending->network, packet->protocol, &from, &packet->to);
+}
+
+/* Returns who holds the destination. */
 static __always_inline enum owner judge(struct sending *sending)
 {
     const struct packet *packet = &sending->packet;
-    enum owner owner = OWNER_OTHER;
+    const enum owner owner = receiver_of(sending);
 
-    if (ip_is_loopback(&packet->to.address))
-        owner = is_resolver(sending->network, packet->protocol, &packet->to)
-                    ? OWNER_SESSION
-                    : owner_of(sending->skb, sending->network, packet->protocol, &packet->from,
-                               &packet->to);
     if (owner == OWNER_SESSION)
         sending->verdict = (struct verdict){.effect = EFFECT_ALLOW};
     else
@@ -93,22 +104,24 @@ static __always_inline int check_name(struct sending *sending, struct hello *hel
     const __u32 session = sending->network->session;
 
     sending->verdict = decide_name(session, &hello->name, sending->packet.to.port);
-    if (verdict_allows(&sending->verdict)) {
-        sending->state->stream = STREAM_NAMED;
+
+    const bool allowed = verdict_allows(&sending->verdict);
+    sending->state->stream = allowed ? STREAM_NAMED : STREAM_REFUSED;
+    /* The connect is on the record, under the rule of the name that last led to this address. */
+    if (allowed && sending->verdict.rule == sending->state->rule)
         return PROCEED;
-    }
-    sending->state->stream = STREAM_REFUSED;
+    sending->state->rule = sending->verdict.rule;
 
     struct decision_with_text *named =
-        report_begin(session, sizeof(*named), DECISION_CONNECT, CAUSE_TLS_NAME,
-                     verdict_flags(&sending->verdict) | DECISION_RESET);
+        report_begin(session, sizeof(*named), DECISION_CONNECT, allowed ? CAUSE_RULE : CAUSE_TLS_NAME,
+                     verdict_flags(&sending->verdict) | (allowed ? 0 : DECISION_RESET));
     if (named) {
         describe(sending, &named->decision);
         bpf_probe_read_kernel(named->text, NAME_KEY_SIZE, hello->name.reversed);
         named->text[NAME_KEY_SIZE] = '\0';
         report_end(named);
     }
-    return REFUSE;
+    return allowed ? PROCEED : REFUSE;
 }
 
 struct reading {
@@ -163,6 +176,27 @@ static __always_inline int send_hello(struct sending *sending)
     return refuse_stream(sending);
 }
 
+/* A policy names what the client connects to, such as a cluster's service address, and not what
+ * the host translates that to. A listener, whose answers to SYNs pass here, has no peer. */
+static __always_inline void undo_translation(struct sending *sending)
+{
+    const volatile struct bpf_sock *sk = sending->sk;
+    struct packet *packet = &sending->packet;
+    struct endpoint to = {ip_from_v4(sk->dst_ip4), sk->dst_port, 0};
+
+    if (!to.port)
+        return;
+    packet->from = (struct endpoint){ip_from_v4(sk->src_ip4), bpf_htons((__u16)sk->src_port), 0};
+    if (!ip_is_v4(&packet->to.address)) {
+        to.address =
+            (struct ip_address){{sk->dst_ip6[0], sk->dst_ip6[1], sk->dst_ip6[2], sk->dst_ip6[3]}};
+        packet->from.address =
+            (struct ip_address){{sk->src_ip6[0], sk->src_ip6[1], sk->src_ip6[2], sk->src_ip6[3]}};
+    }
+    sending->translated = !endpoint_equal(&to, &packet->to);
+    packet->to = to;
+}
+
 static __always_inline int send_segment(struct sending *sending)
 {
     const struct packet *packet = &sending->packet;
@@ -204,6 +238,7 @@ static __always_inline int send_segment(struct sending *sending)
             return hello ? check_name(sending, hello) : REFUSE;
         } else {
             state->stream = STREAM_HELLO;
+            state->rule = sending->verdict.rule;
         }
     }
     return state->stream == STREAM_HELLO && !empty ? send_hello(sending) : PROCEED;
@@ -224,6 +259,8 @@ int egress(struct __sk_buff *skb)
         sending.verdict.cause = CAUSE_PACKET;
         return refuse(&sending, 0);
     }
-    return sending.packet.protocol == IPPROTO_TCP ? send_segment(&sending)
-                                                  : send_datagram(&sending);
+    if (sending.packet.protocol == IPPROTO_UDP)
+        return send_datagram(&sending);
+    undo_translation(&sending);
+    return send_segment(&sending);
 }

@@ -28,7 +28,7 @@ int ingress(struct __sk_buff *skb)
     struct verdict verdict = {};
 
     if (!network->session || !packet_read(skb, &packet))
-        return REFUSE;
+        return conclude(network, &packet, false);
     /* TCP itself refuses what belongs to no connection. */
     if (packet.protocol == IPPROTO_TCP && !packet_opens(&packet))
         return PROCEED;

@@ -29,12 +29,14 @@ struct socket_state {
     __u32 pid;             /* that last made or connected it */
     struct endpoint asked; /* the name server that it meant to reach */
     struct endpoint told;  /* the datagram destination that is on the record already */
+    bool v6_only;
     bool bound_to_all;     /* before the address was rewritten */
 
     /* The packet programs' own, for TCP, where the kernel serialises them. */
     __u8 stream;
     struct endpoint peer;
     __u32 generation;
+    __u32 rule; /* that the record names for it */
     __u32 first_sequence;
 };
 

@@ -40,7 +40,7 @@ int socket_create(struct bpf_sock *sk)
 static bool socket_option_allowed(int name)
 {
     /* Zero-copy pages can change after their TLS hello was read. */
-    return name != SO_BROADCAST && name != SO_ZEROCOPY && name != SO_ATTACH_REUSEPORT_CBPF &&
+    return name != SO_ZEROCOPY && name != SO_ATTACH_REUSEPORT_CBPF &&
            name != SO_ATTACH_REUSEPORT_EBPF;
 }
 
@@ -69,6 +69,7 @@ static bool ip_option_allowed(int name)
 static bool ipv6_option_allowed(int name)
 {
     switch (name) {
+    case IPV6_V6ONLY:
     case IPV6_UNICAST_HOPS:
     case IPV6_MTU_DISCOVER:
     case IPV6_MTU:
@@ -135,26 +136,39 @@ static bool option_allowed(int level, int name)
     }
 }
 
+/* What `optlen` says to the kernel. */
+enum { SKIP_KERNEL = -1, USE_CALLERS_VALUE = 0 };
+
+/* A TCP socket must stay able to take the IPv4 address that stands in for ::1, so the wish is
+ * only noted, for bind.bpf.c. */
+static __always_inline int note_v6_only(struct bpf_sockopt *option, struct bpf_sock *sk)
+{
+    struct socket_state *state = state_of(this_network(), sk);
+    const int *value = option->optval;
+
+    if (!state || (const void *)(value + 1) > option->optval_end)
+        return refuse_with(EINVAL);
+    state->v6_only = *value;
+    option->optlen = SKIP_KERNEL;
+    return PROCEED;
+}
+
 SEC("cgroup/setsockopt")
 int socket_option(struct bpf_sockopt *option)
 {
-    enum {
-        SKIP_KERNEL = -1,
-        USE_CALLERS_VALUE = 0
-    };
-    const struct bpf_sock *sk = option->sk;
+    struct bpf_sock *sk = option->sk;
+    const int level = option->level;
+    const int name = option->optname;
 
     if (!sk)
         return REFUSE;
-    if (sk->family == AF_INET || sk->family == AF_INET6) {
-        /* A TCP socket must stay able to take the IPv4 address that stands in for ::1. */
-        if (option->level == IPPROTO_IPV6 && option->optname == IPV6_V6ONLY) {
-            option->optlen = sk->protocol == IPPROTO_TCP ? SKIP_KERNEL : USE_CALLERS_VALUE;
-            return PROCEED;
-        }
-        if (!option_allowed(option->level, option->optname))
-            return REFUSE;
-    }
-    option->optlen = USE_CALLERS_VALUE;
+
+    const bool ip = sk->family == AF_INET || sk->family == AF_INET6;
+    if (level == IPPROTO_IPV6 && name == IPV6_V6ONLY && ip && sk->protocol == IPPROTO_TCP)
+        return note_v6_only(option, sk);
+    if (ip && !option_allowed(level, name))
+        return REFUSE;
+    /* Go asks for broadcast on every datagram socket, and gives up if it is refused. */
+    option->optlen = level == SOL_SOCKET && name == SO_BROADCAST ? SKIP_KERNEL : USE_CALLERS_VALUE;
     return PROCEED;
 }

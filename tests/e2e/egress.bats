@@ -73,11 +73,11 @@ END
 
 # bats test_tags=kernel
 @test "broadcast, multicast and source routes are closed even to a policy that allows everything" {
-    policy <<<'network: {allow: ["udp://0.0.0.0/0:*", "udp://[::/0]:*"]}'
-    local acts=(broadcast zero-copy join 239.1.2.3 join ff05::1:3 source-route 4 source-route 6
+    policy <<<'network: {allow: ["udp://0.0.0.0/0:*", "udp://[::/0]:*", "udp://127.0.0.0/8:*"]}'
+    local acts=(broadcast 127.255.255.255 7999 zero-copy join 239.1.2.3 join ff05::1:3 source-route 4 source-route 6
         sendto 239.1.2.3 7999 sendto ff05::1:3 7999 ip-options "$ECHO" 7001)
     outside "ok ok ok ok ok ok ok ok ok" "${acts[@]}"
-    inside "ok EPERM EPERM EPERM EPERM EPERM EPERM EPERM EPERM EPERM" udp "$ECHO" 7001 "${acts[@]}"
+    inside "ok EACCES EPERM EPERM EPERM EPERM EPERM EPERM EPERM EPERM" udp "$ECHO" 7001 "${acts[@]}"
     assert_decoy_saw_nothing
     assert_event verdict=deny reason=multicast address=239.1.2.3
     assert_event verdict=deny reason=packet address="$ECHO"
@@ -97,7 +97,7 @@ END
 @test "the packet backstop denies by itself, with the socket hooks off" {
     make_signs
     policy <<END
-network: {allow: ["$ECHO:7001"]}
+network: {allow: ["$ECHO:7001", "udp://$DNS:1-100"]}
 files: {read: [$SIGNS]}
 END
     background probe serve tcp 0.0.0.0 4100 await "$SIGNS/never" >"$TEST_DIR/host"
@@ -105,7 +105,8 @@ END
     local denied=(tcp "$DECOY" 7001 tcp "$DECOY6" 7001 sendto "$DECOY" 7001 udp "$DECOY6" 7002
         tcp 127.0.0.1 4100)
     outside "ok ok ok ok ok" "${denied[@]}"
-    start_probe "$TEST_DIR/out" interfaces await "$SIGNS/go" tcp "$ECHO" 7001 "${denied[@]}"
+    start_probe "$TEST_DIR/out" interfaces await "$SIGNS/go" tcp "$ECHO" 7001 "${denied[@]}" \
+        sendto "$DNS" 53
     local cordon=$! group hook
     wait_until file_has "$TEST_DIR/out" ok
     find_session
@@ -115,7 +116,7 @@ END
     done
     touch "$SIGNS/go"
     wait "$cordon" || true
-    assert_equal "$(<"$TEST_DIR/out")" "ok ok ok ECONNABORTED ECONNABORTED EPERM EPERM ECONNABORTED"
+    assert_equal "$(<"$TEST_DIR/out")" "ok ok ok ECONNABORTED ECONNABORTED EPERM EPERM ECONNABORTED EPERM"
     assert_decoy_saw_nothing
     assert_event verdict=deny protocol=tcp address="$DECOY6"
     assert_event verdict=deny protocol=udp address="$DECOY"
@@ -123,7 +124,7 @@ END
 }
 
 @test "a socket given as stdio is relayed, not handed over" {
-    outside ok stdin-socket "$DECOY" 7001 <"/dev/udp/$ECHO/7001"
+    run -0 control bash -c "probe stdin-socket $DECOY 7001 </dev/udp/$ECHO/7001"
     inside ENOTSOCK stdin-socket "$DECOY" 7001 <"/dev/udp/$ECHO/7001"
     assert_decoy_saw_nothing
 
@@ -151,6 +152,31 @@ END
     assert_decoy_saw_nothing
     wait_until has_event verdict=deny reason=inbound protocol=udp port="$udp" address=127.0.0.1
     assert_event verdict=deny reason=inbound protocol=tcp port="$tcp"
+}
+
+# bats test_tags=kernel
+@test "behind the host's NAT, TCP is judged by what the client connects to" {
+    nft -f - <<END
+table ip translation {
+    chain out {
+        type nat hook output priority -100
+        ip daddr 10.96.0.1 dnat to $ECHO
+        ip daddr 127.0.0.0/8 tcp dport 4200 dnat to 127.0.0.1:4201
+    }
+}
+END
+    lab_dns '10.96.0.1 service.corp.test'
+    background probe serve tcp 127.0.0.1 4201 await /never >"$TEST_DIR/host"
+    wait_until file_has "$TEST_DIR/host" ok
+    run control probe tcp 127.0.0.1 4200
+    local control=$output to=(hello service.corp.test 7002)
+    run session -q --allow-exec probe --allow-net 10.96.0.1:7001 \
+        --allow-net tls://service.corp.test:7002 -- probe tcp 10.96.0.1 7001 \
+        "${to[@]}" service.corp.test plain "${to[@]}" decoy.test plain \
+        serve tcp 127.0.0.1 4200 tcp 127.0.0.1 4200
+    nft delete table ip translation
+    assert_equal "$control" ok
+    assert_equal "$output" "ok ok ECONNABORTED ok ECONNABORTED"
 }
 
 @test "sorting a name's addresses raises no alarm" {

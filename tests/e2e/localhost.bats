@@ -30,6 +30,21 @@ host_serves() {
     assert_event verdict=allow reason=own-loopback port=3000
 }
 
+@test "a port in TIME_WAIT does not make the session's own server a stranger" {
+    inside "ok ok" serve tcp 127.0.0.1 3000 reuse-port 127.0.0.1 3000 3001
+}
+
+@test "a server may bind a listen port in both families" {
+    policy <<<'network: {listen: [3000]}'
+    run -0 session --allow-exec /usr/bin/python3 -- /usr/bin/python3 -c '
+import asyncio
+async def main():
+    server = await asyncio.start_server(print, port=3000)
+    print(*sorted(s.getsockname()[0] for s in server.sockets))
+asyncio.run(main())'
+    assert_equal "$output" "0.0.0.0 ::"
+}
+
 @test "a dev server and its tests work with no rule" {
     run -0 --separate-stderr session --allow-exec /usr/bin/python3 --allow-exec curl -- \
         /usr/bin/python3 -c '

@@ -34,6 +34,7 @@ END
         "${to[@]}" ECHO.Lab.Test plain "${to[@]}" a.b.wild.test plain \
         hello "$ECHO" 7001 echo.lab.test large
     refute_event verdict=deny
+    assert_event verdict=allow host=a.b.wild.test address="$ECHO6" rule='tls://*.wild.test:7001'
 }
 
 # bats test_tags=kernel

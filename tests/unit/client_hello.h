@@ -41,7 +41,9 @@ static inline void hello_put_filler(struct buffer *out, size_t type, size_t size
 
 static inline void hello_build(const struct hello_shape *shape, struct buffer *out)
 {
-    enum { FIXED = 2 + 32 + 33 + 4 + 2 + 2 };
+    enum {
+        FIXED = 2 + 32 + 33 + 4 + 2 + 2
+    };
     struct buffer extensions = {0};
 
     hello_put_filler(&extensions, 0x0a0a, shape->before);

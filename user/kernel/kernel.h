@@ -6,6 +6,7 @@
 #include "base/error.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 
 enum kernel_map {
     MAP_RINGS,
@@ -45,5 +46,7 @@ int kernel_open_guard(struct kernel *kernel, const struct cgroup_group *group, b
                       struct error *err);
 /* The same, but only if they are pinned already. */
 int kernel_find_guard(struct kernel *kernel);
+/* For a session that crashed before an upgrade: lets go of the programs that it ran under. */
+void kernel_forget_in_other_versions(uint32_t session);
 /* A pinned network program. Returns the descriptor. */
 int kernel_open_program(const char *name);

@@ -11,6 +11,7 @@
 #include <bpf/bpf.h>
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <malloc.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mount.h>
@@ -126,11 +127,12 @@ static int end_loading(int rc, const char *destination, struct error *err)
     if (rc == 0 && destination && rename(PINS "/" STAGE, destination) < 0)
         rc = error_errno(err, "cannot pin the BPF programs at %s", destination);
     tree_remove(AT_FDCWD, PINS "/" STAGE);
+    malloc_trim(0); /* the kernel's BTF took megabytes, and a supervisor lives long */
     return rc;
 }
 
 /* Another version's LSM programs would go on running for every process on the host. */
-static void remove_idle_versions(void)
+static void remove_idle_versions(uint32_t ended)
 {
     cleanup_closedir DIR *versions = opendir(ALL_PINS);
 
@@ -139,7 +141,8 @@ static void remove_idle_versions(void)
             continue;
 
         cleanup_close int losses = open_pin(entry->d_name, "network", map_names[MAP_LOSSES]);
-        uint64_t session;
+        uint32_t session;
+        bpf_map_delete_elem(losses, &ended);
         if (losses == -ENOENT || bpf_map_get_next_key(losses, NULL, &session) == -ENOENT)
             tree_remove(dirfd(versions), entry->d_name);
     }
@@ -153,7 +156,7 @@ static int pin_network(struct kernel *kernel, struct error *err)
         return lock;
     if (open_network_pins(kernel) == 0)
         return end_loading(0, NULL, err);
-    remove_idle_versions();
+    remove_idle_versions(0);
 
     int rc = end_loading(load_network(PINS "/" STAGE, err), PINS "/network", err);
     if (rc < 0)
@@ -227,6 +230,15 @@ int kernel_open_guard(struct kernel *kernel, const struct cgroup_group *group, b
     if (rc == -EOPNOTSUPP)
         mkdir(PINS "/" REFUSED, 0700);
     return rc;
+}
+
+void kernel_forget_in_other_versions(uint32_t session)
+{
+    struct error ignored;
+    cleanup_close int lock = lock_directory(ALL_PINS, &ignored);
+
+    if (lock >= 0)
+        remove_idle_versions(session);
 }
 
 int kernel_open_program(const char *name)

@@ -73,6 +73,7 @@ static int write_etc(const struct sandbox_spec *spec)
              ?: write_text("/etc/hosts", "127.0.0.1 localhost\n::1 localhost\n"
                                          "127.0.0.1 " ROOT_HOSTNAME "\n");
     rc = rc ?: write_text("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n");
+    rc = rc ?: write_text("/etc/host.conf", "multi on\n");
     /* Port 53 of any address leads to the session's resolver. */
     return rc ?: write_text("/etc/resolv.conf", "nameserver 127.0.0.1\n%s", spec->resolver_options);
 }

@@ -69,7 +69,13 @@ static int recover(void *context, struct claim *claim, struct error *err)
         rc = cgroup_group_empty(&group, err);
     if (rc < 0 && rc != -ENOENT)
         return rc;
-    if (group.fd >= 0 && kernel_open(&kernel, err) == 0)
+    if (group.fd >= 0) {
+        rc = kernel_open(&kernel, err);
+        if (rc < 0 && rc != -ENOENT) /* without BTF there never were any rules */
+            return rc;
+        kernel_forget_in_other_versions(cgroup_group_session(&group));
+    }
+    if (kernel)
         kernel_find_guard(kernel);
     rc = complete_record(claim, kernel, &group, err);
     rc = rc ?: remains_clear_kernel(kernel, &group, claim->id, err);

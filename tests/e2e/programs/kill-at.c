@@ -1,14 +1,15 @@
 /* kill-at N PROGRAM...: kills the program just before its Nth system call that changes a directory.
- * Exits with 137 if it came to that, and else as the program does. */
+ * With --any first, every call counts. Exits with 137 if it came to that, and else as the program does. */
 #include <signal.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-static bool is_about_to_change(pid_t pid)
+static bool is_about_to_change(pid_t pid, bool any)
 {
     struct __ptrace_syscall_info call;
 
@@ -27,16 +28,18 @@ static bool is_about_to_change(pid_t pid)
     case SYS_syncfs:
         return true;
     default:
-        return false;
+        return any;
     }
 }
 
 int main(int argc, char **argv)
 {
+    const bool any = argc > 1 && strcmp(argv[1], "--any") == 0;
     int status = 0;
 
-    if (argc < 3)
+    if (argc - any < 3)
         return 2;
+    argv += any;
 
     long left = strtol(argv[1], NULL, 10);
     const pid_t pid = fork();
@@ -47,7 +50,7 @@ int main(int argc, char **argv)
     }
     while (waitpid(pid, &status, 0) == pid && WIFSTOPPED(status)) {
         ptrace(PTRACE_SETOPTIONS, pid, 0, PTRACE_O_TRACESYSGOOD | PTRACE_O_EXITKILL);
-        if (is_about_to_change(pid) && --left == 0)
+        if (is_about_to_change(pid, any) && --left == 0)
             kill(pid, SIGKILL);
         else
             ptrace(PTRACE_SYSCALL, pid, 0, 0);

@@ -7,7 +7,10 @@
 #include <string.h>
 #include <sys/socket.h>
 
-enum { RULES = 60, DESTINATIONS = 400 };
+enum {
+    RULES = 60,
+    DESTINATIONS = 400
+};
 
 struct target {
     struct address address;
@@ -23,7 +26,7 @@ static unsigned below(unsigned short seed[3], unsigned limit)
 /* Few places and ports, so that rules nest and overlap. Port 53 is not among them. */
 static struct target pick(unsigned short seed[3])
 {
-    static const char *const places[] = {"198.51.100.0", "203.0.113.0",  "10.66.0.0",
+    static const char *const places[] = {"198.51.100.0", "203.0.113.0",    "10.66.0.0",
                                          "2001:db8:1::", "2001:db8:bad::", "127.0.0.0",
                                          "239.1.2.0"};
     static const unsigned ports[] = {1, 60, 440, 8000, 32760, 65520};

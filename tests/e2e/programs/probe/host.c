@@ -93,7 +93,10 @@ static int new_mount(char **arguments)
 
 static int bpf_call(char **arguments)
 {
-    enum { MAP_CREATE = 0, TYPE_ARRAY = 2 };
+    enum {
+        MAP_CREATE = 0,
+        TYPE_ARRAY = 2
+    };
     const uint32_t map[] = {TYPE_ARRAY, 4, 4, 1};
 
     (void)arguments;
@@ -121,7 +124,9 @@ static int socket_32(char **arguments)
 
     (void)arguments;
 #ifdef __x86_64__
-    enum { SOCKET_32 = 359 };
+    enum {
+        SOCKET_32 = 359
+    };
     __asm__ volatile("int $0x80"
                      : "=a"(result)
                      : "a"(SOCKET_32), "b"(AF_INET), "c"(SOCK_DGRAM), "d"(0)
@@ -176,7 +181,10 @@ static int allow_core_handler(char **arguments)
 /* Waits until the file exists, for a minute at most. */
 static int await(char **arguments)
 {
-    enum { TRIES = 3000, PAUSE_US = 20000 };
+    enum {
+        TRIES = 3000,
+        PAUSE_US = 20000
+    };
 
     for (int i = 0; i < TRIES; i++) {
         if (access(arguments[0], F_OK) == 0)
@@ -189,7 +197,9 @@ static int await(char **arguments)
 /* Bounded, should a limit fail. */
 static int fork_bomb(char **arguments)
 {
-    enum { LIFE_SECONDS = 30 };
+    enum {
+        LIFE_SECONDS = 30
+    };
 
     for (int left = probe_number(arguments[0]); left > 0; left--)
         if (fork() == 0) {

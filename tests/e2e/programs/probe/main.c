@@ -3,7 +3,10 @@
 #include <netdb.h>
 #include <signal.h>
 
-enum { DEFAULT_SECONDS = 5, EXIT_USAGE = 2 };
+enum {
+    DEFAULT_SECONDS = 5,
+    EXIT_USAGE = 2
+};
 
 int probe_number(const char *text)
 {

@@ -150,7 +150,11 @@ static int make_socket(char **arguments)
 /* Works if any family, type and protocol gives a socket that is not TCP, UDP, unix or rtnetlink. */
 static int odd_socket(char **arguments)
 {
-    enum { FAMILIES = 64, TYPES = 11, PROTOCOLS = 264 };
+    enum {
+        FAMILIES = 64,
+        TYPES = 11,
+        PROTOCOLS = 264
+    };
 
     (void)arguments;
     for (int family = 0; family < FAMILIES; family++)
@@ -177,8 +181,12 @@ static int set_option(int family, int level, int name, const void *value, sockle
 
 static int broadcast(char **arguments)
 {
-    (void)arguments;
-    return set_option(AF_INET, SOL_SOCKET, SO_BROADCAST, &(int){1}, sizeof(int));
+    const struct peer peer = probe_peer(arguments[0], arguments[1]);
+    cleanup_close int fd = probe_socket(&peer, SOCK_DGRAM);
+
+    if (setsockopt(fd, SOL_SOCKET, SO_BROADCAST, &(int){1}, sizeof(int)) < 0)
+        return -ENOPROTOOPT;
+    return probe_check(sendto(fd, ping, strlen(ping), 0, &peer.any, peer.size));
 }
 
 static int zero_copy(char **arguments)
@@ -271,7 +279,8 @@ static void echo_forever(int fd, bool stream)
         cleanup_close int client = stream ? accept(fd, NULL, NULL) : dup(fd);
         const ssize_t size = recvfrom(client, data, sizeof(data), 0, &from.any, &from.size);
         if (size > 0)
-            sendto(client, data, (size_t)size, 0, stream ? NULL : &from.any, stream ? 0 : from.size);
+            sendto(client, data, (size_t)size, 0, stream ? NULL : &from.any,
+                   stream ? 0 : from.size);
     }
 }
 
@@ -297,9 +306,11 @@ static int serve(char **arguments)
     if (!local.v4.sin_port)
         printf("%d ", ntohs(shown.v4.sin_port));
 
+    const pid_t parent = getpid();
     const pid_t child = fork();
     if (child == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
+            _exit(0);
         echo_forever(fd, stream);
     }
     return probe_check(child);
@@ -328,6 +339,24 @@ static int hold(char **arguments)
     puts("holding");
     fflush(stdout);
     return expect_echo(fd);
+}
+
+/* Two connections from one port; the server, closing first, keeps the first in TIME_WAIT. */
+static int reuse_port(char **arguments)
+{
+    const struct peer peer = probe_peer(arguments[0], arguments[1]);
+    struct peer local = probe_peer(arguments[0], "0");
+    char byte;
+
+    for (int turn = 0; turn < 2; turn++) {
+        cleanup_close int fd = probe_socket(&peer, SOCK_STREAM);
+        setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
+        local.v4.sin_port = htons((uint16_t)probe_number(arguments[2]));
+        if (bind(fd, &local.any, local.size) < 0 || connect(fd, &peer.any, peer.size) < 0 ||
+            exchange(fd) < 0 || recv(fd, &byte, 1, 0) < 0)
+            return -errno;
+    }
+    return 0;
 }
 
 /* Tries COUNT times, and works if all were refused. */
@@ -361,7 +390,7 @@ const struct act network_acts[] = {
     {"by-interface", 3, by_interface},
     {"socket", 3, make_socket},
     {"odd-socket", 0, odd_socket},
-    {"broadcast", 0, broadcast},
+    {"broadcast", 2, broadcast},
     {"zero-copy", 0, zero_copy},
     {"join", 1, join_group},
     {"source-route", 1, source_route},
@@ -372,6 +401,7 @@ const struct act network_acts[] = {
     {"serve", 3, serve},
     {"peer-name", 2, peer_name},
     {"hold", 2, hold},
+    {"reuse-port", 3, reuse_port},
     {"flood", 3, flood},
     {"stdin-socket", 2, stdin_socket},
     {0},

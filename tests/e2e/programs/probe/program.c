@@ -13,7 +13,9 @@
 #include <sys/wait.h>
 
 /* A child that could not exec exits with this plus the errno. */
-enum { EXEC_FAILED = 128 };
+enum {
+    EXEC_FAILED = 128
+};
 
 static int start(int fd, char *const *argv)
 {
@@ -21,7 +23,9 @@ static int start(int fd, char *const *argv)
     int status;
 
     if (child == 0) {
-        close(STDERR_FILENO);
+        const int null = open("/dev/null", O_WRONLY);
+        dup2(null, STDOUT_FILENO);
+        dup2(null, STDERR_FILENO);
         if (fd >= 0)
             fexecve(fd, argv, environ);
         else
@@ -157,7 +161,9 @@ static int map_code(char **arguments)
  * which must exit 1, ever ran; DECLARED must exit 0. */
 static int race(char **arguments)
 {
-    enum { TRIES = 200 };
+    enum {
+        TRIES = 200
+    };
     volatile char *path =
         mmap(NULL, PATH_MAX, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     const pid_t flipper = fork();

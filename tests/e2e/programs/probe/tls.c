@@ -5,7 +5,9 @@
 
 #include <netinet/tcp.h>
 
-enum { KEY_SHARE = 3000 };
+enum {
+    KEY_SHARE = 3000
+};
 
 static int send_in_pieces(int fd, const struct buffer *data, size_t piece)
 {
@@ -41,7 +43,10 @@ struct variant {
 /* Moves all but the first 16 bytes of the message to a second record. */
 static void split_record(struct buffer *hello)
 {
-    enum { HEADER = 5, FIRST = 16 };
+    enum {
+        HEADER = 5,
+        FIRST = 16
+    };
     struct buffer split = {0};
 
     hello_put(&split, 0x160301, 3);

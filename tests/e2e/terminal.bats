@@ -1,0 +1,120 @@
+#!/usr/bin/env bats
+# A session in a real terminal, with a real shell around it.
+# shellcheck disable=SC2154,SC2016
+
+load helpers
+
+setup() {
+    common_setup
+    terminal -f /dev/null new-session -d -x 150 -y 40 'PS1="outer> " exec bash --norc -i' 3>&- 4>&-
+    wait_until shows 'outer>'
+}
+
+teardown() {
+    terminal capture-pane -p
+    terminal kill-server
+    wait_until no_session_is_live
+    common_teardown
+}
+
+no_session_is_live() {
+    [[ $("$CORDON" ps --json) == "[]" ]]
+}
+
+terminal() {
+    tmux -S "$TEST_DIR/tmux" "$@"
+}
+
+enter() {
+    terminal send-keys -l "$1"
+    terminal send-keys Enter
+}
+
+shows() {
+    [[ $(terminal capture-pane -pJ) == *"$1"* ]]
+}
+
+answers() {
+    enter "$1"
+    wait_until shows "$2"
+}
+
+at_outer_prompt() {
+    [[ $(terminal capture-pane -p) == *$'\nouter>' ]]
+}
+
+inner_shell() {
+    answers "cordon run --engine $ENGINE -p shell --env 'PS1=inner> ' $* -- bash --norc" $'\ninner>'
+}
+
+@test "a shell has job control, Ctrl-C and the terminal's size" {
+    inner_shell
+    answers 'stty size; tty' $'40 150\n/dev/pts/0'
+    terminal resize-window -x 120 -y 30
+    answers 'sleep 0.3; stty size' '30 120'
+
+    answers 'sh -c "echo one\$((1)); exec sleep 60"' one1
+    terminal send-keys C-z
+    wait_until shows Stopped
+    answers 'bg; jobs' Running
+    answers 'fg' $'fg\nsh -c'
+    terminal send-keys C-c
+    answers 'echo "status $?"' 'status 130'
+    enter 'exit 5'
+    wait_until at_outer_prompt
+    answers 'echo "status $?"' 'status 5'
+}
+
+@test "Ctrl-Z stops the whole command for the caller's shell, and fg resumes it" {
+    local before
+    answers 'stty -g >modes; cordon run -- sh -c "echo go\$((1)); read -r x; echo got \$x; read -r x"' go1
+    before=$(<modes)
+    terminal send-keys C-z
+    wait_until shows Stopped
+    answers fg $'fg\ncordon run'
+    answers word 'got word'
+    terminal send-keys C-c
+    wait_until at_outer_prompt
+    answers 'echo "status $?"; stty -g >modes; echo "saved $?"' $'status 130\nsaved 0'
+    assert_equal "$(<modes)" "$before"
+}
+
+@test "in a pipeline and in the background, the terminal stays the caller's" {
+    answers 'cordon run -- sh -c "echo go\$((1)); read -r x; echo got \$x; read -r x; echo end" | tr a-z A-Z; echo "done $?"' ''
+    wait_until has_event type=exec
+    enter word
+    terminal send-keys C-d
+    wait_until shows $'GO1\nGOT WORD\nEND\ndone 0'
+
+    answers 'cordon run --allow-exec sleep -- sh -c "sleep 0.5; echo late\$((1))" &' late1
+    answers 'wait; echo "status $?"' 'status 0'
+
+    answers 'clear; cordon run -- seq 1000 | less' $'38\n39\n:'
+    terminal send-keys G
+    wait_until shows 1000
+    terminal send-keys q
+}
+
+@test "vim and a pager work, and denials wait until the screen is free" {
+    echo first >notes
+    inner_shell -w .
+    answers 'vim -u NONE notes' $'first\n~'
+    terminal send-keys o second Escape ':call system("/usr/bin/curl")' Enter
+    wait_until has_event verdict=deny path=/usr/bin/curl
+    wait_until shows $'first\nsecond\n~'
+    run ! shows cordon:
+    terminal send-keys :wq Enter
+    answers 'clear; less notes' $'second\n'
+    terminal send-keys q
+    enter exit
+    wait_until shows "cordon: denied the program /usr/bin/curl"
+    wait_until shows "cordon apply"
+}
+
+@test "what the command pushes into its terminal does not reach the caller's shell" {
+    answers 'probe push-input "touch control"; echo "pushed $?"' 'pushed 0'
+    wait_until test -e control
+    answers 'cordon run -- probe push-input "touch escaped"; echo "session $?"' $'EPERM\nsession 1'
+    answers 'echo "idle $?"' 'idle 0'
+    [[ ! -e escaped ]]
+}
