@@ -112,9 +112,9 @@ static __always_inline int check_name(struct sending *sending, struct hello *hel
         return PROCEED;
     sending->state->rule = sending->verdict.rule;
 
-    struct decision_with_text *named =
-        report_begin(session, sizeof(*named), DECISION_CONNECT, allowed ? CAUSE_RULE : CAUSE_TLS_NAME,
-                     verdict_flags(&sending->verdict) | (allowed ? 0 : DECISION_RESET));
+    struct decision_with_text *named = report_begin(
+        session, sizeof(*named), DECISION_CONNECT, allowed ? CAUSE_RULE : CAUSE_TLS_NAME,
+        verdict_flags(&sending->verdict) | (allowed ? 0 : DECISION_RESET));
     if (named) {
         describe(sending, &named->decision);
         bpf_probe_read_kernel(named->text, NAME_KEY_SIZE, hello->name.reversed);

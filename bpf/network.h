@@ -30,7 +30,7 @@ struct socket_state {
     struct endpoint asked; /* the name server that it meant to reach */
     struct endpoint told;  /* the datagram destination that is on the record already */
     bool v6_only;
-    bool bound_to_all;     /* before the address was rewritten */
+    bool bound_to_all; /* before the address was rewritten */
 
     /* The packet programs' own, for TCP, where the kernel serialises them. */
     __u8 stream;

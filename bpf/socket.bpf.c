@@ -137,7 +137,10 @@ static bool option_allowed(int level, int name)
 }
 
 /* What `optlen` says to the kernel. */
-enum { SKIP_KERNEL = -1, USE_CALLERS_VALUE = 0 };
+enum {
+    SKIP_KERNEL = -1,
+    USE_CALLERS_VALUE = 0
+};
 
 /* A TCP socket must stay able to take the IPv4 address that stands in for ::1, so the wish is
  * only noted, for bind.bpf.c. */

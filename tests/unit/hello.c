@@ -65,7 +65,10 @@ static void takes_the_longest_name_and_no_longer(void **state)
  * end of the record, where a server would have all that it needs. */
 static void has_decided_by_the_end_of_any_record(void **state)
 {
-    enum { ROUNDS = 20000, HEADER = 5 };
+    enum {
+        ROUNDS = 20000,
+        HEADER = 5
+    };
     unsigned short seed[3] = {1, 2, 3};
     unsigned named = 0;
 
@@ -87,7 +90,10 @@ static void has_decided_by_the_end_of_any_record(void **state)
 
 static void has_decided_by_the_end_of_a_hello_that_is_cut_short(void **state)
 {
-    enum { HEADER = 5, MESSAGE_HEADER = 4 };
+    enum {
+        HEADER = 5,
+        MESSAGE_HEADER = 4
+    };
     cleanup(buffer_free) struct buffer bytes = {0};
 
     (void)state;

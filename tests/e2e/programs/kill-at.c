@@ -1,5 +1,6 @@
 /* kill-at N PROGRAM...: kills the program just before its Nth system call that changes a directory.
- * With --any first, every call counts. Exits with 137 if it came to that, and else as the program does. */
+ * With --any first, every call counts. Exits with 137 if it came to that, and else as the program
+ * does. */
 #include <signal.h>
 #include <stdbool.h>
 #include <stdlib.h>
