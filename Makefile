@@ -1,4 +1,5 @@
-# `make` builds build/cordon. tools/tasks.mk has the targets that test, measure and lint it.
+# `make` builds build/cordon and its helpers. tools/tasks.mk has the targets that test, measure and
+# lint them.
 
 BUILD      ?= build
 CLANG      ?= clang
@@ -22,6 +23,12 @@ LIB_SOURCES := $(filter-out $(CLI_SOURCES),$(wildcard user/*/*.c))
 CLI_OBJECTS := $(CLI_SOURCES:%.c=$(BUILD)/%.o)
 LIB_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/%.o)
 
+# user/NAME/program/ becomes cordon-NAME, so that a plain start does not pay to link HTTP and TLS.
+HELPER_SOURCES  := $(wildcard user/*/program/*.c)
+HELPERS         := $(sort $(patsubst user/%/program/,%,$(dir $(HELPER_SOURCES))))
+PACKAGES_broker := libcurl libmicrohttpd gnutls
+PACKAGES_issuer := libcurl
+
 # BPF_PROG() declares arguments that a hook need not use, and programs have no prototypes.
 BPF_FLAGS   := -target bpf -std=gnu11 -O2 -g -Iinclude \
                -idirafter /usr/include/$(shell $(CC) -print-multiarch) \
@@ -34,10 +41,16 @@ GENERATED   := $(addprefix $(BUILD)/gen/,network.skel.h guard.skel.h bpf-abi.h f
 
 .DELETE_ON_ERROR:
 .PHONY: all clean
-all: $(BUILD)/cordon
+all: $(BUILD)/cordon $(HELPERS:%=$(BUILD)/cordon-%)
 
 $(BUILD)/cordon: $(CLI_OBJECTS) $(BUILD)/libcordon.a
 	$(LINK) -o $@ $^ $(LIBS)
+
+define helper
+$(BUILD)/cordon-$1: $(patsubst %.c,$(BUILD)/%.o,$(wildcard user/$1/program/*.c)) $(BUILD)/libcordon.a
+	$$(LINK) -pthread -o $$@ $$^ $$(shell $$(PKG_CONFIG) --libs $$(PACKAGES_$1)) $$(LIBS)
+endef
+$(foreach name,$(HELPERS),$(eval $(call helper,$(name))))
 
 $(BUILD)/libcordon.a: $(LIB_OBJECTS)
 	$(RM) $@
@@ -78,4 +91,4 @@ clean:
 	$(RM) -r $(BUILD)
 
 -include tools/tasks.mk
--include $(CLI_OBJECTS:.o=.d) $(LIB_OBJECTS:.o=.d)
+-include $(CLI_OBJECTS:.o=.d) $(LIB_OBJECTS:.o=.d) $(HELPER_SOURCES:%.c=$(BUILD)/%.d)
