@@ -166,9 +166,6 @@ static void what_is_not_built_is_refused(void **state)
         "mode: audit",
         "files: {home: keep}",
         "limits: {idle: 30m}",
-        "credentials: {a: {issuer: vault}}",
-        "credentials: {a: {issuer: jwt, audience: b, format: netrc}}",
-        "credentials: {a: {issuer: jwt, audience: b, broker: {to: b}}}",
     };
     struct desk *desk = *state;
 

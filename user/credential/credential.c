@@ -297,6 +297,11 @@ int credentials_guard(const struct credentials *credentials)
     return credentials->gate.fd;
 }
 
+bool credentials_has(const struct credentials *credentials, uint32_t index)
+{
+    return credentials->slots[index].current.fd >= 0;
+}
+
 static void withdraw(struct slot *slot)
 {
     loop_schedule(slot->owner->loop, &slot->timer, 0);

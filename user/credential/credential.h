@@ -5,6 +5,10 @@
 #include "base/loop.h"
 #include "policy/policy.h"
 
+enum {
+    CREDENTIAL_VALUE_MAX = 65536
+};
+
 struct credential_report {
     const char *name;
     const char *action; /* issue, renew, read, expire or revoke */
@@ -25,6 +29,16 @@ struct credential_hooks {
     /* For fanotify: whether the process is in the session's cgroup. */
     bool (*is_member)(void *context, pid_t pid);
     int (*report)(void *context, const struct credential_report *report, struct error *err);
+    /* For a credential with `broker`, whose real value never reaches the session's files. It is
+     * called at each issue and renewal, the first time before credentials_open() returns. `fd` is
+     * a file in memory, open at its start, that holds the bare value (at most
+     * CREDENTIAL_VALUE_MAX bytes, no control character). It is lent for the call: pass it on, do
+     * not read it. It is emptied when the value expires. At expiry with no successor, and for an
+     * optional credential that is missing, `fd` is -1. It is not called at the session's end. */
+    int (*deliver)(void *context, uint32_t index, int fd, struct error *err);
+    /* What the session's file of a brokered credential holds instead, in the credential's format.
+     * The text must stay the same, and valid, for the session's life. */
+    const char *(*stand_in)(void *context, uint32_t index);
 };
 
 struct credential_session {
@@ -49,6 +63,9 @@ int credentials_open(const struct credential_session *session, struct loop *loop
 int credentials_mount(const struct credentials *credentials);
 /* The fanotify group, or -1. Closing it allows every open, so the session's init holds it too. */
 int credentials_guard(const struct credentials *credentials);
+/* False for an optional credential whose source is missing: it has no file, and gets no variable.
+ */
+bool credentials_has(const struct credentials *credentials, uint32_t index);
 /* Empties and removes the files, and reports each. */
 int credentials_revoke(struct credentials *credentials, struct error *err);
 void credentials_freep(struct credentials **credentials);

@@ -36,6 +36,9 @@ static int write_secret(int fd, const struct order *order, struct error *err)
 
     if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
         return error_errno(err, "cannot turn off core dumps");
+    if (order->spec->issuer != ISSUER_JWT || order->spec->format != CREDENTIAL_FORMAT_RAW ||
+        order->spec->broker.host)
+        return error_set(err, ENOTSUP, "this version issues only a raw jwt");
     int rc = issuers[order->spec->issuer](order, &secret, err);
     if (rc < 0)
         return rc;

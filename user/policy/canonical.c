@@ -160,10 +160,9 @@ static json_t *form_files(struct form *form, const struct policy *policy)
     return object;
 }
 
-static json_t *form_env(struct form *form, const struct policy *policy)
+static json_t *map_of_assignments(struct form *form, const struct strings *list)
 {
-    cleanup(json_decrefp) json_t *assignments = set_of_strings(form, &policy->env_set);
-    json_t *object = json_object();
+    cleanup(json_decrefp) json_t *assignments = set_of_strings(form, list);
     json_t *set = json_object();
 
     for (size_t i = 0; i < json_array_size(assignments); i++) {
@@ -172,24 +171,106 @@ static json_t *form_env(struct form *form, const struct policy *policy)
 
         form->failed |= json_object_setn_new(set, text, size, json_string(text + size + 1)) < 0;
     }
-    put(form, object, "set", set);
+    return set;
+}
+
+static json_t *form_env(struct form *form, const struct policy *policy)
+{
+    json_t *object = json_object();
+
+    put(form, object, "set", map_of_assignments(form, &policy->env_set));
     put(form, object, "pass", set_of_strings(form, &policy->env_pass));
+    return object;
+}
+
+static void put_text(struct form *form, json_t *object, const char *key, const char *text)
+{
+    if (text)
+        put(form, object, key, string_of(text));
+}
+
+static json_t *list_of_arguments(struct form *form, const struct strings *argv)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < argv->count; i++)
+        form->failed |= json_array_append_new(list, string_of(argv->items[i])) < 0;
+    return list;
+}
+
+static json_t *form_source(struct form *form, const struct secret_source *from)
+{
+    json_t *object = json_object();
+
+    put_text(form, object, "file", from->file);
+    put_text(form, object, "env", from->env);
+    put(form, object, "command", list_of_arguments(form, &from->command));
+    return object;
+}
+
+static json_t *host_and_port(const char *host, uint16_t port)
+{
+    return port ? json_sprintf("%s:%u", host, port) : json_string(host);
+}
+
+static json_t *form_broker(struct form *form, const struct broker_spec *broker)
+{
+    json_t *object = json_object();
+
+    if (broker->git) {
+        put_text(form, object, "git", broker->git);
+        put(form, object, "push", json_boolean(broker->push));
+    } else if (broker->host) {
+        put(form, object, "to", host_and_port(broker->host, broker->port));
+        put_text(form, object, "header", broker->header);
+        put_text(form, object, "prefix", broker->prefix[0] ? broker->prefix : NULL);
+        for (size_t i = 0; i < broker->request_count; i++)
+            gather(form, broker->requests[i].text);
+        put(form, object, "requests", take_set(form));
+    }
+    put_text(form, object, "env", broker->env);
     return object;
 }
 
 static json_t *form_credential(struct form *form, const struct credential_spec *spec)
 {
+    const char *const texts[][2] = {
+        {"issuer", schema_issuer_name(spec->issuer)},
+        {"url", spec->url},
+        {"namespace", spec->namespace},
+        {"path", spec->path},
+        {"field", spec->field},
+        {"app", spec->app},
+        {"installation", spec->installation},
+        {"client_id", spec->client_id},
+        {"subject_audience", spec->subject_audience},
+        {"resource", spec->resource},
+        {"revoke_url", spec->revoke_url},
+        {"audience", spec->audience},
+    };
     json_t *object = json_object();
     char text[QUANTITY_TEXT_SIZE];
 
-    put(form, object, "issuer", json_string(schema_issuer_name(spec->issuer)));
-    put(form, object, "audience", string_of(spec->audience));
+    for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
+        put_text(form, object, texts[i][0], texts[i][1]);
     put(form, object, "scope", set_of_strings(form, &spec->scope));
-    put(form, object, "ttl", json_string(quantity_format_duration(spec->ttl, text)));
+    put(form, object, "policies", set_of_strings(form, &spec->policies));
+    put(form, object, "repositories", set_of_strings(form, &spec->repositories));
+    put(form, object, "permissions", map_of_assignments(form, &spec->permissions));
+    put(form, object, "from", form_source(form, &spec->from));
+    put(form, object, "revoke", list_of_arguments(form, &spec->revoke));
+    if (spec->optional)
+        put(form, object, "optional", json_true());
+    if (spec->ttl)
+        put_text(form, object, "ttl", quantity_format_duration(spec->ttl, text));
     put(form, object, "renew", json_boolean(spec->renew));
-    put(form, object, "format", json_string(schema_format_name(spec->format)));
-    if (spec->path_env)
-        put(form, object, "path_env", json_string(spec->path_env));
+    put_text(form, object, "format", schema_format_name(spec->format));
+    if (spec->host)
+        put(form, object, "host", host_and_port(spec->host, spec->port));
+    put_text(form, object, "database", spec->database);
+    put_text(form, object, "user", spec->user);
+    put_text(form, object, "path_env", spec->path_env);
+    put(form, object, "broker", form_broker(form, &spec->broker));
     return object;
 }
 

@@ -271,7 +271,8 @@ static int load(struct loading *loading, const char *name, struct error *err)
     if ((rc = fetch(&sheet, path, is_path(name) ? name : path, &bytes, err)) < 0 ||
         (rc = place_policy(&sheet, path, err)) < 0 || (rc = interpret(&sheet, &bytes, err)) < 0)
         return rc;
-    return policy_check_variables(loading->policy, err);
+    return schema_allow_brokered(loading->policy, err)
+               ?: policy_check_variables(loading->policy, err);
 }
 
 int policy_load(const struct request *request, const char *name, struct policy **out,

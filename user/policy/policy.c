@@ -32,10 +32,29 @@ static void free_entries(struct entries *list)
 
 void policy_free_credential(struct credential_spec *spec)
 {
-    free(spec->name);
-    free(spec->audience);
-    free(spec->path_env);
-    strings_free(&spec->scope);
+    struct broker_spec *broker = &spec->broker;
+    char *const texts[] = {
+        spec->name,      spec->from.file,    spec->from.env, spec->path_env,
+        spec->host,      spec->user,         spec->database, spec->audience,
+        spec->url,       spec->path,         spec->field,    spec->namespace,
+        spec->app,       spec->installation, spec->resource, spec->subject_audience,
+        spec->client_id, spec->revoke_url,   broker->host,   broker->header,
+        broker->prefix,  broker->basic_user, broker->env,    broker->git,
+    };
+    struct strings *const lists[] = {&spec->from.command, &spec->scope,        &spec->revoke,
+                                     &spec->policies,     &spec->repositories, &spec->permissions};
+
+    for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
+        free(texts[i]);
+    for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
+        strings_free(lists[i]);
+    for (size_t i = 0; i < broker->request_count; i++) {
+        free(broker->requests[i].text);
+        free(broker->requests[i].method);
+        free(broker->requests[i].path);
+        free(broker->requests[i].query);
+    }
+    free(broker->requests);
     *spec = (struct credential_spec){0};
 }
 
@@ -121,24 +140,40 @@ const char *policy_getenv(const struct policy *policy, const char *name)
     return request_getenv(&holder, name);
 }
 
+static int check_variable(const struct policy *policy, const struct credential_spec *spec,
+                          const char *name, const char *key, struct error *err)
+{
+    size_t uses = 0;
+
+    if (!name)
+        return 0;
+    for (const struct credential_spec *other = policy->credentials; other <= spec; other++) {
+        uses += strcmp(other->path_env ?: "", name) == 0;
+        uses += strcmp(other->broker.env ?: "", name) == 0;
+    }
+    if (uses == 1 && !policy_getenv(policy, name) && !strings_contain(&policy->env_pass, name))
+        return 0;
+    return policy_fail(&spec->origin, err,
+                       "%s is the %s of \"%s\", and something else sets it too; rename one of them",
+                       name, key, spec->name);
+}
+
 int policy_check_variables(const struct policy *policy, struct error *err)
 {
-    for (size_t i = 0; i < policy->credential_count; i++) {
+    int rc = 0;
+
+    for (size_t i = 0; rc == 0 && i < policy->credential_count; i++) {
         const struct credential_spec *spec = &policy->credentials[i];
 
-        if (!spec->path_env)
-            continue;
-        bool taken = policy_getenv(policy, spec->path_env) ||
-                     strings_contain(&policy->env_pass, spec->path_env);
-        for (const struct credential_spec *other = policy->credentials; other < spec; other++)
-            taken |= other->path_env && strcmp(other->path_env, spec->path_env) == 0;
-        if (taken)
+        if (spec->from.env && strings_contain(&policy->env_pass, spec->from.env))
             return policy_fail(&spec->origin, err,
-                               "%s is the path_env of \"%s\", and something else sets it too; "
-                               "rename one of them",
-                               spec->path_env, spec->name);
+                               "%s holds the secret behind \"%s\", and env.pass would hand it to "
+                               "the session; remove it there",
+                               spec->from.env, spec->name);
+        rc = check_variable(policy, spec, spec->path_env, "path_env", err)
+                 ?: check_variable(policy, spec, spec->broker.env, "broker's env", err);
     }
-    return 0;
+    return rc;
 }
 
 int policy_set_workspace_mode(struct policy *policy, const char *text, struct error *err)

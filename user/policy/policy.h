@@ -70,22 +70,87 @@ enum workspace_mode {
 
 enum issuer_kind {
     ISSUER_JWT,
+    ISSUER_COMMAND,
+    ISSUER_VAULT,
+    ISSUER_GITHUB_APP,
+    ISSUER_TOKEN_EXCHANGE,
+    ISSUER_STATIC,
 };
 
 enum credential_format {
     CREDENTIAL_FORMAT_RAW,
+    CREDENTIAL_FORMAT_JSON,
+    CREDENTIAL_FORMAT_PGPASS,
+    CREDENTIAL_FORMAT_NETRC,
+    CREDENTIAL_FORMAT_GIT,
+    CREDENTIAL_FORMAT_AWS,
 };
 
+/* `from`: at most one is set. Paths are spelled as in struct entry. */
+struct secret_source {
+    char *file;
+    char *env;
+    struct strings command;
+};
+
+struct broker_request {
+    char *text;   /* "METHOD PATH" or "METHOD PATH?QUERY": the rule's name */
+    char *method; /* in upper case, or "*" for any */
+    /* Printable ASCII from a slash on, with no "%", empty segment, "." or "..". A "*" stands for
+     * any bytes within one segment; "**" is only ever the whole last segment, for any depth. */
+    char *path;
+    char *query; /* the whole query must be this, byte for byte; NULL admits any */
+};
+
+/* Loading adds an allow rule for `host` and `port`, under TLS, which a deny rule still beats. */
+struct broker_spec {
+    char *host; /* as in struct destination; NULL when the credential is not brokered */
+    uint16_t port;
+    char *header; /* in lower case */
+    char *prefix; /* never NULL: what precedes the key in the header's value */
+    /* If set, the value is `prefix` and then "USER:KEY" in base64, as in RFC 7617. */
+    char *basic_user;
+    struct broker_request *requests; /* at least one */
+    size_t request_count;
+    char *env; /* a variable that holds the stand-in, or NULL */
+    char *git; /* HOST/OWNER/REPO, if all but `env` were expanded from that; else NULL */
+    bool push;
+};
+
+/* A text that was not given is NULL. */
 struct credential_spec {
     char *name;
     enum issuer_kind issuer;
-    char *audience;
-    struct strings scope;
-    uint64_t ttl;
+    uint64_t ttl; /* 0: as long as the issuer says */
     bool renew;
-    enum credential_format format;
-    char *path_env; /* or NULL */
+    bool optional;
+    struct secret_source from;
+    struct broker_spec broker;
     struct origin origin;
+
+    enum credential_format format;
+    char *path_env;
+    char *host; /* the login that a format writes beside the secret */
+    uint16_t port;
+    char *user;
+    char *database;
+
+    char *audience; /* jwt, token-exchange */
+    struct strings scope;
+    struct strings revoke; /* command */
+    char *url;             /* vault, github-app, token-exchange */
+    char *path;            /* vault */
+    char *field;
+    char *namespace;
+    struct strings policies;
+    char *app; /* github-app */
+    char *installation;
+    struct strings repositories;
+    struct strings permissions; /* NAME=LEVEL */
+    char *resource;             /* token-exchange */
+    char *subject_audience;
+    char *client_id;
+    char *revoke_url;
 };
 
 /* 0 is "not given". */

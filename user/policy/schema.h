@@ -17,3 +17,5 @@ int schema_read(struct reading *reading, const struct node *root, struct error *
 int schema_read_credentials(struct reading *reading, const struct node *node, struct error *err);
 const char *schema_issuer_name(enum issuer_kind issuer);
 const char *schema_format_name(enum credential_format format);
+/* Adds a network rule for each brokered host, once every file is read; in schema_broker.c. */
+int schema_allow_brokered(struct policy *policy, struct error *err);

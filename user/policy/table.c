@@ -223,7 +223,7 @@ static int fail_not_map(const struct node *node, const struct key *keys, struct 
                        colon ? "; a key needs a space after its colon" : "");
 }
 
-static const struct node *find_value(const struct node *map, const char *name)
+const struct node *table_find(const struct node *map, const char *name)
 {
     for (size_t i = 0; i < map->count; i += 2)
         if (strcasecmp(map->items[i]->text, name) == 0 && map->items[i + 1]->kind != NODE_EMPTY)
@@ -240,7 +240,7 @@ int table_read(struct reading *reading, const struct node *node, const struct ke
 
     int rc = check_keys(node, keys, err);
     for (const struct key *key = keys; rc >= 0 && key->name; key++) {
-        const struct node *value = find_value(node, key->name);
+        const struct node *value = table_find(node, key->name);
 
         if (value)
             rc = read_value(reading, value, key, err);

@@ -31,6 +31,8 @@ struct key {
 
 int table_read(struct reading *reading, const struct node *node, const struct key *keys,
                struct error *err);
+/* The value of a key in a map that table_read() has taken; NULL if it is missing or empty. */
+const struct node *table_find(const struct node *map, const char *name);
 /* Checks a map whose keys the author chooses. `example` shows one pair. */
 int table_check_names(const struct node *node, const char *example, struct error *err);
 /* Fails unless the node is a scalar. */
