@@ -2,7 +2,7 @@
 /* Only declared program files start, and code in a writable place is mapped only if declared.
  *
  * The kernel checks a script and then its interpreter, but not the ELF loader that it opens for
- * a program. So the loader needs no rule, and started by itself it is denied like any other. */
+ * a program. So the loader needs no rule, and starts by itself only if a rule names it. */
 #include "guard.h"
 
 #include <linux/mman.h>
@@ -105,7 +105,13 @@ int BPF_PROG(exec_check, struct linux_binprm *program, int earlier)
     if (!session)
         return earlier;
 
-    const bool allowed = judge(program->file, session, &ruling);
+    bool allowed = judge(program->file, session, &ruling);
+    const struct file_identity identity = identity_of(BPF_CORE_READ(program, file, f_inode));
+    if (file_rule(session, FILE_LOADER, &identity) &&
+        !file_rule(session, FILE_PROGRAM, &identity)) {
+        ruling = (struct ruling){.session = session, .cause = CAUSE_LOADER};
+        allowed = false;
+    }
     /* A script that starts is one line, not one more for its interpreter. */
     if (!allowed || BPF_CORE_READ(program, interp) == BPF_CORE_READ(program, filename))
         report(&ruling, program->file);
@@ -113,7 +119,8 @@ int BPF_PROG(exec_check, struct linux_binprm *program, int earlier)
 }
 
 /* This stands in for noexec mounts, under which an exec would fail before it could be recorded.
- * Anonymous memory, which the kernel keeps on internal mounts, is left to JIT compilers. */
+ * A denied file is never mapped. Anonymous memory, which the kernel keeps on internal mounts, is
+ * left to JIT compilers. */
 SEC("lsm/mmap_file")
 int BPF_PROG(exec_map, struct file *file, unsigned long asked, unsigned long protection,
              unsigned long flags, int earlier)
@@ -124,8 +131,10 @@ int BPF_PROG(exec_map, struct file *file, unsigned long asked, unsigned long pro
         return earlier;
 
     const __u32 session = current_session();
-    if (!session || (BPF_CORE_READ(file, f_path.mnt, mnt_flags) & (MNT_READONLY | MNT_INTERNAL)) ||
-        judge(file, session, &ruling))
+    if (!session || judge(file, session, &ruling))
+        return 0;
+    if (ruling.cause != CAUSE_RULE &&
+        (BPF_CORE_READ(file, f_path.mnt, mnt_flags) & (MNT_READONLY | MNT_INTERNAL)))
         return 0;
     if (ruling.cause == CAUSE_UNDECLARED)
         ruling.cause = CAUSE_LIBRARY;

@@ -25,6 +25,7 @@ enum decision_cause {
     CAUSE_TLS_UNREADABLE,
     CAUSE_CHANGED,
     CAUSE_LIBRARY,
+    CAUSE_LOADER,
     CAUSE_OUTSIDE_SESSION,
     CAUSE_EXPIRED,
     CAUSE_ANY,    /* exec: any */

@@ -68,6 +68,7 @@ enum file_role {
     FILE_PROGRAM = 1, /* a file, or a directory and all below it */
     FILE_DENIED,
     FILE_SOCKET,
+    FILE_LOADER, /* it starts whatever it is given, so no directory rule covers it */
 };
 
 /* A file as the LSM hooks see it, which stat() does not always show. `inode` is the kernel's

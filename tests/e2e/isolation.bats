@@ -9,7 +9,7 @@ load probe
 @test "the host's files, devices and kernel settings can be neither read nor changed" {
     echo secret >"$HOME/secret"
     local unseen=(read "$HOME/secret" read /etc/shadow read /sys/kernel read /sys/fs/cgroup
-        read /dev/kmsg read /proc/1/cmdline read "$CORDON_ROOT")
+        read /dev/kmsg read /proc/$$ read "$CORDON_ROOT")
     local covered=(read /proc/sys/kernel/hostname read /proc/cmdline read /proc/interrupts
         read /proc/sysvipc/shm)
     outside "ok ok ok ok ok ok ok ok ok ok ok" "${unseen[@]}" "${covered[@]}"
@@ -41,7 +41,7 @@ load probe
 # bats test_tags=engines
 @test "the command has no capability, descriptor or variable of the host" {
     export HOST_SECRET=1 PASSED=yes
-    policy <<<'{version: 1, exec: any, env: {pass: [PASSED], set: {GIVEN: a}}}'
+    policy <<<$'exec: any\nenv: {pass: [PASSED], set: {GIVEN: a}}'
     run -0 session --env FLAG=b -- sh -c \
         'cat /proc/self/status /proc/self/cgroup /proc/self/uid_map; ls /proc/self/fd/; env' 9<"$HOME"
     assert_contains "$output" $'CapInh:\t0000000000000000\nCapPrm:\t0000000000000000\nCapEff:\t0000000000000000\nCapBnd:\t0000000000000000'
@@ -131,15 +131,41 @@ load probe
     mkfifo -m 666 script
     exec 8<>script
     as_user probe write-to-stdin $'control\n' <&8
+    assert_equal "$(head -n 1 <&8)" control
     session -q --allow-exec probe -- probe write-to-stdin $'session\n' <&8
     echo end >&8
-    assert_equal "$(head -n 2 <&8 | xargs)" "control end"
+    assert_equal "$(head -n 1 <&8)" end
 }
 
 @test "a path that overlaps the workspace cannot go round files.hide" {
     mkdir config
     echo secret >config/key
-    policy <<<"files: {hide: [config/key], read: [$WORK/config]}"
-    run -125 session -w . --allow-exec cat -- cat config/key
-    assert_contains "$output" "overlaps the workspace"
+    ln -s "$WORK" "$TEST_DIR/alias"
+    policy <<<"files: {read: [$TEST_DIR/alias]}"
+    run -0 session --allow-exec cat -- cat "$TEST_DIR/alias/config/key"
+    local path
+    for path in "$WORK/config" "$TEST_DIR/alias/config" "$TEST_DIR/alias" "$TEST_DIR/work/.."; do
+        policy <<<"files: {hide: [config/key], read: [$path]}"
+        run ! session -w . --allow-exec cat -- cat config/key "$TEST_DIR/alias/config/key"
+        refute_contains "$output" secret
+    done
+}
+
+@test "a declared tree that holds a mount of /proc is refused" {
+    mkdir -p chroot/proc
+    policy <<<"files: {read: [$WORK/chroot]}"
+    session_command -q --allow-exec true -- true
+    "${SESSION_COMMAND[@]}"
+    run -125 unshare -m sh -c 'mount -t proc proc chroot/proc && exec "$@"' sh "${SESSION_COMMAND[@]}"
+    assert_contains "$output" "would show the host's kernel"
+}
+
+@test "an exec tells nothing of a directory that the caller cannot search" {
+    mkdir -p "$TEST_DIR/shown/closed"
+    cp /usr/bin/true "$TEST_DIR/shown/closed/there"
+    chmod 700 "$TEST_DIR/shown/closed"
+    use_test_user
+    policy <<<"files: {read: [$TEST_DIR/shown]}"
+    inside "EACCES EACCES" exec "$TEST_DIR/shown/closed/there" exec "$TEST_DIR/shown/closed/missing"
+    assert_equal "$ERRORS" ""
 }

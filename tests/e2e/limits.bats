@@ -5,7 +5,7 @@ load helpers
 
 # bats test_tags=kernel
 @test "an endless run ends at limits.time, even with the supervisor stopped" {
-    policy <<<'{version: 1, exec: any, limits: {time: 3s}}'
+    policy <<<$'exec: any\nlimits: {time: 3s}'
     start_session sh -c 'trap "" TERM; sleep 600' 2>"$TEST_DIR/errors"
     local cordon=$! status=0 pid
     wait_until has_event path=/usr/bin/sleep
@@ -21,7 +21,7 @@ load helpers
 
 # bats test_tags=kernel
 @test "a fork bomb ends at limits.processes" {
-    policy <<<'{version: 1, exec: {allow: [probe, sh, sleep]}, limits: {processes: 5}}'
+    policy <<<$'exec: {allow: [probe, sh, sleep]}\nlimits: {processes: 5}'
     run -0 session sh -c 'sleep 1 & sleep 1 & sleep 1 & sleep 1 & wait'
     run -137 session probe forks 5
     assert_contains "$output" "limits.processes: 5"
@@ -35,7 +35,7 @@ load helpers
 
 # bats test_tags=kernel
 @test "a memory hog ends at limits.memory" {
-    policy <<<'{version: 1, exec: {allow: [probe]}, limits: {memory: 48M}}'
+    policy <<<$'exec: {allow: [probe]}\nlimits: {memory: 48M}'
     run -0 session probe memory 8
     run -137 session probe memory 200
     assert_contains "$output" "limits.memory: 48M"
@@ -44,7 +44,7 @@ load helpers
 
 # bats test_tags=kernel
 @test "a disk filler ends at limits.disk, which the workspace, home and /tmp share" {
-    policy <<<'{version: 1, exec: any, limits: {disk: 8M}}'
+    policy <<<$'exec: any\nlimits: {disk: 8M}'
     run -0 session -w . -- sh -c 'head -c 3M /dev/zero >a'
     run -137 session -w . -- sh -c 'for f in a ~/b /tmp/c; do head -c 3M /dev/zero >$f; done; sleep 60'
     assert_contains "$output" "limits.disk: 8M"
@@ -52,7 +52,7 @@ load helpers
 }
 
 @test "empty files fill the disk limit too, and a silent policy has one" {
-    policy <<<'{version: 1, exec: any, limits: {disk: 1M}}'
+    policy <<<$'exec: any\nlimits: {disk: 1M}'
     run -137 session sh -c 'i=0; while [ $i -lt 9000 ] && true >/tmp/$i; do i=$((i + 1)); done'
     assert_contains "$output" limits.disk
     rm "$POLICY"
@@ -62,7 +62,7 @@ load helpers
 
 # bats test_tags=kernel
 @test "limits.cpu throttles a busy command" {
-    policy <<<'{version: 1, exec: any, limits: {cpu: 0.2}}'
+    policy <<<$'exec: any\nlimits: {cpu: 0.2}'
     start_session sh -c 'while :; do :; done'
     wait_until has_event type=exec
     was_throttled() {

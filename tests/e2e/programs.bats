@@ -8,7 +8,7 @@ load probe
 TRUE=/usr/bin/true
 
 teardown() {
-    umount -q "$TEST_DIR"/{overlay,layers,tmpfs} || true
+    [[ ! -d $TEST_DIR/overlay ]] || umount "$TEST_DIR"/{overlay,layers,tmpfs}
     common_teardown
 }
 
@@ -134,6 +134,16 @@ END
         copy "$TRUE" built exec ./built map-code built exec sub/no rename sub moved exec moved/no \
         descend copy "$TRUE" x exec ./x
     assert_event verdict=deny reason=deny-rule path="$TEST_DIR/overlay/in/no"
+}
+
+# bats test_tags=engines
+@test "a directory rule does not declare the loader, and no loader maps a denied file" {
+    OPTIONS=(--allow-exec /usr/lib/)
+    refused no exec-loader "$TRUE"
+    assert_event verdict=deny reason=loader
+    policy <<<"exec: {allow: [any], deny: [$TRUE]}"
+    OPTIONS=()
+    refused "ok ENOEXEC" exec-loader /usr/bin/printenv exec-loader "$TRUE"
 }
 
 # bats test_tags=engines

@@ -71,6 +71,23 @@ load probe
     session true <&- >&- 2>&-
 }
 
+@test "output that cannot be written is an error, and never a hang" {
+    run -125 bash -c '"$0" run -- echo hi >/dev/full' "$CORDON"
+    assert_contains "$output" "No space left"
+    mkdir small
+    run -125 unshare -m bash -c 'mount -t tmpfs -o size=100k tmpfs small && "$0" run -- yes >small/out' "$CORDON"
+    assert_contains "$output" "No space left"
+}
+
+@test "the end of input and of output is seen when it comes" {
+    mkfifo fifo
+    background sh -c ': >fifo'
+    { sleep 0.2 && session cat; } <fifo
+    start_session --allow-exec sleep -- sh -c 'echo early; exec sleep 60 >&-' > >(cat >out; touch ended)
+    wait_until test -e ended
+    assert_equal "$(<out)" early
+}
+
 @test "input that the command does not read is left for the next" {
     printf '1\n2\n3\n' >numbers
     take_turns() {

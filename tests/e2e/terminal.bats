@@ -79,6 +79,14 @@ inner_shell() {
     assert_equal "$(<modes)" "$before"
 }
 
+@test "Ctrl-C ends a script that runs cordon in a loop" {
+    enter 'bash -c "for i in 1 2; do cordon run -- sleep 60; echo next\$i; done" </dev/null; echo "status $?"'
+    wait_until has_event type=exec
+    terminal send-keys C-c
+    wait_until at_outer_prompt
+    run ! shows next1
+}
+
 @test "in a pipeline and in the background, the terminal stays the caller's" {
     answers 'cordon run -- sh -c "echo go\$((1)); read -r x; echo got \$x; read -r x; echo end" | tr a-z A-Z; echo "done $?"' ''
     wait_until has_event type=exec

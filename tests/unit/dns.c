@@ -8,10 +8,10 @@
 #include "resolver/query.h"
 #include "resolver/search.h"
 
+#include <fcntl.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include <cmocka.h>
 
@@ -272,7 +272,7 @@ static void a_full_cache_keeps_what_is_used(void **state)
 
 static int file_with(const char *text, char path[PATH_MAX])
 {
-    const int fd = memfd_create("text", MFD_CLOEXEC);
+    const int fd = open("/tmp", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
 
     assert_int_equal(file_write_all(fd, text, strlen(text)), 0);
     assert_int_equal(path_format(path, "/proc/self/fd/%d", fd), 0);

@@ -88,7 +88,7 @@ static int ascend(struct walk *walk)
     return unlink_if_there(fd, level->directories.items[level->removed++], AT_REMOVEDIR);
 }
 
-int tree_remove(int dirfd, const char *name)
+static int remove_entry(int dirfd, const char *name)
 {
     cleanup(walk_free) struct walk walk = {.fd = -1};
     int rc = unlink_if_there(dirfd, name, 0);
@@ -106,6 +106,19 @@ int tree_remove(int dirfd, const char *name)
             return unlink_if_there(dirfd, name, AT_REMOVEDIR);
     }
     return rc;
+}
+
+int tree_remove(int dirfd, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    char parent[PATH_MAX];
+
+    if (!slash)
+        return remove_entry(dirfd, path);
+
+    cleanup_close int fd = path_format(parent, "%.*s", (int)(slash - path) + 1, path)
+                               ?: file_open(dirfd, parent, O_PATH | O_DIRECTORY, 0);
+    return fd < 0 ? (fd == -ENOENT ? 0 : fd) : remove_entry(fd, slash + 1);
 }
 
 int tree_list(int dirfd, const char *path, struct strings *out)

@@ -4,8 +4,8 @@
 
 #include "base/buffer.h"
 
-/* As `rm -rf` of one entry of `dirfd`, at any depth. It follows no link, and fails at a mount. A
- * missing `name` is no error. */
-int tree_remove(int dirfd, const char *name);
+/* As `rm -rf`, at any depth. From the last part of `path` down it follows no link, and fails at a
+ * mount. A missing `path` is no error. */
+int tree_remove(int dirfd, const char *path);
 /* Appends the names in a directory, but "." and "..", in no order. */
 int tree_list(int dirfd, const char *path, struct strings *out);

@@ -8,6 +8,7 @@
 
 #include <fcntl.h>
 #include <getopt.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -209,7 +210,7 @@ static int declare_command(struct invocation *invocation, struct error *err)
 
     there.directory = directory ? (char *)directory : there.directory;
 
-    int rc = resolve_command(&there, argv[0], &found, err);
+    int rc = resolve_command_for(session->policy, &there, argv[0], &found, err);
     rc = rc
              ?: policy_add_exec(session->policy, strchr(argv[0], '/') ? found : argv[0],
                                 "the command", err);
@@ -264,6 +265,17 @@ static int open_events(struct invocation *invocation, struct error *err)
     return fd < 0 ? error_wrap(err, fd, "--events") : 0;
 }
 
+/* A shell ends a loop at Ctrl-C only if its child died of the signal. $? is 130 either way. */
+static void die_of_interrupt(void)
+{
+    sigset_t interrupt;
+
+    sigemptyset(&interrupt);
+    sigaddset(&interrupt, SIGINT);
+    raise(SIGINT);
+    sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
+}
+
 static int run(const struct request *request, int argc, char **argv)
 {
     cleanup(invocation_free) struct invocation invocation = {
@@ -288,6 +300,9 @@ static int run(const struct request *request, int argc, char **argv)
         cli_say("%s", result.errors.items[i]);
     for (size_t i = 0; !invocation.session.quiet && i < result.notes.count; i++)
         cli_say("%s", result.notes.items[i]);
+    if (result.interrupted && result.outcome.ending == ENDING_SIGNAL &&
+        result.outcome.value == SIGINT)
+        die_of_interrupt();
     return rc < 0 ? cli_fail(&err, EXIT_CORDON_FAILED) : status_of(&result.outcome);
 }
 

@@ -5,6 +5,7 @@
 #include "policy/toolbox.h"
 #include "policy/trail.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 bool search_is_program(const struct stat *status)
@@ -116,7 +117,7 @@ int search_unshim(const struct request *request, char path[PATH_MAX])
 
     path_format(directory, "%s", path);
     trail_go_up(directory);
-    if (!toolbox_is_shims(directory) || access(path, F_OK) < 0)
+    if (!toolbox_is_shims(directory) || faccessat(AT_FDCWD, path, F_OK, AT_EACCESS) < 0)
         return 0;
 
     cleanup(search_close) struct search search = {.request = request, .complete = true};

@@ -21,14 +21,6 @@ struct ruleset_attributes {
     uint64_t scoped;
 };
 
-const char *const landlock_loaders[] = {
-    "/lib64/ld-linux-x86-64.so.2",
-    "/lib/ld-musl-x86_64.so.1",
-    "/lib/ld-linux-aarch64.so.1",
-    "/lib/ld-musl-aarch64.so.1",
-    NULL,
-};
-
 static long read_abi(void)
 {
     return syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
@@ -73,7 +65,7 @@ static int grant_programs(int ruleset, const struct resolution *resolution)
 {
     int rc = 0;
 
-    for (const char *const *loader = landlock_loaders; rc == 0 && *loader; loader++)
+    for (const char *const *loader = sandbox_loaders; rc == 0 && *loader; loader++)
         rc = grant(ruleset, *loader, 0, LANDLOCK_ACCESS_FS_EXECUTE);
     for (size_t i = 0; rc == 0 && i < resolution->program_count; i++)
         if (!resolution->programs[i].deny)

@@ -10,9 +10,6 @@ enum landlock_abi {
     LANDLOCK_ABI_PATHNAME = 9, /* 7.1 */
 };
 
-/* The dynamic loaders that programs may name; NULL ends the list. */
-extern const char *const landlock_loaders[];
-
 /* The kernel's version of Landlock, or an error with the remedy if the engine cannot run. */
 int landlock_check(struct error *err);
 /* Whether the host's unix sockets can be kept out of reach. If not, the session gets none. */

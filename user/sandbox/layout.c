@@ -5,12 +5,11 @@
 #include "base/mount.h"
 
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <linux/openat2.h>
+#include <mntent.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
-#include <sys/vfs.h>
 
 static const struct {
     const char *path;
@@ -149,19 +148,44 @@ static int open_as_caller(const struct exposure *exposure, const struct caller *
     return take_fd(&fd);
 }
 
-static bool is_kernel_interface(int fd)
+static bool is_kernel_interface(const char *type)
 {
-    static const long types[] = {PROC_SUPER_MAGIC,    SYSFS_MAGIC,   CGROUP_SUPER_MAGIC,
-                                 CGROUP2_SUPER_MAGIC, BPF_FS_MAGIC,  DEVPTS_SUPER_MAGIC,
-                                 DEBUGFS_MAGIC,       TRACEFS_MAGIC, SECURITYFS_MAGIC};
-    struct statfs info;
+    static const char *const types[] = {"proc",       "sysfs",   "cgroup",   "cgroup2",
+                                        "bpf",        "devpts",  "devtmpfs", "debugfs",
+                                        "securityfs", "tracefs", "mqueue",   "configfs"};
 
-    if (fstatfs(fd, &info) < 0)
-        return true;
     for (size_t i = 0; i < ARRAY_SIZE(types); i++)
-        if (info.f_type == types[i])
+        if (strcmp(type, types[i]) == 0)
             return true;
     return false;
+}
+
+/* Where the host's kernel shows itself, in a chroot as well as at /proc and /sys. */
+static int list_kernel_interfaces(struct strings *paths, struct error *err)
+{
+    cleanup_fclose FILE *mounts = fopen("/proc/self/mounts", "re");
+
+    if (!mounts)
+        return error_errno(err, "cannot read the host's mounts");
+    for (const struct mntent *entry; (entry = getmntent(mounts));)
+        if (is_kernel_interface(entry->mnt_type) && strings_add(paths, entry->mnt_dir) < 0)
+            return error_memory(err);
+    return 0;
+}
+
+/* A tree comes with the mounts below it, as the caller sees it. /dev/shm is only files. */
+static int check_interfaces(const struct strings *interfaces, const char *source, struct error *err)
+{
+    for (size_t i = 0; i < interfaces->count; i++) {
+        const char *interface = interfaces->items[i];
+        if (path_is_within(interface, source) ||
+            (path_is_within(source, interface) && !path_is_within(source, "/dev/shm")))
+            return error_set(err, EPERM,
+                             "%s would show the host's kernel, which is mounted at %s; name "
+                             "narrower paths",
+                             source, interface);
+    }
+    return 0;
 }
 
 static unsigned flags_of(enum exposure_kind kind, const struct stat *info)
@@ -169,7 +193,7 @@ static unsigned flags_of(enum exposure_kind kind, const struct stat *info)
     const unsigned sockets = S_ISREG(info->st_mode) || kind == EXPOSURE_SOCKET ? 0 : LAYOUT_SOCKETS;
 
     if (kind == EXPOSURE_TOOL)
-        return S_ISDIR(info->st_mode) ? LAYOUT_LIBRARIES : 0;
+        return S_ISDIR(info->st_mode) ? LAYOUT_LIBRARIES | sockets : 0;
     return kind == EXPOSURE_WRITE ? sockets | LAYOUT_WRITABLE | LAYOUT_THROUGH : sockets;
 }
 
@@ -201,9 +225,8 @@ static int add_exposure(struct layout *layout, const struct exposure *exposure,
     struct stat info;
     if (fd < 0)
         return fd;
-    if (fstat(fd, &info) < 0 || is_kernel_interface(fd))
-        return error_set(err, EPERM, "%s is an interface of the host's kernel, not a file",
-                         exposure->source);
+    if (fstat(fd, &info) < 0)
+        return error_errno(err, "%s", exposure->source);
     if (exposure->kind == EXPOSURE_SOCKET && !S_ISSOCK(info.st_mode))
         return error_set(err, ENOTSOCK, "%s is not a socket", exposure->source);
 
@@ -228,14 +251,16 @@ int layout_add_exposures(struct layout *layout, const struct resolution *resolut
                          struct error *err)
 {
     const struct exposing how = {caller, uid, gid, split};
+    cleanup(strings_free) struct strings interfaces = {0};
+    int rc = resolution->exposure_count ? list_kernel_interfaces(&interfaces, err) : 0;
 
-    for (size_t i = 0; i < resolution->exposure_count; i++) {
+    for (size_t i = 0; rc == 0 && i < resolution->exposure_count; i++) {
         const struct exposure *exposure = &resolution->exposures[i];
-        const int rc = add_exposure(layout, exposure, &how, err);
-        if (rc < 0)
-            return policy_blame(&exposure->origin, rc, err);
+        if (exposure->kind != EXPOSURE_LINK)
+            rc = check_interfaces(&interfaces, exposure->source, err);
+        rc = policy_blame(&exposure->origin, rc ?: add_exposure(layout, exposure, &how, err), err);
     }
-    return 0;
+    return rc;
 }
 
 void layout_sort(struct layout *layout)

@@ -11,6 +11,14 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+const char *const sandbox_loaders[] = {
+    "/lib64/ld-linux-x86-64.so.2",
+    "/lib/ld-musl-x86_64.so.1",
+    "/lib/ld-linux-aarch64.so.1",
+    "/lib/ld-musl-aarch64.so.1",
+    NULL,
+};
+
 int sandbox_build(const struct sandbox_spec *spec, const struct cgroup_group *group,
                   struct sandbox *out, struct error *err)
 {
@@ -54,6 +62,11 @@ int sandbox_hear(const struct sandbox *sandbox, struct sandbox_news *news)
 int sandbox_open(const struct sandbox *sandbox, const char *path)
 {
     return file_open(sandbox->root, path, O_PATH, RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS);
+}
+
+int sandbox_open_system(const struct sandbox *sandbox, const char *path)
+{
+    return file_open(sandbox->root, path, O_PATH, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
 }
 
 void sandbox_close(struct sandbox *sandbox)

@@ -91,6 +91,9 @@ struct sandbox {
 
 #define SANDBOX_NONE ((struct sandbox){-1, -1, -1, -1})
 
+/* The dynamic loaders that programs may name; NULL ends the list. */
+extern const char *const sandbox_loaders[];
+
 /* Starts init in `group` and waits until the root is built. The command starts at SANDBOX_GO. */
 int sandbox_build(const struct sandbox_spec *spec, const struct cgroup_group *group,
                   struct sandbox *out, struct error *err);
@@ -99,5 +102,7 @@ int sandbox_tell(const struct sandbox *sandbox, enum sandbox_news_kind kind, int
 int sandbox_hear(const struct sandbox *sandbox, struct sandbox_news *news);
 /* Opens a path of the session as O_PATH. It follows no link. */
 int sandbox_open(const struct sandbox *sandbox, const char *path);
+/* The same for a path whose links lie in the system's directories, and are followed. */
+int sandbox_open_system(const struct sandbox *sandbox, const char *path);
 /* Reaps init, which must be dead or dying. */
 void sandbox_close(struct sandbox *sandbox);

@@ -66,16 +66,30 @@ static const char *own_link(const char *path)
     return NULL;
 }
 
-static int open_from(int root, pid_t pid, int directory, const char *path)
+/* As root, the errno would tell the session of names in directories that it cannot search. */
+static int open_as_caller(const struct tracee *tracee, int base, const char *path, uint64_t resolve)
 {
-    const uint64_t confined = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS;
+    struct error ignored;
+    const int fd = caller_enter(tracee->caller, &ignored)
+                       ?: file_open(base, path, O_PATH, resolve | RESOLVE_NO_MAGICLINKS);
+
+    caller_leave(tracee->caller);
+    return fd;
+}
+
+static int open_from(const struct tracee *tracee, int directory, const char *path)
+{
+    static const char own_root[] = "/proc/self/root/";
+    const pid_t pid = tracee->pid;
     char start[PATH_MAX];
     char joined[PATH_MAX];
 
+    if (strncmp(path, own_root, strlen(own_root)) == 0)
+        path += strlen(own_root) - 1;
     if (own_link(path))
         return open_process_link(pid, own_link(path));
     if (path[0] == '/')
-        return file_open(root, path, O_PATH, confined);
+        return open_as_caller(tracee, tracee->root, path, RESOLVE_IN_ROOT);
 
     snprintf(start, sizeof(start), directory == AT_FDCWD ? "cwd" : "fd/%d", directory);
     cleanup_close int base = open_process_link(pid, start);
@@ -83,31 +97,30 @@ static int open_from(int root, pid_t pid, int directory, const char *path)
         return base < 0 ? -EBADF : take_fd(&base);
 
     /* From the root only if it has to be, since the directory's own path may be too long. */
-    const int fd = file_open(base, path, O_PATH, RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS);
+    const int fd = open_as_caller(tracee, base, path, RESOLVE_BENEATH);
     if (fd != -EXDEV)
         return fd;
     return file_path_of(base, start)
                ?: path_format(joined, "%s/%s", start, path)
-                      ?: file_open(root, joined, O_PATH, confined);
+                      ?: open_as_caller(tracee, tracee->root, joined, RESOLVE_IN_ROOT);
 }
 
-int tracee_open_path(int root, pid_t pid, const char *path)
+int tracee_open_path(const struct tracee *tracee, const char *path)
 {
-    return path[0] ? open_from(root, pid, AT_FDCWD, path) : -ENOENT;
+    return path[0] ? open_from(tracee, AT_FDCWD, path) : -ENOENT;
 }
 
-int tracee_open_program(int root, const struct seccomp_notif *call)
+int tracee_open_program(const struct tracee *tracee, const struct seccomp_notif *call)
 {
     const bool at = call->data.nr == SYS_execveat;
-    const pid_t pid = (pid_t)call->pid;
     char path[PATH_MAX];
-    const int rc = read_string(pid, call->data.args[at], path, sizeof(path));
+    const int rc = read_string(tracee->pid, call->data.args[at], path, sizeof(path));
 
     if (rc < 0)
         return rc;
     if (!path[0] && !(at && (call->data.args[4] & AT_EMPTY_PATH)))
         return -ENOENT;
-    return open_from(root, pid, at ? (int)call->data.args[0] : AT_FDCWD, path);
+    return open_from(tracee, at ? (int)call->data.args[0] : AT_FDCWD, path);
 }
 
 void tracee_read_arguments(const struct seccomp_notif *call, struct strings *argv)

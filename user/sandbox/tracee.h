@@ -3,13 +3,20 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/request.h"
 
 #include <linux/seccomp.h>
 #include <sys/types.h>
 
+struct tracee {
+    int root;
+    const struct caller *caller; /* whose rights a path is followed with */
+    pid_t pid;
+};
+
 /* The file that the call names. Returns the descriptor, or the errno that the call should get. */
-int tracee_open_program(int root, const struct seccomp_notif *call);
-/* The same for a path that the kernel would resolve for `pid`, such as a script's interpreter. */
-int tracee_open_path(int root, pid_t pid, const char *path);
+int tracee_open_program(const struct tracee *tracee, const struct seccomp_notif *call);
+/* The same for a path that the kernel would resolve for it, such as a script's interpreter. */
+int tracee_open_path(const struct tracee *tracee, const char *path);
 /* As much of the arguments as a record should hold; a last "..." stands for the rest. */
 void tracee_read_arguments(const struct seccomp_notif *call, struct strings *argv);

@@ -2,7 +2,6 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
-#include "sandbox/landlock.h"
 #include "sandbox/tracee.h"
 
 #include <fcntl.h>
@@ -15,7 +14,8 @@
 #define NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
 enum {
     NOTIF_SYNC_WAKE_UP = 1,
-    INTERPRETERS_MAX = 5
+    INTERPRETERS_MAX = 5,
+    CLIMB_MAX = 256
 };
 
 struct known_file {
@@ -27,7 +27,7 @@ struct watcher {
     const struct resolution *resolution;
     bool exec_any;
     bool started;
-    int root;
+    struct tracee tracee;
     struct known_file *files;
     size_t file_count;
     struct loop *loop;
@@ -49,22 +49,24 @@ static int note_file(struct watcher *watcher, int fd, const struct program *rule
     return rc;
 }
 
-int watcher_open(const struct sandbox *sandbox, const struct resolution *resolution, bool exec_any,
-                 watcher_report report, void *context, struct watcher **out, struct error *err)
+int watcher_open(const struct sandbox *sandbox, const struct sandbox_spec *spec,
+                 const struct caller *caller, watcher_report report, void *context,
+                 struct watcher **out, struct error *err)
 {
     cleanup(watcher_freep) struct watcher *watcher = malloc(sizeof(*watcher));
+    const struct resolution *resolution = spec->resolution;
     int rc = 0;
 
     if (!watcher)
         return error_memory(err);
     *watcher = (struct watcher){.resolution = resolution,
-                                .exec_any = exec_any,
-                                .root = sandbox->root,
+                                .exec_any = spec->exec_any,
+                                .tracee = {sandbox->root, caller, 0},
                                 .watch.fd = -1,
                                 .report = report,
                                 .context = context};
-    for (const char *const *loader = landlock_loaders; rc == 0 && *loader; loader++)
-        rc = note_file(watcher, tracee_open_path(sandbox->root, 0, *loader), NULL);
+    for (size_t i = 0; rc == 0 && !spec->exec_any && sandbox_loaders[i]; i++)
+        rc = note_file(watcher, sandbox_open_system(sandbox, sandbox_loaders[i]), NULL);
     for (size_t i = 0; rc == 0 && i < resolution->program_count; i++) {
         const struct program *rule = &resolution->programs[i];
         if (!rule->directory)
@@ -119,32 +121,35 @@ static void judge(const struct watcher *watcher, const struct stat *info,
     }
     for (size_t i = 0; i < watcher->resolution->program_count; i++) {
         const struct program *rule = &watcher->resolution->programs[i];
-        if (rule->directory && path_is_within(attempt->path, rule->path))
+        /* The loader starts whatever it is given, so no directory rule covers it. */
+        if (rule->directory && (rule->deny || attempt->finding != EXEC_LOADER) &&
+            path_is_within(attempt->path, rule->path))
             weigh(attempt, rule->deny ? EXEC_DENIED : EXEC_DECLARED, rule);
     }
 }
 
 /* A file whose own path is too long is named after the top of that path. */
-static void name_file(const struct watcher *watcher, pid_t pid, int fd, char path[PATH_MAX])
+static void name_file(const struct watcher *watcher, int fd, char path[PATH_MAX])
 {
     char top[PATH_MAX];
 
     if (file_path_of(fd, path) == 0)
         return;
 
-    int at = tracee_open_path(watcher->root, pid, ".");
-    while (at >= 0 && (file_path_of(at, top) < 0 || path_format(path, "%s/...", top) < 0)) {
+    cleanup_close int at = tracee_open_path(&watcher->tracee, ".");
+    for (int step = 0; at >= 0 && step < CLIMB_MAX; step++) {
+        if (file_path_of(at, top) == 0 && path_format(path, "%s/...", top) == 0)
+            return;
+
         const int parent = file_open(at, "..", O_PATH, 0);
         close(at);
         at = parent;
     }
-    if (at < 0)
-        path_format(path, "...");
-    closep(&at);
+    path_format(path, "...");
 }
 
 /* Opens the interpreter of a script; -ENOEXEC for any other file. */
-static int open_interpreter(const struct watcher *watcher, pid_t pid, int fd)
+static int open_interpreter(const struct watcher *watcher, int fd)
 {
     /* Without O_NONBLOCK a lease would hold the supervisor here. */
     cleanup_close int file = file_reopen(fd, O_RDONLY | O_NONBLOCK | O_NOATIME);
@@ -157,7 +162,7 @@ static int open_interpreter(const struct watcher *watcher, pid_t pid, int fd)
 
     char *path = line + 2 + strspn(line + 2, " \t");
     path[strcspn(path, " \t\n")] = '\0';
-    return path[0] ? tracee_open_path(watcher->root, pid, path) : -ENOEXEC;
+    return path[0] ? tracee_open_path(&watcher->tracee, path) : -ENOEXEC;
 }
 
 /* Judges the program at `*fd`, then each interpreter. Returns 0 with the finding for the program,
@@ -176,7 +181,7 @@ static int examine(const struct watcher *watcher, int *fd, struct exec_attempt *
             return -EACCES;
 
         step.path = paths[depth > 0];
-        name_file(watcher, step.pid, *fd, paths[depth > 0]);
+        name_file(watcher, *fd, paths[depth > 0]);
         judge(watcher, &info, &step);
         /* The kernel will refuse it. It could also be a credential, which only this process
          * could allow itself to open. */
@@ -190,7 +195,7 @@ static int examine(const struct watcher *watcher, int *fd, struct exec_attempt *
         if (step.finding != EXEC_DECLARED)
             return 0;
 
-        const int next = open_interpreter(watcher, step.pid, *fd);
+        const int next = open_interpreter(watcher, *fd);
         close(*fd);
         *fd = next;
     }
@@ -202,11 +207,13 @@ static int answer(struct watcher *watcher, const struct seccomp_notif *call, str
     struct seccomp_notif_resp response = {.id = call->id};
     struct exec_attempt attempt = {.pid = (pid_t)call->pid};
     cleanup(strings_free) struct strings argv = {0};
-    cleanup_close int fd = tracee_open_program(watcher->root, call);
     char paths[2][PATH_MAX];
     char program[PATH_MAX] = "";
     char link[32];
 
+    watcher->tracee.pid = attempt.pid;
+
+    cleanup_close int fd = tracee_open_program(&watcher->tracee, call);
     const int undecided = examine(watcher, &fd, &attempt, paths);
     if (!undecided) {
         snprintf(link, sizeof(link), "/proc/%u/exe", call->pid);

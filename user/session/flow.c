@@ -34,14 +34,17 @@ static void shut(struct flow *flow, struct watch *end)
 
 static void write_pending(struct flow *flow)
 {
-    if (flow->pending.size == 0 || flow->to.fd < 0)
-        return;
-
-    const ssize_t put = give(flow->to.fd, flow->pending.data, flow->pending.size);
-    if (put >= 0)
-        buffer_consume(&flow->pending, (size_t)put);
-    else if (errno != EAGAIN && errno != EINTR)
-        flow_close(flow); /* so the writer gets its SIGPIPE, as it would have */
+    while (flow->pending.size > 0 && flow->to.fd >= 0) {
+        const ssize_t put = give(flow->to.fd, flow->pending.data, flow->pending.size);
+        if (put == 0 || (put < 0 && errno == EAGAIN))
+            return;
+        if (put > 0) {
+            buffer_consume(&flow->pending, (size_t)put);
+        } else if (errno != EINTR) {
+            flow->error = errno;
+            flow_close(flow); /* so the writer gets its SIGPIPE */
+        }
+    }
 }
 
 static void end_source(struct flow *flow, int error)
@@ -128,6 +131,9 @@ int flow_start(struct flow *flow, struct loop *loop, int from, int to)
     flow->loop = loop;
     flow->from = (struct watch){.ready = on_ready, .context = flow, .fd = from};
     flow->to = (struct watch){.ready = on_ready, .context = flow, .fd = to};
+    /* A FIFO that was opened after its last writer left never signals its end. */
+    if (flow->careful)
+        lend(flow);
     return watch_ends(flow);
 }
 

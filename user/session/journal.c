@@ -15,14 +15,6 @@ static bool was_replaced(const struct journal *journal, const char *path)
     return false;
 }
 
-/* Suggesting a rule for it would be bad advice. */
-static bool is_loader(const char *path)
-{
-    const char *name = strrchr(path, '/') ?: path;
-
-    return strstr(name, "/ld-linux") || strstr(name, "/ld-musl");
-}
-
 int journal_add(struct journal *journal, const struct event *given, struct error *err)
 {
     struct event event = *given;
@@ -31,8 +23,6 @@ int journal_add(struct journal *journal, const struct event *given, struct error
         journal->exec_denials++;
         if (event.reason == REASON_UNDECLARED && event.path && was_replaced(journal, event.path))
             event.reason = REASON_CHANGED;
-        else if (event.reason == REASON_UNDECLARED && event.path && is_loader(event.path))
-            event.reason = REASON_LOADER;
     }
     if (journal->notices)
         notices_add(journal->notices, &event, &journal->lines);

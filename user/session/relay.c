@@ -15,23 +15,23 @@ enum {
 void relay_init(struct relay *relay)
 {
     *relay = (struct relay){.inner = {-1, -1, -1},
-                            .outer_stdin = -1,
                             .flows = {FLOW_NONE, FLOW_NONE, FLOW_NONE},
                             .terminal = TERMINAL_NONE};
 }
 
 /* O_NONBLOCK on the caller's own descriptor would be everyone's who shares it. */
-static int own_copy(int fd, int access)
+static int own_copy(int fd)
 {
+    const int flags = fcntl(fd, F_GETFL);
     struct stat info;
     unsigned number;
     int copy = -1;
 
-    if (fstat(fd, &info) < 0)
+    if (flags < 0 || fstat(fd, &info) < 0)
         return -errno;
-    /* Opening a pty's master again would make a new pty. */
+    /* Opening a pty's master again would make a new pty. Root asks for no more than was given. */
     if (S_ISFIFO(info.st_mode) || (isatty(fd) && ioctl(fd, TIOCGPTN, &number) < 0))
-        copy = file_reopen(fd, access | O_NONBLOCK);
+        copy = flags & O_PATH ? -1 : file_reopen(fd, (flags & O_ACCMODE) | O_NONBLOCK);
     if (copy < 0)
         copy = fcntl(fd, F_DUPFD_CLOEXEC, 3);
     return copy < 0 ? -errno : copy;
@@ -63,11 +63,25 @@ static bool on_input_end(void *context, int error)
     return true;
 }
 
-static int open_pipe(struct relay *relay, int number, int outer_fd, uid_t uid, gid_t gid,
-                     struct loop *loop)
+/* A reader sees the end of the output when the command closes it, not when cordon exits. */
+static bool on_output_end(void *context, int error)
+{
+    struct relay *relay = context;
+    struct flow *output = &relay->flows[STDOUT_FILENO];
+    cleanup_close int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
+
+    (void)error;
+    if (relay->messages == output || null < 0)
+        return false;
+    flow_close(output);
+    dup2(null, relay->outer[STDOUT_FILENO]);
+    return true;
+}
+
+static int open_pipe(struct relay *relay, int number, uid_t uid, gid_t gid, struct loop *loop)
 {
     const bool input = number == STDIN_FILENO;
-    cleanup_close int outer = own_copy(outer_fd, input ? O_RDONLY : O_WRONLY);
+    cleanup_close int outer = own_copy(relay->outer[number]);
     struct flow *flow = &relay->flows[number];
     struct stat info;
     int ends[2];
@@ -81,32 +95,34 @@ static int open_pipe(struct relay *relay, int number, int outer_fd, uid_t uid, g
     cleanup_close int ours = ends[input];
     if (fchown(ours, uid, gid) < 0 || fcntl(ours, F_SETFL, O_NONBLOCK) < 0)
         return -errno;
+    if (number == STDOUT_FILENO) {
+        flow->ended = on_output_end;
+        flow->context = relay;
+    }
     if (!input)
         return flow_start(flow, loop, take_fd(&ours), take_fd(&outer));
     if (S_ISFIFO(info.st_mode) && fcntl(ours, F_SETPIPE_SZ, 1) > 0)
         flow->careful = CAREFUL_BYTES;
-    relay->outer_stdin = outer_fd;
     flow->ended = on_input_end;
     flow->context = flow;
     return flow_start(flow, loop, take_fd(&outer), take_fd(&ours));
 }
 
+static int first_terminal(int a, int b, int c)
+{
+    return isatty(a) ? a : isatty(b) ? b : isatty(c) ? c : -1;
+}
+
 static int open_terminal(struct relay *relay, const int stdio[3])
 {
-    static const int preferred[] = {STDOUT_FILENO, STDERR_FILENO, STDIN_FILENO};
+    const int keyboard = first_terminal(stdio[0], stdio[1], stdio[2]);
+    const int screen = first_terminal(stdio[1], stdio[2], stdio[0]);
+    const bool is_stdin = keyboard == stdio[STDIN_FILENO];
 
-    for (size_t i = 0; i < ARRAY_SIZE(preferred); i++) {
-        const int fd = stdio[preferred[i]];
-        if (!isatty(fd))
-            continue;
-
-        const int tty = own_copy(fd, O_RDWR);
-        const bool is_stdin = isatty(stdio[STDIN_FILENO]);
-        return tty < 0 ? tty
-                       : terminal_open(&relay->terminal, tty, is_stdin,
-                                       is_stdin && !is_pipe(stdio[STDOUT_FILENO]));
-    }
-    return 0;
+    if (keyboard < 0)
+        return 0;
+    return terminal_open(&relay->terminal, own_copy(keyboard), own_copy(screen), is_stdin,
+                         is_stdin && !is_pipe(stdio[STDOUT_FILENO]));
 }
 
 int relay_open(struct relay *relay, const int stdio[3], uid_t uid, gid_t gid, struct loop *loop,
@@ -114,6 +130,7 @@ int relay_open(struct relay *relay, const int stdio[3], uid_t uid, gid_t gid, st
 {
     int rc = open_terminal(relay, stdio);
 
+    memcpy(relay->outer, stdio, sizeof(relay->outer));
     for (int i = 0; rc == 0 && i < 3; i++) {
         if (isatty(stdio[i])) {
             relay->inner[i] = SANDBOX_TERMINAL;
@@ -123,7 +140,7 @@ int relay_open(struct relay *relay, const int stdio[3], uid_t uid, gid_t gid, st
             relay->messages = &relay->flows[STDOUT_FILENO];
             rc = relay->inner[i] < 0 ? -errno : 0;
         } else {
-            rc = open_pipe(relay, i, stdio[i], uid, gid, loop);
+            rc = open_pipe(relay, i, uid, gid, loop);
             relay->messages = i == STDERR_FILENO ? &relay->flows[i] : NULL;
         }
     }
@@ -148,7 +165,7 @@ void relay_say(struct relay *relay, const char *lines)
         terminal_say(&relay->terminal, lines);
 }
 
-void relay_finish(struct relay *relay, int interrupt)
+int relay_finish(struct relay *relay, int interrupt, struct error *err)
 {
     struct flow *input = &relay->flows[STDIN_FILENO];
     int unread = 0;
@@ -156,11 +173,17 @@ void relay_finish(struct relay *relay, int interrupt)
     if (relay->inner[STDIN_FILENO] >= 0 &&
         ioctl(relay->inner[STDIN_FILENO], FIONREAD, &unread) == 0) {
         flow_give_back(input, (size_t)unread);
-        lseek(relay->outer_stdin, -((off_t)unread + (off_t)input->pending.size), SEEK_CUR);
+        lseek(relay->outer[STDIN_FILENO], -((off_t)unread + (off_t)input->pending.size), SEEK_CUR);
     }
     flow_finish(&relay->flows[STDOUT_FILENO], interrupt);
     flow_finish(&relay->flows[STDERR_FILENO], interrupt);
     terminal_finish(&relay->terminal, interrupt);
+
+    /* The command's own write succeeded, so it may not know that its output was lost. */
+    const int error = relay->flows[STDOUT_FILENO].error;
+    if (error == 0 || error == EPIPE || error == ECONNRESET)
+        return 0;
+    return error_code(err, -error, "cannot write the command's output");
 }
 
 void relay_close(struct relay *relay)

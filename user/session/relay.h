@@ -7,7 +7,7 @@
 
 struct relay {
     int inner[3]; /* the command's ends, or SANDBOX_TERMINAL */
-    int outer_stdin;
+    int outer[3]; /* the caller's */
     struct flow flows[3];
     struct flow *messages; /* carries stderr; NULL if the terminal does */
     struct terminal terminal;
@@ -22,5 +22,5 @@ int relay_start(struct relay *relay, struct loop *loop, int master, struct error
 /* Puts cordon's own lines on the caller's stderr. */
 void relay_say(struct relay *relay, const char *lines);
 /* Once the session has no process: delivers the last output, and gives back unread input. */
-void relay_finish(struct relay *relay, int interrupt);
+int relay_finish(struct relay *relay, int interrupt, struct error *err);
 void relay_close(struct relay *relay);

@@ -76,7 +76,7 @@ static int explain_start(struct supervisor *supervisor, struct error *err)
 }
 
 /* Output may wait on a slow reader for as long as it likes, but not against a signal to end. */
-static void deliver_output(struct supervisor *supervisor)
+static int deliver_output(struct supervisor *supervisor, struct error *err)
 {
     sigset_t ending;
 
@@ -87,7 +87,7 @@ static void deliver_output(struct supervisor *supervisor)
     if (supervisor->signals.fd >= 0)
         signalfd(supervisor->signals.fd, &ending, 0);
     supervisor_tell_denials(supervisor);
-    relay_finish(&supervisor->relay, supervisor->signals.fd);
+    return relay_finish(&supervisor->relay, supervisor->signals.fd, err);
 }
 
 static int close_record(struct supervisor *supervisor, const struct failures *failures,
@@ -205,7 +205,7 @@ int session_run(const struct session_options *options, struct session_result *re
         note(&failures, supervisor_serve(&supervisor, &failures.latest));
     if (supervisor.claim.lock >= 0)
         finish(&supervisor, &failures);
-    deliver_output(&supervisor);
+    note(&failures, deliver_output(&supervisor, &failures.latest));
     if (failures.rc < 0)
         result->outcome.ending = ENDING_ERROR;
     return failures.rc;

@@ -43,6 +43,7 @@ struct session_options {
 
 struct session_result {
     struct outcome outcome;
+    bool interrupted;      /* by Ctrl-C at the caller's own terminal, which signals its whole job */
     struct strings errors; /* why the command did not run, or was ended */
     struct strings notes;  /* what became of the workspace */
 };

@@ -181,7 +181,8 @@ static int build_sandbox(struct supervisor *supervisor, struct error *err)
 static int declare(struct supervisor *supervisor, const char *path, enum file_role role,
                    size_t index, struct error *err)
 {
-    cleanup_close int fd = sandbox_open(&supervisor->sandbox, path);
+    cleanup_close int fd = role == FILE_LOADER ? sandbox_open_system(&supervisor->sandbox, path)
+                                               : sandbox_open(&supervisor->sandbox, path);
 
     if (fd == -ENOENT)
         return 0;
@@ -208,6 +209,8 @@ static int raise_guard(struct supervisor *supervisor, struct error *err)
         const struct program *program = &resolution->programs[i];
         rc = declare(supervisor, program->path, program->deny ? FILE_DENIED : FILE_PROGRAM, i, err);
     }
+    for (size_t i = 0; rc == 0 && !supervisor->spec.exec_any && sandbox_loaders[i]; i++)
+        rc = declare(supervisor, sandbox_loaders[i], FILE_LOADER, 0, err);
     for (size_t i = 0; rc == 0 && i < resolution->exposure_count; i++)
         if (resolution->exposures[i].kind == EXPOSURE_SOCKET)
             rc = declare(supervisor, resolution->exposures[i].path, FILE_SOCKET, i, err);
@@ -227,8 +230,9 @@ static int raise_engine(struct supervisor *supervisor, struct error *err)
 {
     if (supervisor->spec.engine == ENGINE_BPF_LSM)
         return raise_guard(supervisor, err);
-    return watcher_open(&supervisor->sandbox, &supervisor->resolution, supervisor->spec.exec_any,
-                        on_exec, supervisor, &supervisor->watcher, err);
+    return watcher_open(&supervisor->sandbox, &supervisor->spec,
+                        &supervisor->options->request->caller, on_exec, supervisor,
+                        &supervisor->watcher, err);
 }
 
 static int open_kernel(struct supervisor *supervisor, struct error *err)

@@ -33,6 +33,7 @@ static int on_signal(void *context, uint32_t events, struct error *err)
         supervisor->suspending = true;
     /* A terminal signals a whole job, and kill() one process. */
     const bool job = info.ssi_code == SI_KERNEL || signal == SIGCONT;
+    supervisor->result->interrupted |= job && signal == SIGINT;
     if (signal != SIGWINCH)
         sandbox_tell(&supervisor->sandbox, job ? SANDBOX_SIGNAL_GROUP : SANDBOX_SIGNAL, signal);
     return 0;

@@ -10,9 +10,10 @@ enum {
     CHECK_MS = 100
 };
 
-int terminal_open(struct terminal *terminal, int tty, bool is_stdin, bool sole_user)
+int terminal_open(struct terminal *terminal, int tty, int screen, bool is_stdin, bool sole_user)
 {
     terminal->tty = tty;
+    terminal->screen = screen;
     terminal->is_stdin = is_stdin;
     terminal->sole_user = sole_user;
     if (tcgetattr(tty, &terminal->given) < 0 || ioctl(tty, TIOCGWINSZ, &terminal->window) < 0)
@@ -117,7 +118,8 @@ static bool on_input_end(void *context, int error)
         return true;
     }
     /* After a hang-up, a terminal is no longer one. Otherwise this was a Ctrl-D. */
-    buffer_add(&terminal->input.pending, &terminal->given.c_cc[VEOF], 1);
+    if (error != EBADF)
+        buffer_add(&terminal->input.pending, &terminal->given.c_cc[VEOF], 1);
     return error == 0 && isatty(terminal->tty);
 }
 
@@ -136,7 +138,7 @@ int terminal_start(struct terminal *terminal, struct loop *loop, int master)
 
     const int rc =
         flow_start(&terminal->input, loop, copy_of(terminal->tty), copy_of(master))
-            ?: flow_start(&terminal->output, loop, copy_of(master), copy_of(terminal->tty));
+            ?: flow_start(&terminal->output, loop, copy_of(master), take_fd(&terminal->screen));
     if (rc < 0 || terminal->input.from.fd < 0 || terminal->input.to.fd < 0 ||
         terminal->output.from.fd < 0 || terminal->output.to.fd < 0)
         return rc < 0 ? rc : -EMFILE;
@@ -184,5 +186,6 @@ void terminal_close(struct terminal *terminal)
     flow_close(&terminal->output);
     buffer_free(&terminal->held);
     closep(&terminal->master);
+    closep(&terminal->screen);
     closep(&terminal->tty);
 }

@@ -8,7 +8,8 @@
 #include <termios.h>
 
 struct terminal {
-    int tty; /* the caller's, or -1 */
+    int tty;    /* the caller's, or -1 */
+    int screen; /* the same, for writing */
     int master;
     bool is_stdin;
     /* The command has the keyboard to itself, and its pty does the editing and the signals. In a
@@ -25,10 +26,11 @@ struct terminal {
 };
 
 #define TERMINAL_NONE                                                                              \
-    ((struct terminal){.tty = -1, .master = -1, .input = FLOW_NONE, .output = FLOW_NONE})
+    ((struct terminal){                                                                            \
+        .tty = -1, .screen = -1, .master = -1, .input = FLOW_NONE, .output = FLOW_NONE})
 
-/* Takes `tty`, which is non-blocking, and fills in `given` and `window`. */
-int terminal_open(struct terminal *terminal, int tty, bool is_stdin, bool sole_user);
+/* Takes `tty` and `screen`, which are non-blocking, and fills in `given` and `window`. */
+int terminal_open(struct terminal *terminal, int tty, int screen, bool is_stdin, bool sole_user);
 int terminal_start(struct terminal *terminal, struct loop *loop, int master);
 void terminal_resize(const struct terminal *terminal);
 /* Gives the terminal back before cordon stops; terminal_resume() takes it again. */

@@ -76,7 +76,7 @@ static enum trial_result try_landlock(struct trial *trial)
               abi,
               abi >= LANDLOCK_ABI_PATHNAME ? "the host can connect to a session's unix sockets"
               : abi >= LANDLOCK_ABI_ABSTRACT
-                  ? "the host can connect to a session's unix sockets; a session with files.read, "
+                  ? "the host can connect to a session's unix sockets; a session that sees a "
                     "files.write or a direct workspace gets none"
                   : "sessions get no unix sockets but stream pairs");
     return TRIAL_WORKS;
