@@ -111,7 +111,7 @@ bool cgroup_group_has(const struct cgroup_group *group, pid_t pid)
     return file_read(AT_FDCWD, path, 65536, &groups) == 0 && strstr(groups.data, line);
 }
 
-int cgroup_group_empty(const struct cgroup_group *group, struct error *err)
+int cgroup_group_empty(const struct cgroup_group *group, int last, struct error *err)
 {
     cleanup_close int events = openat(group->fd, "cgroup.events", O_RDONLY | O_CLOEXEC);
     const uint64_t deadline = clock_boot() + EMPTY_SECONDS * NS_PER_SECOND;
@@ -127,7 +127,10 @@ int cgroup_group_empty(const struct cgroup_group *group, struct error *err)
         const int rc = file_set(group->fd, "cgroup.kill", "1");
         if (rc < 0)
             return error_code(err, rc, "cannot kill the cgroup %s", group->name);
-        poll(&(struct pollfd){.fd = events, .events = POLLPRI}, 1, KILL_AGAIN_MS);
+
+        struct pollfd waits[] = {{events, POLLPRI, 0}, {last, POLLIN, 0}};
+        if (poll(waits, ARRAY_SIZE(waits), KILL_AGAIN_MS) > 0 && waits[1].revents)
+            last = -1;
     } while (clock_boot() < deadline);
     return error_set(err, EBUSY,
                      "a process of session %s does not die; it stays walled, and a later cordon "

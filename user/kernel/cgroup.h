@@ -29,8 +29,9 @@ uint32_t cgroup_group_session(const struct cgroup_group *group);
  * runs outside. The child sends no SIGCHLD: wait for it by `pidfd`, with __WALL. */
 pid_t cgroup_group_fork(const struct cgroup_group *group, uint64_t flags, int *pidfd);
 bool cgroup_group_has(const struct cgroup_group *group, pid_t pid);
-/* Kills every process, and waits until the last is gone. */
-int cgroup_group_empty(const struct cgroup_group *group, struct error *err);
+/* Kills every process, and waits until the last is gone. The kernel announces that at most
+ * every 10 ms, so `last`, unless it is -1, is a pidfd of the process that will be the last. */
+int cgroup_group_empty(const struct cgroup_group *group, int last, struct error *err);
 /* The programs attached to it go with it. */
 int cgroup_group_remove(struct cgroup_group *group, struct error *err);
 void cgroup_group_close(struct cgroup_group *group);

@@ -66,7 +66,7 @@ static int recover(void *context, struct claim *claim, struct error *err)
     int rc = cgroup_group_find(claim->id, &group, err);
 
     if (rc == 0)
-        rc = cgroup_group_empty(&group, err);
+        rc = cgroup_group_empty(&group, -1, err);
     if (rc < 0 && rc != -ENOENT)
         return rc;
     if (group.fd >= 0) {

@@ -129,7 +129,8 @@ static void finish(struct supervisor *supervisor, struct failures *failures)
     struct error *err = &failures->latest;
     struct journal *journal = &supervisor->journal;
 
-    if (supervisor->group.fd >= 0 && !note(failures, cgroup_group_empty(&supervisor->group, err)))
+    if (supervisor->group.fd >= 0 &&
+        !note(failures, cgroup_group_empty(&supervisor->group, supervisor->sandbox.pidfd, err)))
         return;
     release_sandbox(supervisor);
     if (journal->record) {
