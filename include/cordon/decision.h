@@ -76,3 +76,4 @@ struct decision_with_text {
 };
 
 _Static_assert(sizeof(struct decision) == 336, "no hidden padding");
+_Static_assert(sizeof(struct decision_with_text) % 8 == 0, "the ring adds no padding");

@@ -1,44 +1,44 @@
+/* The ring is mapped here and not by libbpf, which does not say where its mappings are: they must
+ * be kept from children, or the resolver could skip decisions before they are read. */
 #include "kernel/ring.h"
 
 #include "base/cleanup.h"
 
 #include <bpf/bpf.h>
-#include <bpf/libbpf.h>
+#include <stdatomic.h>
 #include <string.h>
+#include <sys/mman.h>
 
 enum {
-    RING_BYTES = 512 * 1024,
-    BATCH = 256,
-    BATCH_DONE = -EINPROGRESS
+    RING_BYTES = 512 * 1024
 };
 
 struct ring {
     const struct kernel *kernel;
     uint32_t session;
     int fd;
-    struct ring_buffer *buffer;
-    /* of the drain under way */
-    ring_reader reader;
-    void *context;
-    unsigned left;
+    size_t page;
+    _Atomic unsigned long *consumed;
+    /* A page, then the data twice over, so that no sample wraps. */
+    const _Atomic unsigned long *produced;
 };
 
-static int take_sample(void *context, void *data, size_t size)
+static void *map_for_this_process(int fd, size_t size, int protection, size_t offset)
 {
-    struct ring *ring = context;
-    const struct decision_with_text *sample = data;
-    const bool has_text =
-        size == sizeof(*sample) && strnlen(sample->text, DECISION_TEXT_SIZE) < DECISION_TEXT_SIZE;
-    const int rc = ring->reader(ring->context, data, has_text ? sample->text : NULL);
+    void *mapped = mmap(NULL, size, protection, MAP_SHARED, fd, (off_t)offset);
 
-    if (rc < 0)
-        return rc;
-    return --ring->left ? 0 : BATCH_DONE;
+    if (mapped != MAP_FAILED && madvise(mapped, size, MADV_DONTFORK) == 0)
+        return mapped;
+    if (mapped != MAP_FAILED)
+        munmap(mapped, size);
+    return NULL;
 }
 
 static int adopt(const struct kernel *kernel, uint32_t session, int fd, struct ring **out,
                  struct error *err)
 {
+    const size_t page = (size_t)getpagesize();
+
     if (fd < 0)
         return error_code(err, fd, "cannot open the session's ring buffer");
 
@@ -47,9 +47,10 @@ static int adopt(const struct kernel *kernel, uint32_t session, int fd, struct r
         close(fd);
         return error_memory(err);
     }
-    *ring = (struct ring){.kernel = kernel, .session = session, .fd = fd};
-    ring->buffer = ring_buffer__new(fd, take_sample, ring, NULL);
-    if (!ring->buffer)
+    *ring = (struct ring){.kernel = kernel, .session = session, .fd = fd, .page = page};
+    ring->consumed = map_for_this_process(fd, page, PROT_READ | PROT_WRITE, 0);
+    ring->produced = map_for_this_process(fd, page + 2UL * RING_BYTES, PROT_READ, page);
+    if (!ring->consumed || !ring->produced)
         return error_errno(err, "cannot map the session's ring buffer");
     *out = take_pointer(&ring);
     return 0;
@@ -84,16 +85,60 @@ int ring_fd(const struct ring *ring)
     return ring->fd;
 }
 
+/* The sample at `position`, or NULL if it is not there yet. None is ever discarded. */
+static const struct decision *sample_at(const struct ring *ring, unsigned long position,
+                                        uint32_t *size)
+{
+    const char *header = (const char *)ring->produced + ring->page + position % RING_BYTES;
+
+    if (position == atomic_load(ring->produced))
+        return NULL;
+    *size = atomic_load((const _Atomic uint32_t *)(const void *)header);
+    return *size & BPF_RINGBUF_BUSY_BIT ? NULL : (const void *)(header + BPF_RINGBUF_HDR_SZ);
+}
+
+static bool repeats(const struct decision *first, const struct decision *next)
+{
+    const size_t start = offsetof(struct decision, cookie);
+    const size_t end = offsetof(struct decision, program.components) + first->program.size;
+
+    return end <= sizeof(*first) &&
+           memcmp((const char *)first + start, (const char *)next + start, end - start) == 0;
+}
+
+static const char *text_of(const struct decision *decision, uint32_t size)
+{
+    const struct decision_with_text *sample = (const void *)decision;
+
+    return size == sizeof(*sample) && memchr(sample->text, '\0', sizeof(sample->text))
+               ? sample->text
+               : NULL;
+}
+
 int ring_drain(struct ring *ring, ring_reader reader, void *context)
 {
-    ring->reader = reader;
-    ring->context = context;
-    ring->left = BATCH;
+    unsigned long position = atomic_load(ring->consumed);
+    uint32_t size = 0;
 
-    const int rc = ring_buffer__consume(ring->buffer);
-    if (ring->left == 0)
-        return 1;
-    return rc < 0 ? rc : 0;
+    for (unsigned taken = 0; taken < RING_BATCH;) {
+        const struct decision *first = sample_at(ring, position, &size);
+        const uint32_t first_size = size;
+        const struct decision *next;
+        uint32_t count = 0;
+        if (!first)
+            return (int)taken;
+        do {
+            position += BPF_RINGBUF_HDR_SZ + first_size;
+            count++;
+        } while (++taken < RING_BATCH && first_size == sizeof(*first) &&
+                 (next = sample_at(ring, position, &size)) && repeats(first, next));
+
+        const int rc = reader(context, first, text_of(first, first_size), count);
+        if (rc < 0)
+            return rc;
+        atomic_store(ring->consumed, position);
+    }
+    return RING_BATCH;
 }
 
 uint64_t ring_take_lost(struct ring *ring)
@@ -114,7 +159,10 @@ void ring_freep(struct ring **ring)
 {
     if (!*ring)
         return;
-    ring_buffer__free((*ring)->buffer);
+    if ((*ring)->consumed)
+        munmap((void *)(*ring)->consumed, (*ring)->page);
+    if ((*ring)->produced)
+        munmap((void *)(*ring)->produced, (*ring)->page + 2UL * RING_BYTES);
     closep(&(*ring)->fd);
     free(take_pointer(ring));
 }

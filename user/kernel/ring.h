@@ -6,8 +6,14 @@
 #include <cordon/decision.h>
 #include <stdint.h>
 
-/* `text` is NULL for a decision without one. A negative result ends the drain with it. */
-typedef int (*ring_reader)(void *context, const struct decision *decision, const char *text);
+enum {
+    RING_BATCH = 256
+};
+
+/* `count` decisions in a row differed only in their time. `text` is NULL for one without. A
+ * negative result ends the drain with it. */
+typedef int (*ring_reader)(void *context, const struct decision *decision, const char *text,
+                           uint32_t count);
 
 struct ring;
 
@@ -16,7 +22,7 @@ int ring_create(const struct kernel *kernel, uint32_t session, struct ring **out
 /* The ring that a dead supervisor left; -ENOENT if there is none. */
 int ring_find(const struct kernel *kernel, uint32_t session, struct ring **out, struct error *err);
 int ring_fd(const struct ring *ring);
-/* Reads a bounded batch, so that a flood cannot hold the caller. Returns 1 if there may be more. */
+/* Reads at most RING_BATCH, so that a flood cannot hold the caller. Returns how many. */
 int ring_drain(struct ring *ring, ring_reader reader, void *context);
 /* How many decisions have not fitted since the last call, by any process. */
 uint64_t ring_take_lost(struct ring *ring);

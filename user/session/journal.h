@@ -33,7 +33,7 @@ struct journal {
 };
 
 int journal_add(struct journal *journal, const struct event *event, struct error *err);
-/* Records a batch from the ring, and what it lost. Returns 1 if there may be more. */
+/* Records a batch from the ring, and what it lost. Returns the size of the batch. */
 int journal_drain(struct journal *journal, struct error *err);
 int journal_flush(struct journal *journal, struct error *err);
 

@@ -159,7 +159,8 @@ static void read_secret(const struct journal *journal, const struct decision *de
         event->name = journal->credential_names.items[decision->rule];
 }
 
-static int read_decision(void *context, const struct decision *decision, const char *text)
+static int read_decision(void *context, const struct decision *decision, const char *text,
+                         uint32_t count)
 {
     const struct reading *reading = context;
     struct journal *journal = reading->journal;
@@ -175,6 +176,7 @@ static int read_decision(void *context, const struct decision *decision, const c
         .verdict = allowed ? VERDICT_ALLOW : VERDICT_DENY,
         .reason = allowed && decision->cause == CAUSE_RULE ? REASON_NONE : reasons[decision->cause],
         .pid = decision->pid,
+        .count = count,
     };
     name_program(journal, decision, &line);
     switch ((enum decision_kind)decision->kind) {
@@ -198,10 +200,10 @@ static int read_decision(void *context, const struct decision *decision, const c
 int journal_drain(struct journal *journal, struct error *err)
 {
     struct reading reading = {journal, clock_wall() - clock_boot(), err};
-    const int more = ring_drain(journal->ring, read_decision, &reading);
-    const uint64_t lost = more < 0 ? 0 : ring_take_lost(journal->ring);
+    const int taken = ring_drain(journal->ring, read_decision, &reading);
+    const uint64_t lost = taken < 0 ? 0 : ring_take_lost(journal->ring);
 
     if (lost == 0)
-        return more;
-    return journal_add(journal, &(struct event){.type = EVENT_LOST, .count = lost}, err) ?: more;
+        return taken;
+    return journal_add(journal, &(struct event){.type = EVENT_LOST, .count = lost}, err) ?: taken;
 }

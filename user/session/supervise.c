@@ -11,7 +11,7 @@
 /* Decisions are read, and lines written, in batches this far apart: waking for each would slow
  * the session that makes them. */
 enum {
-    BATCH_MS = 2
+    BATCH_MS = 5
 };
 
 static const int passed_on[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
@@ -122,25 +122,28 @@ static int on_news(void *context, uint32_t events, struct error *err)
     }
 }
 
-static int on_decisions(void *context, uint32_t events, struct error *err)
+/* After a batch it rests, and it waits on the ring again only once a rest brought nothing. */
+static int read_decisions(void *context, struct error *err)
 {
     struct supervisor *supervisor = context;
-    const int more = journal_drain(&supervisor->journal, err);
+    const int taken = journal_drain(&supervisor->journal, err);
+    const bool rest = taken > 0 && taken < RING_BATCH;
 
-    (void)events;
-    if (more != 0)
-        return more < 0 ? more : 0;
-    loop_watch(&supervisor->loop, &supervisor->decisions, 0);
-    loop_schedule(&supervisor->loop, &supervisor->rest, clock_boot() + BATCH_MS * NS_PER_MS);
+    if (taken < 0)
+        return taken;
+    if (rest)
+        loop_schedule(&supervisor->loop, &supervisor->rest, clock_boot() + BATCH_MS * NS_PER_MS);
+
+    const int rc = loop_watch(&supervisor->loop, &supervisor->decisions, rest ? 0 : EPOLLIN);
+    if (rc < 0)
+        return error_code(err, rc, "cannot watch the ring buffer");
     return journal_flush(&supervisor->journal, err);
 }
 
-static int on_rested(void *context, struct error *err)
+static int on_decisions(void *context, uint32_t events, struct error *err)
 {
-    struct supervisor *supervisor = context;
-    const int rc = loop_watch(&supervisor->loop, &supervisor->decisions, EPOLLIN);
-
-    return rc < 0 ? error_code(err, rc, "cannot watch the ring buffer") : 0;
+    (void)events;
+    return read_decisions(context, err);
 }
 
 static int on_flush(void *context, struct error *err)
@@ -164,7 +167,7 @@ int supervisor_serve(struct supervisor *supervisor, struct error *err)
     supervisor->news = (struct watch){on_news, supervisor, supervisor->sandbox.channel, 0};
     supervisor->decisions =
         (struct watch){on_decisions, supervisor, ring_fd(supervisor->journal.ring), 0};
-    supervisor->rest = (struct timer){.due = on_rested, .context = supervisor};
+    supervisor->rest = (struct timer){.due = read_decisions, .context = supervisor};
     supervisor->flush = (struct timer){.due = on_flush, .context = supervisor};
 
     int rc = loop_watch(loop, &supervisor->signals, EPOLLIN);
