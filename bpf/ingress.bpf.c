@@ -24,9 +24,14 @@ SEC("cgroup_skb/ingress")
 int ingress(struct __sk_buff *skb)
 {
     const struct session_network *network = this_network();
+    struct bpf_sock *sk = skb->sk;
     struct packet packet = {};
     struct verdict verdict = {};
 
+    /* A connection hears only from its peer, which was judged when it was made. */
+    if (sk && sk->state == BPF_TCP_ESTABLISHED && (sk = bpf_sk_fullsock(sk)) &&
+        sk->protocol == IPPROTO_TCP)
+        return PROCEED;
     if (!network->session || !packet_read(skb, &packet))
         return conclude(network, &packet, false);
     /* TCP itself refuses what belongs to no connection. */

@@ -19,11 +19,10 @@ int journal_add(struct journal *journal, const struct event *given, struct error
 {
     struct event event = *given;
 
-    if (event.type == EVENT_EXEC && event.verdict == VERDICT_DENY) {
-        journal->exec_denials++;
-        if (event.reason == REASON_UNDECLARED && event.path && was_replaced(journal, event.path))
-            event.reason = REASON_CHANGED;
-    }
+    if (event.type == EVENT_EXEC && event.reason == REASON_UNDECLARED && event.path &&
+        was_replaced(journal, event.path))
+        event.reason = REASON_CHANGED;
+    journal->denials += event.verdict == VERDICT_DENY;
     if (journal->notices)
         notices_add(journal->notices, &event, &journal->lines);
     journal->unflushed = true;

@@ -24,7 +24,7 @@ struct journal {
     struct buffer lines;     /* for stderr, until the supervisor takes them */
     bool unflushed;
     bool started; /* the first exec is on the record */
-    uint64_t exec_denials;
+    uint64_t denials;
     /* A packet has no process, so its line names the program that last connected with its pid. */
     struct {
         uint32_t pid;

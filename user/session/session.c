@@ -68,7 +68,7 @@ static int explain_start(struct supervisor *supervisor, struct error *err)
     if (result->outcome.ending == ENDING_MISSING)
         strings_addf(&result->errors, "%s: command not found in the session%s", name,
                      found || strchr(name, '/') ? ", which sees only declared files" : "");
-    else if (result->outcome.ending == ENDING_UNDECLARED && !supervisor->journal.exec_denials)
+    else if (result->outcome.ending == ENDING_UNDECLARED && !supervisor->journal.denials)
         strings_addf(&result->errors, "%s: %s", name, strerror(result->outcome.value));
     else if (result->outcome.ending == ENDING_UNDECLARED && options->quiet)
         strings_addf(&result->errors, "%s is not declared; add it with --allow-exec", name);

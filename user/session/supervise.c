@@ -9,9 +9,10 @@
 #include <sys/wait.h>
 
 /* Decisions are read, and lines written, in batches this far apart: waking for each would slow
- * the session that makes them. */
+ * the session that makes them. While all is allowed, nobody is waiting to hear. */
 enum {
-    BATCH_MS = 5
+    BATCH_MS = 5,
+    CALM_BATCH_MS = 25
 };
 
 static const int passed_on[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
@@ -126,13 +127,15 @@ static int on_news(void *context, uint32_t events, struct error *err)
 static int read_decisions(void *context, struct error *err)
 {
     struct supervisor *supervisor = context;
+    const uint64_t denials = supervisor->journal.denials;
     const int taken = journal_drain(&supervisor->journal, err);
+    const uint64_t pause = supervisor->journal.denials == denials ? CALM_BATCH_MS : BATCH_MS;
     const bool rest = taken > 0 && taken < RING_BATCH;
 
     if (taken < 0)
         return taken;
     if (rest)
-        loop_schedule(&supervisor->loop, &supervisor->rest, clock_boot() + BATCH_MS * NS_PER_MS);
+        loop_schedule(&supervisor->loop, &supervisor->rest, clock_boot() + pause * NS_PER_MS);
 
     const int rc = loop_watch(&supervisor->loop, &supervisor->decisions, rest ? 0 : EPOLLIN);
     if (rc < 0)
