@@ -54,6 +54,9 @@ static __always_inline enum owner find_server(struct bpf_sock_addr *context,
     struct endpoint from = {ip_localhost(v4), bpf_htons((__u16)sk->src_port), 0};
     struct endpoint to = attempt->actual;
 
+    /* Only a listener counts, and an old connection in TIME_WAIT would hide it. */
+    if (attempt->protocol == IPPROTO_TCP)
+        from.port = 0;
     if (v4 && sk->src_ip4 == network->own_v4)
         from.address.words[3] = network->own_v4;
     const enum owner owner = owner_of(context, network, attempt->protocol, &from, &to);

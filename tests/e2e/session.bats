@@ -83,7 +83,8 @@ load probe
     mkfifo fifo
     background sh -c ': >fifo'
     { sleep 0.2 && session cat; } <fifo
-    start_session --allow-exec sleep -- sh -c 'echo early; exec sleep 60 >&-' > >(cat >out; touch ended)
+    background sh -c 'cat fifo >out; touch ended'
+    start_session --allow-exec sleep -- sh -c 'echo early; exec sleep 60 >&-' >fifo
     wait_until test -e ended
     assert_equal "$(<out)" early
 }

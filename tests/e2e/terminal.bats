@@ -80,19 +80,20 @@ inner_shell() {
 }
 
 @test "Ctrl-C ends a script that runs cordon in a loop" {
-    enter 'bash -c "for i in 1 2; do cordon run -- sleep 60; echo next\$i; done" </dev/null; echo "status $?"'
-    wait_until has_event type=exec
-    terminal send-keys C-c
-    wait_until at_outer_prompt
-    run ! shows next1
+    local input
+    for input in /dev/null /dev/tty; do
+        answers "clear; bash -c 'for i in 1 2; do cordon run --allow-exec sleep -- sh -c \"echo go\$i; exec sleep 60\"; done' <$input" go1
+        terminal send-keys C-c
+        wait_until at_outer_prompt
+        run ! shows go2
+    done
 }
 
 @test "in a pipeline and in the background, the terminal stays the caller's" {
-    answers 'cordon run -- sh -c "echo go\$((1)); read -r x; echo got \$x; read -r x; echo end" | tr a-z A-Z; echo "done $?"' ''
-    wait_until has_event type=exec
+    answers 'cordon run -- sh -c "echo go\$((1)); read -r x; echo got \$x; read -r x; echo end" | tr a-z A-Z; echo "done $?"' GO1
     enter word
     terminal send-keys C-d
-    wait_until shows $'GO1\nGOT WORD\nEND\ndone 0'
+    wait_until shows $'GO1\nword\nGOT WORD\nEND\ndone 0'
 
     answers 'cordon run --allow-exec sleep -- sh -c "sleep 0.5; echo late\$((1))" &' late1
     answers 'wait; echo "status $?"' 'status 0'

@@ -300,8 +300,7 @@ static int run(const struct request *request, int argc, char **argv)
         cli_say("%s", result.errors.items[i]);
     for (size_t i = 0; !invocation.session.quiet && i < result.notes.count; i++)
         cli_say("%s", result.notes.items[i]);
-    if (result.interrupted && result.outcome.ending == ENDING_SIGNAL &&
-        result.outcome.value == SIGINT)
+    if (result.interrupted)
         die_of_interrupt();
     return rc < 0 ? cli_fail(&err, EXIT_CORDON_FAILED) : status_of(&result.outcome);
 }

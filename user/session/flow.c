@@ -85,10 +85,12 @@ static bool read_more(struct flow *flow)
     char chunk[CHUNK];
     const ssize_t got = take(flow->from.fd, chunk, sizeof(chunk));
 
-    if (got > 0)
+    if (got > 0) {
         buffer_add(&flow->pending, chunk, (size_t)got);
-    else if (got == 0 || (errno != EAGAIN && errno != EINTR))
+        flow->last = chunk[got - 1];
+    } else if (got == 0 || (errno != EAGAIN && errno != EINTR)) {
         end_source(flow, got == 0 ? 0 : errno);
+    }
     return got > 0;
 }
 

@@ -10,6 +10,7 @@ struct flow {
     struct watch to;
     struct buffer pending;
     bool paused;
+    char last; /* byte that was read */
     int error; /* the errno of a write that failed */
     /* While this many bytes remain, `from` is a pipe whose bytes are taken only once they were
      * read from `to`, so that a command which reads nothing leaves them for the next. */

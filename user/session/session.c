@@ -174,6 +174,17 @@ static void supervisor_free(struct supervisor *supervisor)
     free(supervisor->scratch_path);
 }
 
+/* Without cordon, the Ctrl-C that ended the command would have reached the rest of its job. */
+static void pass_on_interrupt(struct supervisor *supervisor)
+{
+    struct session_result *result = supervisor->result;
+
+    if (result->outcome.ending != ENDING_SIGNAL || result->outcome.value != SIGINT)
+        result->interrupted = false;
+    else if (terminal_took_interrupt(&supervisor->relay.terminal))
+        result->interrupted = kill(0, SIGINT) == 0;
+}
+
 /* Each declared program and each mount is a descriptor. The command gets the caller's limit. */
 static void raise_descriptor_limit(struct rlimit *before)
 {
@@ -209,6 +220,7 @@ int session_run(const struct session_options *options, struct session_result *re
     note(&failures, deliver_output(&supervisor, &failures.latest));
     if (failures.rc < 0)
         result->outcome.ending = ENDING_ERROR;
+    pass_on_interrupt(&supervisor);
     return failures.rc;
 }
 

@@ -43,7 +43,7 @@ struct session_options {
 
 struct session_result {
     struct outcome outcome;
-    bool interrupted;      /* by Ctrl-C at the caller's own terminal, which signals its whole job */
+    bool interrupted;      /* the command died of the caller's Ctrl-C */
     struct strings errors; /* why the command did not run, or was ended */
     struct strings notes;  /* what became of the workspace */
 };

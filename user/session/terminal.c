@@ -168,6 +168,11 @@ void terminal_say(struct terminal *terminal, const char *lines)
     terminal_resume(terminal);
 }
 
+bool terminal_took_interrupt(const struct terminal *terminal)
+{
+    return terminal->input.last && (cc_t)terminal->input.last == terminal->given.c_cc[VINTR];
+}
+
 void terminal_finish(struct terminal *terminal, int interrupt)
 {
     flow_close(&terminal->input);

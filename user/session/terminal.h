@@ -38,5 +38,7 @@ void terminal_release(struct terminal *terminal);
 void terminal_resume(struct terminal *terminal);
 /* Shows cordon's own lines, now or when the screen is free. */
 void terminal_say(struct terminal *terminal, const char *lines);
+/* Whether the last key was Ctrl-C, which went to the pty and not to the caller's job. */
+bool terminal_took_interrupt(const struct terminal *terminal);
 void terminal_finish(struct terminal *terminal, int interrupt);
 void terminal_close(struct terminal *terminal);
