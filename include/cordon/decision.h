@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* What the BPF programs write to a session's ring. Ring memory is not cleared, so a reader
  * trusts text only up to its stated end. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Finds the server name in a TLS ClientHello (RFC 8446 4.1.2, RFC 6066 3), a byte at a time, so
  * that the hello may come in any number of packets and none is kept. It asks only for the bytes
  * that matter. The kernel runs it; it is here so that tests and the fuzzer run the same code.

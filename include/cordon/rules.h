@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The rule tables. Each is a longest-prefix trie that all sessions share: a trie costs nothing
  * until it is filled, and a session's keys lie together, so they can be removed without a list.
  *

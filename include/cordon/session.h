@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* What the BPF programs know of a session. A session is named by the low half of its cgroup's
  * id, which the kernel keeps unique among live cgroups and never makes 0. */
 #pragma once
