@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* What the BPF programs write to a session's ring. Ring memory is not cleared, so a reader
  * trusts text only up to its stated end. */
 #pragma once
@@ -25,6 +26,7 @@ enum decision_cause {
     CAUSE_TLS_UNREADABLE,
     CAUSE_CHANGED,
     CAUSE_LIBRARY,
+    CAUSE_LOADER,
     CAUSE_OUTSIDE_SESSION,
     CAUSE_EXPIRED,
     CAUSE_ANY,    /* exec: any */
@@ -75,3 +77,4 @@ struct decision_with_text {
 };
 
 _Static_assert(sizeof(struct decision) == 336, "no hidden padding");
+_Static_assert(sizeof(struct decision_with_text) % 8 == 0, "the ring adds no padding");

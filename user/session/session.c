@@ -68,7 +68,7 @@ static int explain_start(struct supervisor *supervisor, struct error *err)
     if (result->outcome.ending == ENDING_MISSING)
         strings_addf(&result->errors, "%s: command not found in the session%s", name,
                      found || strchr(name, '/') ? ", which sees only declared files" : "");
-    else if (result->outcome.ending == ENDING_UNDECLARED && !supervisor->journal.exec_denials)
+    else if (result->outcome.ending == ENDING_UNDECLARED && !supervisor->journal.denials)
         strings_addf(&result->errors, "%s: %s", name, strerror(result->outcome.value));
     else if (result->outcome.ending == ENDING_UNDECLARED && options->quiet)
         strings_addf(&result->errors, "%s is not declared; add it with --allow-exec", name);
@@ -76,7 +76,7 @@ static int explain_start(struct supervisor *supervisor, struct error *err)
 }
 
 /* Output may wait on a slow reader for as long as it likes, but not against a signal to end. */
-static void deliver_output(struct supervisor *supervisor)
+static int deliver_output(struct supervisor *supervisor, struct error *err)
 {
     sigset_t ending;
 
@@ -87,7 +87,7 @@ static void deliver_output(struct supervisor *supervisor)
     if (supervisor->signals.fd >= 0)
         signalfd(supervisor->signals.fd, &ending, 0);
     supervisor_tell_denials(supervisor);
-    relay_finish(&supervisor->relay, supervisor->signals.fd);
+    return relay_finish(&supervisor->relay, supervisor->signals.fd, err);
 }
 
 static int close_record(struct supervisor *supervisor, const struct failures *failures,
@@ -129,7 +129,8 @@ static void finish(struct supervisor *supervisor, struct failures *failures)
     struct error *err = &failures->latest;
     struct journal *journal = &supervisor->journal;
 
-    if (supervisor->group.fd >= 0 && !note(failures, cgroup_group_empty(&supervisor->group, err)))
+    if (supervisor->group.fd >= 0 &&
+        !note(failures, cgroup_group_empty(&supervisor->group, supervisor->sandbox.pidfd, err)))
         return;
     release_sandbox(supervisor);
     if (journal->record) {
@@ -173,6 +174,17 @@ static void supervisor_free(struct supervisor *supervisor)
     free(supervisor->scratch_path);
 }
 
+/* Without cordon, the Ctrl-C that ended the command would have reached the rest of its job. */
+static void pass_on_interrupt(struct supervisor *supervisor)
+{
+    struct session_result *result = supervisor->result;
+
+    if (result->outcome.ending != ENDING_SIGNAL || result->outcome.value != SIGINT)
+        result->interrupted = false;
+    else if (terminal_took_interrupt(&supervisor->relay.terminal))
+        result->interrupted = kill(0, SIGINT) == 0;
+}
+
 /* Each declared program and each mount is a descriptor. The command gets the caller's limit. */
 static void raise_descriptor_limit(struct rlimit *before)
 {
@@ -205,9 +217,10 @@ int session_run(const struct session_options *options, struct session_result *re
         note(&failures, supervisor_serve(&supervisor, &failures.latest));
     if (supervisor.claim.lock >= 0)
         finish(&supervisor, &failures);
-    deliver_output(&supervisor);
+    note(&failures, deliver_output(&supervisor, &failures.latest));
     if (failures.rc < 0)
         result->outcome.ending = ENDING_ERROR;
+    pass_on_interrupt(&supervisor);
     return failures.rc;
 }
 
