@@ -23,7 +23,7 @@ static const struct layout {
     {"connect", {"protocol", "address", "path"}, {"host"}},
     {"dns", {"query", "host", "addresses"}, {NULL}},
     {"exec", {"path"}, {"argv"}},
-    {"credential", {"action", "name"}, {"expires"}},
+    {"credential", {"action", "name"}, {"expires", "message"}},
     {"grant", {"action"}, {"user"}},
 };
 

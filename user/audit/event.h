@@ -78,4 +78,5 @@ struct event {
     const char *action;
     uint64_t expires; /* on clock_wall() */
     const char *user;
+    const char *message;
 };

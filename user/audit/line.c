@@ -215,6 +215,7 @@ static void put_subject(json_t **line, const struct event *event)
     if (event->expires)
         put_time(line, "expires", event->expires);
     put_text(line, "user", event->user);
+    put_text(line, "message", event->message);
 }
 
 int line_add_event(struct buffer *out, struct tally *tally, const struct event *event)

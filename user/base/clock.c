@@ -19,3 +19,13 @@ uint64_t clock_boot(void)
 {
     return read_clock(CLOCK_BOOTTIME);
 }
+
+uint64_t clock_whole(uint64_t time)
+{
+    return time - time % NS_PER_SECOND;
+}
+
+uint64_t clock_earlier(uint64_t a, uint64_t b)
+{
+    return a && (!b || a < b) ? a : b;
+}

@@ -10,3 +10,8 @@
 uint64_t clock_wall(void);
 /* Since boot, suspension included: the clock of deadlines, here and in the BPF programs. */
 uint64_t clock_boot(void);
+
+/* Rounded down to a second. */
+uint64_t clock_whole(uint64_t time);
+/* The earlier of two times, of which 0 is none. */
+uint64_t clock_earlier(uint64_t a, uint64_t b);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "policy/canonical.h"
 #include "policy/explain.h"
+#include "policy/secrets.h"
 #include "policy/warn.h"
 
 #include <fcntl.h>
@@ -18,6 +19,7 @@ struct job {
     const struct policy *policy;
     const char *workspace;
     bool json;
+    bool secrets;
     char **subjects; /* up to a NULL */
 };
 
@@ -113,6 +115,17 @@ static int show(const struct job *job)
     return EXIT_OK;
 }
 
+static int show_secrets(const struct job *job)
+{
+    cleanup(buffer_free) struct buffer text = {0};
+    struct error err;
+
+    if (secrets_describe(job->policy, &text, &err) < 0)
+        return cli_fail(&err, EXIT_USAGE);
+    fputs(buffer_text(&text), stdout);
+    return EXIT_OK;
+}
+
 static int explain(const struct job *job)
 {
     cleanup(explain_close) struct explainer explainer = {
@@ -167,12 +180,14 @@ static int perform(const struct action *action, struct job job)
         return cli_usage(&verb_policy, "unexpected argument \"%s\"", job.subjects[0]);
     if (job.json && !action->json)
         return cli_usage(&verb_policy, "--json goes with show only");
+    if (job.secrets && (action->run != show || job.json))
+        return cli_usage(&verb_policy, "--secrets goes with show only, and not with --json");
     if ((job.workspace && find_workspace(job.request, job.workspace, workspace, &err) < 0) ||
         policy_load(job.request, job.name, &policy, &err) < 0)
         return cli_fail(&err, EXIT_USAGE);
     job.policy = policy;
     job.workspace = job.workspace ? workspace : NULL;
-    return action->run(&job);
+    return job.secrets ? show_secrets(&job) : action->run(&job);
 }
 
 static int run_policy(const struct request *request, int argc, char **argv)
@@ -180,6 +195,7 @@ static int run_policy(const struct request *request, int argc, char **argv)
     static const struct option options[] = {
         {"workspace", required_argument, NULL, 'w'},
         {"json", no_argument, NULL, 'j'},
+        {"secrets", no_argument, NULL, 's'},
         {"help", no_argument, NULL, 'h'},
         {0},
     };
@@ -190,6 +206,8 @@ static int run_policy(const struct request *request, int argc, char **argv)
             job.workspace = optarg;
         else if (option == 'j')
             job.json = true;
+        else if (option == 's')
+            job.secrets = true;
         else
             return cli_other_option(&verb_policy, option, argv);
     }
@@ -211,7 +229,7 @@ const struct verb verb_policy = {
     .name = "policy",
     .summary = "check a policy, show it resolved, or explain a verdict",
     .help = "usage: cordon policy check [-w DIR] POLICY\n"
-            "       cordon policy show [-w DIR] [--json] POLICY\n"
+            "       cordon policy show [-w DIR] [--json | --secrets] POLICY\n"
             "       cordon policy explain [-w DIR] POLICY DESTINATION|PROGRAM...\n\n"
             "POLICY is a file, or the name of an installed policy or a preset. None of these\n"
             "needs root, and a bad policy exits 2.\n\n"
@@ -220,7 +238,8 @@ const struct verb verb_policy = {
             "host\n"
             "  explain  gives each verdict and its rule; exits 0 if all are allowed, else 1\n\n"
             "  -w, --workspace DIR  what $WORKSPACE stands for\n"
-            "      --json           the policy alone, as JSON\n\n"
+            "      --json           the policy alone, as JSON\n"
+            "      --secrets        each credential's scope and life, and who ever sees it\n\n"
             "example: cordon policy explain agent.yaml api.example.com:443 python3\n",
     .run = run_policy,
 };

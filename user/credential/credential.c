@@ -1,185 +1,13 @@
-/* A file is guarded before it holds anything and named only once it is whole. It is never written
- * again but to empty it, so a reader gets the old token or the new one. */
+/* A session's credentials as a whole. The life of each is in slot.c. */
 #include "credential/credential.h"
 
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "base/file.h"
 #include "credential/gate.h"
-#include "credential/mint.h"
-#include "credential/ramfs.h"
+#include "credential/slot.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
-#define STAGING_NAME ".new"
-/* A token counts in whole seconds, so a shorter one could be over before it is renewed. */
-#define SHORTEST_TTL (2 * NS_PER_SECOND)
-
-/* One file of a credential. */
-struct edition {
-    int fd;
-    /* Its name. When the last user of a removed name goes, the kernel drops the fanotify mark,
-     * although `fd` could still be opened through /proc. */
-    int pin;
-    ino_t inode;
-    uint64_t expires;  /* on clock_wall() */
-    uint64_t deadline; /* the same on clock_boot(); 0 once the file is empty */
-};
-
-#define EDITION_NONE ((struct edition){.fd = -1, .pin = -1})
-
-struct slot {
-    struct credentials *owner;
-    const struct credential_spec *spec;
-    uint32_t index;
-    struct edition current;
-    struct edition previous; /* replaced, but perhaps still open in the session */
-    uint64_t renewal;        /* on clock_boot(), or 0 */
-    struct timer timer;
-};
-
-struct credentials {
-    struct credential_session session;
-    struct credential_hooks hooks;
-    struct loop *loop;
-    struct ramfs ramfs;
-    struct watch gate;
-    size_t count;
-    struct slot slots[];
-};
-
-static int edition_empty(struct edition *edition)
-{
-    edition->deadline = 0;
-    return edition->fd >= 0 && ftruncate(edition->fd, 0) < 0 ? -errno : 0;
-}
-
-static void edition_drop(struct edition *edition)
-{
-    edition_empty(edition);
-    closep(&edition->pin);
-    closep(&edition->fd);
-    *edition = EDITION_NONE;
-}
-
-static int report(const struct slot *slot, const char *action, struct error *err)
-{
-    const struct credential_hooks *hooks = &slot->owner->hooks;
-    const struct credential_report line = {
-        .name = slot->spec->name, .action = action, .expires = slot->current.expires};
-
-    return hooks->report(hooks->context, &line, err);
-}
-
-static uint64_t whole_seconds(uint64_t time)
-{
-    return time - time % NS_PER_SECOND;
-}
-
-/* Sets the times of the order and its edition. Returns when to renew it, or 0. */
-static uint64_t plan_life(struct order *order, struct edition *edition)
-{
-    const uint64_t boot = clock_boot();
-    const uint64_t wall = clock_wall();
-    const uint64_t limit = order->session->deadline;
-    const uint64_t ttl =
-        order->spec->ttl < SHORTEST_TTL ? SHORTEST_TTL : whole_seconds(order->spec->ttl);
-    const uint64_t last =
-        !limit ? UINT64_MAX : whole_seconds(wall + (limit > boot ? limit - boot : 0));
-
-    order->issued = whole_seconds(wall);
-    const bool final = last - order->issued <= ttl;
-    order->expires = final ? last : order->issued + ttl;
-    edition->expires = order->expires;
-    edition->deadline = boot + (order->expires > wall ? order->expires - wall : 0);
-    return order->spec->renew && !final ? edition->deadline - ttl / 3 : 0;
-}
-
-static int make_guarded_file(const struct slot *slot, struct edition *edition, struct error *err)
-{
-    const struct credentials *owner = slot->owner;
-    struct stat status;
-
-    edition->fd = openat(owner->ramfs.writable, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0400);
-    if (edition->fd < 0 || fchown(edition->fd, owner->session.uid, owner->session.gid) < 0 ||
-        fchmod(edition->fd, 0400) < 0 || fstat(edition->fd, &status) < 0)
-        return error_errno(err, "cannot make its file");
-    edition->inode = status.st_ino;
-    if (!owner->hooks.guard)
-        return gate_guard(owner->gate.fd, edition->fd, err);
-    return owner->hooks.guard(owner->hooks.context, edition->fd, slot->index, edition->deadline,
-                              err);
-}
-
-static int publish(const struct slot *slot, struct edition *edition, struct error *err)
-{
-    const int directory = slot->owner->ramfs.writable;
-
-    if (linkat(edition->fd, "", directory, STAGING_NAME, AT_EMPTY_PATH) < 0)
-        return error_errno(err, "cannot name its file");
-    edition->pin = openat(directory, STAGING_NAME, O_PATH | O_CLOEXEC);
-    if (edition->pin < 0 || renameat(directory, STAGING_NAME, directory, slot->spec->name) < 0)
-        return error_errno(err, "cannot put its file in place");
-    return 0;
-}
-
-static int issue(struct slot *slot, const char *action, struct error *err)
-{
-    cleanup(edition_drop) struct edition edition = EDITION_NONE;
-    struct order order = {.session = &slot->owner->session, .spec = slot->spec};
-    const uint64_t renewal = plan_life(&order, &edition);
-    int rc = make_guarded_file(slot, &edition, err);
-
-    if (rc == 0)
-        rc = mint_into(edition.fd, &order, err);
-    if (rc == 0)
-        rc = publish(slot, &edition, err);
-    if (rc < 0)
-        return error_wrap(err, rc, "cannot %s the credential %s", action, slot->spec->name);
-
-    edition_drop(&slot->previous);
-    slot->previous = slot->current;
-    slot->current = edition;
-    slot->renewal = renewal;
-    edition = EDITION_NONE;
-    return report(slot, action, err);
-}
-
-static uint64_t earlier(uint64_t a, uint64_t b)
-{
-    return a && (!b || a < b) ? a : b;
-}
-
-static void schedule(struct slot *slot)
-{
-    loop_schedule(slot->owner->loop, &slot->timer,
-                  earlier(slot->renewal, earlier(slot->current.deadline, slot->previous.deadline)));
-}
-
-static bool is_due(uint64_t deadline)
-{
-    return deadline && deadline <= clock_boot();
-}
-
-static int on_due(void *context, struct error *err)
-{
-    struct slot *slot = context;
-    int rc = 0;
-
-    if (is_due(slot->renewal)) {
-        rc = issue(slot, "renew", err);
-    } else if (is_due(slot->current.deadline)) {
-        rc = edition_empty(&slot->current);
-        rc = rc < 0 ? error_code(err, rc, "cannot empty the credential %s", slot->spec->name)
-                    : report(slot, "expire", err);
-    }
-    if (rc == 0 && is_due(slot->previous.deadline) && edition_empty(&slot->previous) < 0)
-        rc = error_errno(err, "cannot empty the credential %s", slot->spec->name);
-    if (rc == 0)
-        schedule(slot);
-    return rc;
-}
+#include <limits.h>
+#include <string.h>
 
 static const char *program_of(pid_t pid, char out[PATH_MAX])
 {
@@ -205,11 +33,13 @@ static int judge(void *context, ino_t inode, pid_t pid, struct error *err)
 
     for (size_t i = 0; i < credentials->count; i++) {
         const struct slot *slot = &credentials->slots[i];
-        const struct edition *edition =
-            slot->current.inode == inode ? &slot->current : &slot->previous;
-        if (edition->fd >= 0 && edition->inode == inode) {
-            line.name = slot->spec->name;
-            deadline = edition->deadline;
+
+        for (const struct edition *edition = slot->editions;
+             edition < slot->editions + EDITION_ROLES; edition++) {
+            if (edition->inode == inode) {
+                line.name = slot->spec->name;
+                deadline = edition->deadline;
+            }
         }
     }
     const bool member = hooks->is_member(hooks->context, pid);
@@ -239,23 +69,32 @@ static int open_gate(struct credentials *credentials, struct error *err)
     return rc < 0 ? error_code(err, rc, "cannot watch the credentials") : 0;
 }
 
-static int add_slot(struct credentials *credentials, struct error *err)
+static int open_handles(struct credentials *credentials, struct error *err)
 {
-    const uint32_t index = (uint32_t)credentials->count++;
-    struct slot *slot = &credentials->slots[index];
+    const struct policy *policy = credentials->session.policy;
+    bool revocable = false;
+    bool brokered = false;
 
-    *slot = (struct slot){
-        .owner = credentials,
-        .spec = &credentials->session.policy->credentials[index],
-        .index = index,
-        .current = EDITION_NONE,
-        .previous = EDITION_NONE,
-        .timer = {.due = on_due, .context = slot},
-    };
-    const int rc = issue(slot, "issue", err);
-    if (rc == 0)
-        schedule(slot);
-    return rc;
+    for (size_t i = 0; i < policy->credential_count; i++) {
+        revocable |= policy_can_revoke(&policy->credentials[i]);
+        brokered |= policy->credentials[i].broker.host != NULL;
+    }
+    if (brokered && !credentials->hooks.deliver)
+        return error_set(err, ENOTSUP, "a credential names the broker, and this session has none");
+    if (!revocable && !brokered)
+        return 0;
+    credentials->handles = handles_open(err);
+    if (credentials->handles < 0)
+        return credentials->handles;
+    return revocable ? handles_attach(credentials->handles, credentials->session.live, err) : 0;
+}
+
+static uint64_t find_last(uint64_t deadline)
+{
+    const uint64_t wall = clock_wall();
+    const uint64_t boot = clock_boot();
+
+    return deadline ? clock_whole(wall + (deadline > boot ? deadline - boot : 0)) : 0;
 }
 
 int credentials_open(const struct credential_session *session, struct loop *loop,
@@ -272,13 +111,17 @@ int credentials_open(const struct credential_session *session, struct loop *loop
     credentials->session = *session;
     credentials->hooks = *hooks;
     credentials->loop = loop;
+    credentials->handles = -1;
+    credentials->last = find_last(session->deadline);
     credentials->gate = (struct watch){.ready = on_open, .context = credentials, .fd = -1};
 
-    int rc = ramfs_open(&credentials->ramfs, err);
+    int rc = ramfs_open(&credentials->ramfs, err) ?: open_handles(credentials, err);
     if (rc == 0 && count > 0 && !hooks->guard)
         rc = open_gate(credentials, err);
-    while (rc == 0 && credentials->count < count)
-        rc = add_slot(credentials, err);
+    for (uint32_t i = 0; rc == 0 && i < count; i++) {
+        slot_init(&credentials->slots[credentials->count++], credentials, i);
+        rc = slot_open(&credentials->slots[i], err);
+    }
     if (rc < 0) {
         credentials_revoke(credentials, &ignored);
         return rc;
@@ -299,30 +142,69 @@ int credentials_guard(const struct credentials *credentials)
 
 bool credentials_has(const struct credentials *credentials, uint32_t index)
 {
-    return credentials->slots[index].current.fd >= 0;
+    return slot_is_issued(&credentials->slots[index]);
 }
 
-static void withdraw(struct slot *slot)
+struct settlement {
+    const struct credential_hooks *hooks;
+    struct strings unrevoked;
+    int rc; /* of the first report that failed */
+    struct error *err;
+};
+
+static void settle_report(struct settlement *settlement, const struct credential_report *line)
 {
-    loop_schedule(slot->owner->loop, &slot->timer, 0);
-    if (slot->current.fd >= 0)
-        unlinkat(slot->owner->ramfs.writable, slot->spec->name, 0);
-    edition_drop(&slot->previous);
-    edition_drop(&slot->current);
+    const struct credential_hooks *hooks = settlement->hooks;
+
+    settlement->rc = settlement->rc ?: hooks->report(hooks->context, line, settlement->err);
+}
+
+static void on_unrevoked(void *context, const char *credential, const struct error *cause)
+{
+    struct settlement *settlement = context;
+    struct error message = *cause;
+
+    error_wrap(&message, -EIO, "cannot revoke the credential %s, which may work until it expires",
+               credential);
+    settle_report(settlement,
+                  &(struct credential_report){
+                      .name = credential, .action = "fail", .message = message.text, .tell = true});
+    if (strings_add(&settlement->unrevoked, credential) < 0)
+        settlement->rc = error_memory(settlement->err);
+}
+
+int credentials_settle(const char *live_path, const struct places *places,
+                       const struct strings *names, const struct credential_hooks *hooks,
+                       struct error *err)
+{
+    struct settlement settlement = {.hooks = hooks, .err = err};
+    const int rc =
+        handles_clear(live_path, places, &(struct handle_failures){on_unrevoked, &settlement}, err);
+
+    for (size_t i = 0; rc == 0 && i < names->count; i++)
+        if (!strings_contain(&settlement.unrevoked, names->items[i]))
+            settle_report(&settlement,
+                          &(struct credential_report){.name = names->items[i], .action = "revoke"});
+    strings_free(&settlement.unrevoked);
+    return rc ?: settlement.rc;
 }
 
 int credentials_revoke(struct credentials *credentials, struct error *err)
 {
-    int rc = 0;
+    const struct credential_session *session = &credentials->session;
+    cleanup(strings_free) struct strings names = {0};
+    bool whole = true;
 
     for (size_t i = 0; i < credentials->count; i++) {
         struct slot *slot = &credentials->slots[i];
-        const bool issued = slot->current.fd >= 0;
-        withdraw(slot);
-        if (issued && rc == 0)
-            rc = report(slot, "revoke", err);
+
+        whole &= !slot_is_issued(slot) || strings_add(&names, slot->spec->name) == 0;
+        slot_close(slot);
     }
-    return rc;
+    return credentials_settle(session->live_path, &session->request->places, &names,
+                              &credentials->hooks, err)
+               ?: whole ? 0
+                        : error_memory(err);
 }
 
 void credentials_freep(struct credentials **credentials)
@@ -332,8 +214,8 @@ void credentials_freep(struct credentials **credentials)
     if (!self)
         return;
     for (size_t i = 0; i < self->count; i++)
-        if (self->slots[i].current.fd >= 0)
-            withdraw(&self->slots[i]);
+        slot_close(&self->slots[i]);
+    closep(&self->handles);
     /* The group goes last: closing it allows what waits, and is slow while marks are alive. */
     ramfs_close(&self->ramfs);
     loop_watch(self->loop, &self->gate, 0);

@@ -11,8 +11,10 @@ enum {
 
 struct credential_report {
     const char *name;
-    const char *action; /* issue, renew, read, expire or revoke */
-    uint64_t expires;   /* on clock_wall(), or 0 */
+    const char *action;  /* issue, renew, read, expire, revoke, skip or fail */
+    uint64_t expires;    /* on clock_wall(), or 0 */
+    const char *message; /* why it was skipped, or what failed */
+    bool tell;           /* the caller should see the message */
     /* of a read */
     bool refused;
     bool expired;
@@ -23,7 +25,7 @@ struct credential_report {
 /* A hook that fails ends the session. */
 struct credential_hooks {
     void *context;
-    /* Has the kernel guard a new, still empty file until `deadline` on clock_boot(). `index` is
+    /* Has the kernel guard a file, or moves its `deadline` on clock_boot(). `index` is
      * into policy->credentials. NULL where the kernel cannot: fanotify then guards the files. */
     int (*guard)(void *context, int fd, uint32_t index, uint64_t deadline, struct error *err);
     /* For fanotify: whether the process is in the session's cgroup. */
@@ -46,6 +48,8 @@ struct credential_session {
     const struct policy *policy;
     const char *id;
     const char *policy_sha256;
+    int live; /* the session's live directory */
+    const char *live_path;
     uid_t uid; /* of the command, which owns the files */
     gid_t gid;
     uint64_t deadline; /* limits.time on clock_boot(), or 0 */
@@ -66,6 +70,11 @@ int credentials_guard(const struct credentials *credentials);
 /* False for an optional credential whose source is missing: it has no file, and gets no variable.
  */
 bool credentials_has(const struct credentials *credentials, uint32_t index);
-/* Empties and removes the files, and reports each. */
+/* Empties and removes the files, revokes what can be revoked, and reports each. An issuer that
+ * fails is reported, and is no failure of this call. */
 int credentials_revoke(struct credentials *credentials, struct error *err);
+/* The same for a session whose supervisor is gone. Of the hooks it needs only `report`. */
+int credentials_settle(const char *live_path, const struct places *places,
+                       const struct strings *names, const struct credential_hooks *hooks,
+                       struct error *err);
 void credentials_freep(struct credentials **credentials);

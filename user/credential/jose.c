@@ -93,15 +93,20 @@ static bool read_number(const char *text, mpz_t number)
     return true;
 }
 
+static bool read_point(const json_t *key, struct pair *pair)
+{
+    const char *type, *curve, *x, *y;
+
+    return json_unpack((json_t *)key, "{ss ss ss ss}", "kty", &type, "crv", &curve, "x", &x, "y",
+                       &y) == 0 &&
+           strcmp(type, "EC") == 0 && strcmp(curve, "P-256") == 0 && read_number(x, pair->x) &&
+           read_number(y, pair->y) && ecc_point_set(&pair->public, pair->x, pair->y);
+}
+
 static bool read_pair(const json_t *key, struct pair *pair)
 {
-    const char *type, *curve, *x, *y, *d;
-
-    return json_unpack((json_t *)key, "{ss ss ss ss ss}", "kty", &type, "crv", &curve, "x", &x, "y",
-                       &y, "d", &d) == 0 &&
-           strcmp(type, "EC") == 0 && strcmp(curve, "P-256") == 0 && read_number(x, pair->x) &&
-           read_number(y, pair->y) && read_number(d, pair->d) &&
-           ecc_point_set(&pair->public, pair->x, pair->y) &&
+    return read_point(key, pair) &&
+           read_number(json_string_value(json_object_get(key, "d")) ?: "", pair->d) &&
            ecc_scalar_set(&pair->private, pair->d);
 }
 
@@ -149,12 +154,12 @@ json_t *jose_generate(void)
     return json_incref(key);
 }
 
-json_t *jose_public(const json_t *key)
+json_t *jose_public(const json_t *key, bool private)
 {
     cleanup(pair_clear) struct pair pair;
 
     pair_init(&pair);
-    if (!read_pair(key, &pair))
+    if (!(private ? read_pair : read_point)(key, &pair))
         return NULL;
 
     cleanup(json_decrefp) json_t *public = from_point(&pair);
@@ -172,6 +177,19 @@ static void add_part(struct buffer *out, const json_t *part)
         add_base64url(out, text, strlen(text));
     else
         out->failed = true;
+}
+
+void jose_add_signed_part(struct buffer *out, const json_t *header, const json_t *claims)
+{
+    add_part(out, header);
+    buffer_puts(out, ".");
+    add_part(out, claims);
+}
+
+void jose_add_signature(struct buffer *out, const void *signature, size_t size)
+{
+    buffer_puts(out, ".");
+    add_base64url(out, signature, size);
 }
 
 static int sign(const struct pair *pair, const char *text, uint8_t out[2 * NUMBER_SIZE])
@@ -200,15 +218,61 @@ int jose_sign(const json_t *key, const json_t *claims, struct buffer *out)
 
     cleanup(json_decrefp) json_t *header =
         json_pack("{ss ss so}", "alg", "ES256", "typ", "JWT", "kid", thumbprint(&pair));
-    add_part(out, header);
-    buffer_puts(out, ".");
-    add_part(out, claims);
+    jose_add_signed_part(out, header, claims);
     const int rc = out->failed ? -ENOMEM : sign(&pair, out->data + start, signature);
     if (rc < 0)
         return rc;
-    buffer_puts(out, ".");
-    add_base64url(out, signature, sizeof(signature));
+    jose_add_signature(out, signature, sizeof(signature));
     return out->failed ? -ENOMEM : 0;
+}
+
+/* Takes only the one spelling that add_base64url() gives. */
+static bool read_base64url(const char *text, size_t length, struct buffer *out)
+{
+    cleanup_free uint8_t *bytes = malloc(BASE64_DECODE_LENGTH(length) + 1);
+    cleanup(buffer_free) struct buffer again = {0};
+    struct base64_decode_ctx context;
+    size_t size = BASE64_DECODE_LENGTH(length);
+
+    base64url_decode_init(&context);
+    if (!bytes || !base64_decode_update(&context, &size, bytes, length, text))
+        return false;
+    buffer_add(out, bytes, size);
+    add_base64url(&again, bytes, size);
+    return !out->failed && again.size == length && memcmp(buffer_text(&again), text, length) == 0;
+}
+
+static bool is_signed_by(const json_t *key, const char *text, const uint8_t *bytes)
+{
+    cleanup(dsa_signature_clear) struct dsa_signature signature;
+    cleanup(pair_clear) struct pair pair;
+    uint8_t digest[SHA256_DIGEST_SIZE];
+
+    dsa_signature_init(&signature);
+    pair_init(&pair);
+    hash(text, digest);
+    nettle_mpz_set_str_256_u(signature.r, NUMBER_SIZE, bytes);
+    nettle_mpz_set_str_256_u(signature.s, NUMBER_SIZE, bytes + NUMBER_SIZE);
+    return read_point(key, &pair) && ecdsa_verify(&pair.public, sizeof(digest), digest, &signature);
+}
+
+/* The header has no say: there is one algorithm, and nothing is parsed before it is verified. */
+json_t *jose_verify(const json_t *keys, const char *token)
+{
+    cleanup(buffer_free) struct buffer signature = {0};
+    cleanup(buffer_free) struct buffer claims = {0};
+    const char *first = strchr(token, '.');
+    const char *last = strrchr(token, '.');
+    cleanup_free char *text = first != last ? strndup(token, (size_t)(last - token)) : NULL;
+
+    if (!text || !read_base64url(last + 1, strlen(last + 1), &signature) ||
+        signature.size != 2 * (size_t)NUMBER_SIZE)
+        return NULL;
+    for (size_t i = 0; i < json_array_size(keys); i++)
+        if (is_signed_by(json_array_get(keys, i), text, (const uint8_t *)signature.data) &&
+            read_base64url(first + 1, (size_t)(last - first - 1), &claims))
+            return json_loadb(claims.data, claims.size, 0, NULL);
+    return NULL;
 }
 
 json_t *jose_unique_id(void)

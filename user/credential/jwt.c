@@ -6,6 +6,7 @@
 #include "base/text_json.h"
 #include "credential/jose.h"
 #include "credential/key.h"
+#include "policy/config.h"
 
 /* One string with spaces between, as in RFC 8693. */
 static json_t *from_scope(const struct strings *scope)
@@ -17,20 +18,21 @@ static json_t *from_scope(const struct strings *scope)
     return text.failed ? NULL : text_json(buffer_text(&text));
 }
 
-int jwt_issue(const struct order *order, struct buffer *secret, struct error *err)
+static int sign_as(const char *issuer, const struct order *order, const char *audience,
+                   uint64_t now, uint64_t expires, struct buffer *out, struct error *err)
 {
     const struct credential_session *session = order->session;
-    const json_int_t issued = (json_int_t)(order->issued / NS_PER_SECOND);
+    const json_int_t issued = (json_int_t)(now / NS_PER_SECOND);
     const struct {
         const char *name;
         json_t *value;
     } rows[] = {
-        {"iss", json_string("cordon")},
+        {"iss", text_json(issuer)},
         {"sub", json_sprintf("session:%s", session->id)},
-        {"aud", text_json(order->spec->audience)},
+        {"aud", text_json(audience)},
         {"iat", json_integer(issued)},
         {"nbf", json_integer(issued)},
-        {"exp", json_integer((json_int_t)(order->expires / NS_PER_SECOND))},
+        {"exp", json_integer((json_int_t)(expires / NS_PER_SECOND))},
         {"jti", jose_unique_id()},
         {"scope", from_scope(&order->spec->scope)},
         {"session", json_string(session->id)},
@@ -46,5 +48,27 @@ int jwt_issue(const struct order *order, struct buffer *secret, struct error *er
             whole = false;
     if (!whole)
         return error_set(err, EIO, "cannot put the token's claims together");
-    return key_sign(&session->request->places, claims, secret, err);
+    return key_sign(&session->request->places, claims, out, err);
+}
+
+int jwt_sign(const struct order *order, const char *audience, uint64_t now, uint64_t expires,
+             struct buffer *out, struct error *err)
+{
+    cleanup(config_free) struct config config = {0};
+
+    return config_load(&order->session->request->places, &config, err)
+               ?: sign_as(config.issuer_url ?: "cordon", order, audience, now, expires, out, err);
+}
+
+int jwt_issue(const struct order *order, struct secret *secret, struct error *err)
+{
+    cleanup(buffer_free) struct buffer token = {0};
+    const uint64_t now = clock_wall();
+
+    secret->expires = mint_expiry(order, now);
+    const int rc = jwt_sign(order, order->spec->audience, now, secret->expires, &token, err);
+    if (rc < 0)
+        return rc;
+    secret->fields = json_pack("{ss}", "token", token.data);
+    return secret->fields ? 0 : error_memory(err);
 }

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "credential/jose.h"
+#include "policy/policy.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -16,7 +17,14 @@
 enum {
     KEY_FILE_VERSION = 1,
     KEY_FILE_LIMIT = 1 << 20,
+    RETIRED_MAX = 1000,                            /* well within that */
+    RETIRED_SECONDS = POLICY_TTL_SECONDS_MAX + 60, /* a token may be in the making */
 };
+
+static json_int_t seconds_now(void)
+{
+    return (json_int_t)(clock_wall() / NS_PER_SECOND);
+}
 
 static int sync_path(int dirfd, const char *path)
 {
@@ -26,14 +34,14 @@ static int sync_path(int dirfd, const char *path)
 }
 
 /* Synced, because a verifier that was given the public key must not see it change. */
-static int write_new_key(int directory)
+static int write_new_key(int directory, json_t *retired)
 {
     cleanup(json_decrefp) json_t *key = jose_generate();
-    const json_int_t now = (json_int_t)(clock_wall() / NS_PER_SECOND);
 
-    if (json_object_set_new(key, "created", json_integer(now)) < 0)
+    if (json_object_set_new(key, "created", json_integer(seconds_now())) < 0)
         return -EIO;
-    cleanup(json_decrefp) json_t *file = json_pack("{si s[O]}", "v", KEY_FILE_VERSION, "keys", key);
+    cleanup(json_decrefp) json_t *file =
+        json_pack("{si s[O] sO*}", "v", KEY_FILE_VERSION, "keys", key, "retired", retired);
     cleanup_free char *text = json_dumps(file, JSON_INDENT(2));
     if (!text)
         return -ENOMEM;
@@ -49,7 +57,8 @@ static int write_new_key(int directory)
     return rc < 0 ? rc : sync_path(directory, "..");
 }
 
-static int make_once(const char *lib)
+/* Returns the directory of the keys, locked. */
+static int lock_keys(const char *lib)
 {
     char path[PATH_MAX];
     int rc = path_format(path, "%s/keys", lib);
@@ -64,9 +73,18 @@ static int make_once(const char *lib)
     cleanup_close int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (directory < 0 || TEMP_FAILURE_RETRY(flock(directory, LOCK_EX)) < 0)
         return -errno;
+    return take_fd(&directory);
+}
+
+static int make_once(const char *lib)
+{
+    cleanup_close int directory = lock_keys(lib);
+
+    if (directory < 0)
+        return directory;
     if (faccessat(directory, KEY_FILE, F_OK, AT_SYMLINK_NOFOLLOW) == 0)
         return 0;
-    return errno == ENOENT ? write_new_key(directory) : -errno;
+    return errno == ENOENT ? write_new_key(directory, NULL) : -errno;
 }
 
 static int read_private(const char *lib, const char *path, struct buffer *out, struct error *err)
@@ -93,18 +111,33 @@ static int read_private(const char *lib, const char *path, struct buffer *out, s
     return rc < 0 ? error_code(err, rc, "%s", path) : 0;
 }
 
-static json_t *public_halves(const json_t *keys)
+/* The public halves of the keys that sign, and of those whose tokens may still be valid. With
+ * `until`, each says how long that is, as a retired key does in the file. */
+static json_t *public_halves(const json_t *file, json_int_t until)
 {
     cleanup(json_decrefp) json_t *halves = json_array();
+    const json_t *keys = json_object_get(file, "keys");
+    const json_t *retired = json_object_get(file, "retired");
+    const size_t count = json_array_size(keys);
 
-    for (size_t i = 0; i < json_array_size(keys); i++)
-        if (json_array_append_new(halves, jose_public(json_array_get(keys, i))) < 0)
+    for (size_t i = 0; i < count + json_array_size(retired); i++) {
+        const json_t *key =
+            i < count ? json_array_get(keys, i) : json_array_get(retired, i - count);
+        const json_int_t end =
+            i < count ? until : json_integer_value(json_object_get(key, "until"));
+
+        if (i >= count && end <= seconds_now())
+            continue;
+        json_t *half = jose_public(key, i < count);
+        if (json_array_append_new(halves, half) < 0 ||
+            (until && json_object_set_new(half, "until", json_integer(end)) < 0))
             return NULL;
-    return json_array_size(halves) > 0 ? json_incref(halves) : NULL;
+    }
+    return count > 0 ? json_incref(halves) : NULL;
 }
 
-/* Gives the arrays of the private keys and of their public halves. */
-static int load(const struct places *places, json_t **keys, json_t **halves, struct error *err)
+/* Gives the file, and the array of its public halves. */
+static int load(const struct places *places, json_t **whole, json_t **halves, struct error *err)
 {
     cleanup(buffer_free) struct buffer text = {0};
     char path[PATH_MAX];
@@ -123,8 +156,8 @@ static int load(const struct places *places, json_t **keys, json_t **halves, str
     if (version > KEY_FILE_VERSION)
         return error_set(err, ENOTSUP, "%s has version %lld; it needs a newer cordon", path,
                          version);
-    *keys = json_incref(json_object_get(file, "keys"));
-    *halves = public_halves(*keys);
+    *whole = json_incref(file);
+    *halves = public_halves(file, 0);
     if (version != KEY_FILE_VERSION || !*halves)
         return error_set(err, EINVAL,
                          "the signing key %s is damaged; restore it, or remove it to get a new one",
@@ -134,9 +167,9 @@ static int load(const struct places *places, json_t **keys, json_t **halves, str
 
 int key_public_set(const struct places *places, json_t **out, struct error *err)
 {
-    cleanup(json_decrefp) json_t *keys = NULL;
+    cleanup(json_decrefp) json_t *file = NULL;
     cleanup(json_decrefp) json_t *halves = NULL;
-    const int rc = load(places, &keys, &halves, err);
+    const int rc = load(places, &file, &halves, err);
 
     if (rc < 0)
         return rc;
@@ -147,12 +180,32 @@ int key_public_set(const struct places *places, json_t **out, struct error *err)
 int key_sign(const struct places *places, const json_t *claims, struct buffer *out,
              struct error *err)
 {
-    cleanup(json_decrefp) json_t *keys = NULL;
+    cleanup(json_decrefp) json_t *file = NULL;
     cleanup(json_decrefp) json_t *halves = NULL;
-    int rc = load(places, &keys, &halves, err);
+    int rc = load(places, &file, &halves, err);
 
     if (rc < 0)
         return rc;
-    rc = jose_sign(json_array_get(keys, 0), claims, out);
+    rc = jose_sign(json_array_get(json_object_get(file, "keys"), 0), claims, out);
     return rc < 0 ? error_code(err, rc, "cannot sign the token") : 0;
+}
+
+int key_rotate(const struct places *places, bool drop, struct error *err)
+{
+    cleanup(json_decrefp) json_t *file = NULL;
+    cleanup(json_decrefp) json_t *halves = NULL;
+    cleanup_close int directory = make_once(places->lib) ?: lock_keys(places->lib);
+    int rc = directory < 0 ? error_code(err, directory, "%s/keys", places->lib)
+                           : load(places, &file, &halves, err);
+
+    if (rc < 0)
+        return rc;
+    if (!drop && json_array_size(halves) > RETIRED_MAX)
+        return error_set(err, E2BIG, "%d old keys are kept, which is the limit; rotate with --now",
+                         RETIRED_MAX);
+
+    cleanup(json_decrefp) json_t *retired =
+        drop ? json_array() : public_halves(file, seconds_now() + RETIRED_SECONDS);
+    rc = retired ? write_new_key(directory, retired) : -ENOMEM;
+    return rc < 0 ? error_code(err, rc, "cannot write a new key to %s/keys", places->lib) : 0;
 }

@@ -1,73 +1,91 @@
 #include "credential/mint.h"
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/file.h"
+#include "credential/format.h"
+#include "policy/schema.h"
 
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
+#include <string.h>
 
-static void render_raw(const struct order *order, const char *secret, struct buffer *out)
+/* A token counts in whole seconds, so a shorter one could be over before it is renewed. */
+#define SHORTEST_TTL (2 * NS_PER_SECOND)
+
+enum {
+    HANDLE_VERSION = 1
+};
+
+static const struct issuer {
+    int (*issue)(const struct order *order, struct secret *secret, struct error *err);
+    int (*revoke)(const struct places *places, json_t *handle, struct error *err);
+} issuers[] = {
+    [ISSUER_JWT] = {jwt_issue, NULL},
+    [ISSUER_COMMAND] = {printed_issue, printed_revoke},
+    [ISSUER_VAULT] = {remote_issue, remote_revoke},
+    [ISSUER_GITHUB_APP] = {remote_issue, remote_revoke},
+    [ISSUER_TOKEN_EXCHANGE] = {remote_issue, remote_revoke},
+    [ISSUER_STATIC] = {static_issue, NULL},
+};
+
+uint64_t mint_expiry(const struct order *order, uint64_t now)
 {
-    (void)order;
-    buffer_puts(out, secret);
+    const uint64_t ttl = order->spec->ttl < SHORTEST_TTL ? SHORTEST_TTL : order->spec->ttl;
+
+    return clock_earlier(order->spec->ttl ? clock_whole(now) + clock_whole(ttl) : 0, order->last);
 }
 
-static int (*const issuers[])(const struct order *order, struct buffer *secret,
-                              struct error *err) = {
-    [ISSUER_JWT] = jwt_issue,
-};
-
-static void (*const formats[])(const struct order *order, const char *secret,
-                               struct buffer *out) = {
-    [CREDENTIAL_FORMAT_RAW] = render_raw,
-};
-
-struct outcome {
-    int rc;
-    struct error err;
-};
-
-static int write_secret(int fd, const struct order *order, struct error *err)
+static void secret_free(struct secret *secret)
 {
-    cleanup(buffer_free) struct buffer secret = {0};
-    cleanup(buffer_free) struct buffer content = {0};
+    json_decref(secret->fields);
+    json_decref(secret->handle);
+}
 
-    if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
-        return error_errno(err, "cannot turn off core dumps");
-    if (order->spec->issuer != ISSUER_JWT || order->spec->format != CREDENTIAL_FORMAT_RAW ||
-        order->spec->broker.host)
-        return error_set(err, ENOTSUP, "this version issues only a raw jwt");
-    int rc = issuers[order->spec->issuer](order, &secret, err);
+static int keep_handle(const struct order *order, json_t *handle, struct error *err)
+{
+    cleanup(json_decrefp) json_t *file =
+        json_pack("{si ss sO}", "v", HANDLE_VERSION, "issuer",
+                  schema_issuer_name(order->spec->issuer), "handle", handle);
+    cleanup_free char *text = json_dumps(file, JSON_COMPACT);
+    const int rc = text ? file_write_all(order->handle, text, strlen(text)) : -ENOMEM;
+    struct error ignored;
+
+    if (rc == 0)
+        return 0;
+    issuers[order->spec->issuer].revoke(&order->session->request->places, handle, &ignored);
+    return error_code(err, rc, "cannot keep what revokes it");
+}
+
+int mint_issue(void *context, struct errand_result *result)
+{
+    const struct order *order = context;
+    const struct credential_spec *spec = order->spec;
+    cleanup(secret_free) struct secret secret = {0};
+    struct error *err = &result->err;
+    int rc = issuers[spec->issuer].issue(order, &secret, err);
+
+    result->pause = secret.pause;
+    if (secret.handle)
+        rc = keep_handle(order, secret.handle, err) ?: rc;
     if (rc < 0)
         return rc;
-    formats[order->spec->format](order, buffer_text(&secret), &content);
-    rc = content.failed ? -ENOMEM : file_write_all(fd, content.data, content.size);
-    return rc < 0 ? error_code(err, rc, "cannot write its file") : 0;
+
+    const uint64_t now = clock_wall();
+    if (secret.expires && secret.expires <= now && secret.expires != order->last)
+        return error_set(err, EKEYEXPIRED,
+                         "what its issuer gave has expired already; check this host's clock");
+    result->expires = clock_earlier(clock_whole(secret.expires), mint_expiry(order, now));
+    return format_write(order->file, spec, spec->broker.host ? CREDENTIAL_FORMAT_RAW : spec->format,
+                        secret.fields, result->expires, err);
 }
 
-int mint_into(int fd, const struct order *order, struct error *err)
+int mint_revoke(const struct places *places, const struct buffer *handle, struct error *err)
 {
-    struct outcome *outcome =
-        mmap(NULL, sizeof(*outcome), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    cleanup(json_decrefp) json_t *file = json_loadb(handle->data, handle->size, 0, NULL);
+    const char *name = json_string_value(json_object_get(file, "issuer")) ?: "";
 
-    if (outcome == MAP_FAILED)
-        return error_memory(err);
-    outcome->rc = error_set(&outcome->err, ECHILD, "its issuer was killed");
-
-    /* As fork(), but the child's end sends no SIGCHLD for the supervisor to wonder about. */
-    const pid_t child = (pid_t)syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L);
-    if (child == 0) {
-        outcome->rc = write_secret(fd, order, &outcome->err);
-        _exit(0);
-    }
-    if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, NULL, __WALL)) < 0)
-        outcome->rc = error_errno(&outcome->err, "cannot run its issuer");
-
-    const int rc = outcome->rc;
-    if (rc < 0)
-        *err = outcome->err;
-    munmap(outcome, sizeof(*outcome));
-    return rc;
+    for (size_t i = 0; i < ARRAY_SIZE(issuers); i++)
+        if (json_integer_value(json_object_get(file, "v")) == HANDLE_VERSION && issuers[i].revoke &&
+            strcmp(name, schema_issuer_name((enum issuer_kind)i)) == 0)
+            return issuers[i].revoke(places, json_object_get(file, "handle"), err);
+    return error_set(err, EINVAL, "its handle is damaged, or was left by a newer cordon");
 }

@@ -1,18 +1,43 @@
-/* Makes a credential's secret and writes it to its file. That happens in a child that ends at
- * once, so neither key nor token is ever in the supervisor's memory, from which the resolver and
- * the session's init are forked. */
+/* Issuing and revoking, as the work of an errand. An issuer is a row in mint.c, and a file here or,
+ * if it speaks HTTP, in user/issuer/program. */
 #pragma once
 
 #include "credential/credential.h"
+#include "credential/errand.h"
+
+#include <jansson.h>
 
 struct order {
     const struct credential_session *session;
     const struct credential_spec *spec;
-    uint64_t issued; /* on clock_wall(), in whole seconds */
-    uint64_t expires;
+    uint64_t last; /* the latest that anything may expire, on clock_wall(); or 0 */
+    int file;      /* takes the secret */
+    int handle;    /* takes what revokes it, first; or -1 */
 };
 
-int mint_into(int fd, const struct order *order, struct error *err);
+struct secret {
+    /* "token" is the bare value, with perhaps a "username". "aws" has access keys as
+     * credential_process prints them, and "data" all that Vault gave. Any may be missing. */
+    json_t *fields;
+    uint64_t expires; /* as the issuer says, on clock_wall(); or 0 */
+    /* Set as soon as something exists that can be revoked, even if the issue then fails. */
+    json_t *handle;
+    uint64_t pause; /* as in struct errand_result */
+};
 
-/* The issuers: each is a file here and a row in mint.c. */
-int jwt_issue(const struct order *order, struct buffer *secret, struct error *err);
+/* For errand_start(); `context` is a struct order. -ENOKEY if its source is missing. */
+int mint_issue(void *context, struct errand_result *result);
+/* Revokes by what mint_issue() wrote to `handle`. -EAGAIN if a second try may help. */
+int mint_revoke(const struct places *places, const struct buffer *handle, struct error *err);
+/* When a secret that is issued at `now` expires at the latest: whole seconds, or 0 for never. */
+uint64_t mint_expiry(const struct order *order, uint64_t now);
+
+int jwt_issue(const struct order *order, struct secret *secret, struct error *err);
+/* A token for `audience` that lasts from now until `expires`. */
+int jwt_sign(const struct order *order, const char *audience, uint64_t now, uint64_t expires,
+             struct buffer *out, struct error *err);
+int static_issue(const struct order *order, struct secret *secret, struct error *err);
+int printed_issue(const struct order *order, struct secret *secret, struct error *err);
+int printed_revoke(const struct places *places, json_t *handle, struct error *err);
+int remote_issue(const struct order *order, struct secret *secret, struct error *err);
+int remote_revoke(const struct places *places, json_t *handle, struct error *err);

@@ -274,6 +274,14 @@ static json_t *form_credential(struct form *form, const struct credential_spec *
     return object;
 }
 
+json_t *canonical_credential(const struct credential_spec *spec)
+{
+    struct form form = {0};
+    cleanup(json_decrefp) json_t *object = form_credential(&form, spec);
+
+    return form.failed ? NULL : json_incref(object);
+}
+
 static json_t *form_limits(struct form *form, const struct limits *limits)
 {
     json_t *object = json_object();

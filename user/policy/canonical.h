@@ -5,5 +5,9 @@
 
 #include "policy/policy.h"
 
+#include <jansson.h>
+
 int canonical_json(const struct policy *policy, struct buffer *out, struct error *err);
 int canonical_yaml(const struct policy *policy, struct buffer *out, struct error *err);
+/* One credential, under the keys of a policy file; NULL without memory. */
+json_t *canonical_credential(const struct credential_spec *spec);

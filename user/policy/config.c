@@ -2,7 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
-#include "policy/table.h"
+#include "policy/schema_values.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -43,9 +43,17 @@ static int add_ca_file(struct reading *reading, const char *text, const struct o
     return rc < 0 ? error_memory(err) : 0;
 }
 
+static int read_issuer_url(struct reading *reading, const char *text, struct error *err)
+{
+    if (strncmp(text, "https://", strlen("https://")) != 0 || strchr(text, '?'))
+        return error_set(err, EINVAL, "an issuer's URL starts with https:// and has no query");
+    return value_url(text, &((struct config *)reading->context)->issuer_url, err);
+}
+
 static const struct key config_keys[] = {
     {"version", .word = read_version, .required = "1"},
     {"ca_files", .words = add_ca_file},
+    {"issuer_url", .word = read_issuer_url},
     {0},
 };
 
@@ -70,6 +78,7 @@ int config_load(const struct places *places, struct config *out, struct error *e
 void config_free(struct config *config)
 {
     strings_free(&config->ca_files);
+    free(take_pointer(&config->issuer_url));
 }
 
 static int add_pem(struct buffer *out, const struct buffer *pem, struct error *err)

@@ -6,6 +6,7 @@
 
 struct config {
     struct strings ca_files; /* absolute; private CAs, trusted for issuers and brokered hosts */
+    char *issuer_url;        /* the `iss` of this host's tokens, or NULL */
 };
 
 /* Reads with the process's own rights. `out` needs config_free() after a failure too. */

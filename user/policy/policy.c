@@ -58,6 +58,12 @@ void policy_free_credential(struct credential_spec *spec)
     *spec = (struct credential_spec){0};
 }
 
+bool policy_can_revoke(const struct credential_spec *spec)
+{
+    return spec->issuer == ISSUER_VAULT || spec->issuer == ISSUER_GITHUB_APP ||
+           spec->revoke.count > 0 || spec->revoke_url;
+}
+
 void policy_freep(struct policy **policy)
 {
     struct policy *self = take_pointer(policy);

@@ -205,6 +205,7 @@ enum policy_limit {
     POLICY_LIST_MAX = 1024,     /* any other list */
     POLICY_SOCKETS_MAX = 256,
     POLICY_CREDENTIALS_MAX = 64,
+    POLICY_TTL_SECONDS_MAX = 30 * 86400,
 };
 
 /* Reads a file, an installed policy or a preset, with the caller's rights. */
@@ -231,6 +232,8 @@ const char *policy_workspace_mode_name(enum workspace_mode mode);
 /* Fails if a credential's variable is set by anything else too. */
 int policy_check_variables(const struct policy *policy, struct error *err);
 void policy_free_credential(struct credential_spec *spec);
+/* Whether its issuer can take back what it has issued. */
+bool policy_can_revoke(const struct credential_spec *spec);
 
 /* Puts "FILE:LINE:COLUMN: ", or the flag, before the sentence if `rc` is a failure; returns `rc`.
  */

@@ -10,7 +10,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#define TTL_MAX (86400 * NS_PER_SECOND * 30)
+#define TTL_MAX (POLICY_TTL_SECONDS_MAX * NS_PER_SECOND)
 
 enum {
     CREDENTIAL_NAME_MAX = 63,

@@ -1,6 +1,7 @@
 #include "session/journal.h"
 
 #include "base/cleanup.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -96,8 +97,14 @@ int journal_credential(struct journal *journal, const struct credential_report *
         .name = report->name,
         .action = report->action,
         .expires = report->expires,
+        .message = report->message,
     };
 
+    if (report->tell) {
+        buffer_puts(&journal->lines, "cordon: ");
+        text_add_printable(&journal->lines, report->message);
+        buffer_puts(&journal->lines, "\n");
+    }
     if (strcmp(report->action, "read") == 0)
         event.verdict = report->refused ? VERDICT_DENY : VERDICT_ALLOW;
     if (report->refused)

@@ -37,30 +37,51 @@ static int drain(struct journal *journal, const struct kernel *kernel,
     return rc;
 }
 
-static int complete_record(const struct claim *claim, const struct kernel *kernel,
-                           const struct cgroup_group *group, struct error *err)
+struct recovery {
+    const struct places *places;
+    struct strings *notes;
+    const char *id;
+    struct journal *journal;
+};
+
+static int on_credential(void *context, const struct credential_report *report, struct error *err)
+{
+    const struct recovery *recovery = context;
+
+    if (report->tell &&
+        strings_addf(recovery->notes, "session %s: %s", recovery->id, report->message) < 0)
+        return error_memory(err);
+    return recovery->journal->record ? journal_credential(recovery->journal, report, err) : 0;
+}
+
+/* Credentials are revoked whatever state the record is in. */
+static int complete_record(struct recovery recovery, const struct claim *claim,
+                           const struct kernel *kernel, const struct cgroup_group *group,
+                           struct error *err)
 {
     static const struct record_end crash = {.status = -1, .reason = "crash"};
     cleanup(journal_close) struct journal journal = {0};
+    const struct credential_hooks hooks = {.context = &recovery, .report = on_credential};
+    struct error ignored;
     int rc =
         claim->kept < 0 ? -ENOENT : record_resume(claim->kept, claim->id, &journal.record, err);
 
-    if (rc < 0)
-        return rc == -ENOENT || rc == -EALREADY ? 0 : rc;
+    recovery.id = claim->id;
+    recovery.journal = &journal;
     read_credential_names(claim, &journal.credential_names);
-    if (kernel)
+    if (rc == -ENOENT || rc == -EALREADY)
+        rc = 0;
+    else if (rc == 0 && kernel)
         rc = drain(&journal, kernel, group, err);
-    /* Their files went with the session's last mount. */
-    for (size_t i = 0; rc == 0 && i < journal.credential_names.count; i++) {
-        const struct credential_report gone = {.name = journal.credential_names.items[i],
-                                               .action = "revoke"};
-        rc = journal_credential(&journal, &gone, err);
-    }
-    return rc ?: record_finish(journal.record, &crash, err);
+
+    const int settled = credentials_settle(claim->live_path, recovery.places,
+                                           &journal.credential_names, &hooks, rc ? &ignored : err);
+    return rc ?: settled ?: journal.record ? record_finish(journal.record, &crash, err) : 0;
 }
 
 static int recover(void *context, struct claim *claim, struct error *err)
 {
+    const struct recovery *recovery = context;
     cleanup(cgroup_group_close) struct cgroup_group group = CGROUP_GROUP_NONE;
     cleanup(kernel_freep) struct kernel *kernel = NULL;
     int rc = cgroup_group_find(claim->id, &group, err);
@@ -77,12 +98,13 @@ static int recover(void *context, struct claim *claim, struct error *err)
     }
     if (kernel)
         kernel_find_guard(kernel);
-    rc = complete_record(claim, kernel, &group, err);
+    rc = complete_record(*recovery, claim, kernel, &group, err);
     rc = rc ?: remains_clear_kernel(kernel, &group, claim->id, err);
-    return rc ?: remains_clear_files(claim, context, err);
+    return rc ?: remains_clear_files(claim, recovery->notes, err);
 }
 
 int session_recover(const struct places *places, struct strings *notes, struct error *err)
 {
-    return store_each_crashed(places, recover, notes, err);
+    return store_each_crashed(places, recover, &(struct recovery){.places = places, .notes = notes},
+                              err);
 }

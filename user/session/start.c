@@ -133,6 +133,8 @@ static int issue_credentials(struct supervisor *supervisor, struct error *err)
         .policy = supervisor->options->policy,
         .id = supervisor->claim.id,
         .policy_sha256 = supervisor->digest,
+        .live = supervisor->claim.live,
+        .live_path = supervisor->claim.live_path,
         .uid = spec->user.uid,
         .gid = spec->user.gid,
         .deadline = spec->deadline,

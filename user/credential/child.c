@@ -1,0 +1,201 @@
+#include "credential/child.h"
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+enum channel {
+    CHANNEL_OUTPUT,
+    CHANNEL_INPUT,
+    CHANNEL_END,
+    CHANNEL_CANCEL,
+    CHANNEL_COUNT,
+};
+
+struct channels {
+    struct pollfd of[CHANNEL_COUNT];
+};
+
+static void channels_close(struct channels *channels)
+{
+    for (size_t i = 0; i < CHANNEL_COUNT; i++)
+        closep(&channels->of[i].fd);
+}
+
+static int enter(const struct caller *who, int input, int output)
+{
+    /* Not dumpable lasts only until an exec. A limit of 1 also stops a core that is piped. */
+    const struct rlimit no_core = {1, 1};
+    sigset_t none;
+
+    sigemptyset(&none);
+    if (dup2(input, STDIN_FILENO) < 0 || dup2(output, STDOUT_FILENO) < 0 || setsid() < 0 ||
+        chdir("/") < 0 || (setrlimit(RLIMIT_CORE, &no_core) < 0 && errno != EPERM) ||
+        setgroups(who->group_count, who->groups) < 0 ||
+        setresgid(who->gid, who->gid, who->gid) < 0 ||
+        setresuid(who->uid, who->uid, who->uid) < 0 || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 ||
+        prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0 || sigprocmask(SIG_SETMASK, &none, NULL) < 0)
+        return -errno;
+    return 0;
+}
+
+/* Returns the process's id. `fault` is shared with it until it execs. */
+static pid_t spawn(const struct child *child, struct channels *channels, int *fault)
+{
+    int pair[2];
+    sigset_t cancel;
+
+    if (pipe2(pair, O_CLOEXEC) < 0)
+        return -errno;
+    cleanup_close int input = pair[0];
+    channels->of[CHANNEL_INPUT].fd = pair[1];
+    if (fcntl(pair[1], F_SETFL, O_NONBLOCK) < 0 || pipe2(pair, O_CLOEXEC) < 0)
+        return -errno;
+    cleanup_close int output = pair[1];
+    channels->of[CHANNEL_OUTPUT].fd = pair[0];
+
+    sigemptyset(&cancel);
+    sigaddset(&cancel, SIGTERM);
+    if (child->cancellable)
+        channels->of[CHANNEL_CANCEL].fd = signalfd(-1, &cancel, SFD_CLOEXEC);
+
+    const pid_t pid = fork();
+    if (pid == 0) {
+        *fault = enter(child->who, input, output) ?: child->body(child->context);
+        _exit(0);
+    }
+    return pid < 0 ? -errno : pid;
+}
+
+static void feed(struct pollfd *pipe, const char **rest)
+{
+    const ssize_t size = write(pipe->fd, *rest, strlen(*rest));
+
+    *rest += size > 0 ? size : 0;
+    if (!**rest || (size < 0 && errno != EAGAIN))
+        closep(&pipe->fd);
+}
+
+static int gather(struct pollfd *pipe, struct buffer *output)
+{
+    char bytes[16384];
+    const ssize_t size = read(pipe->fd, bytes, sizeof(bytes));
+
+    if (size <= 0)
+        closep(&pipe->fd);
+    else
+        buffer_add(output, bytes, (size_t)size);
+    return output->failed ? -ENOMEM : output->size > CHILD_OUTPUT_MAX ? -EFBIG : 0;
+}
+
+/* Until the process ends, not its output: it may have started an agent that keeps the pipe. */
+static int converse(const struct child *child, struct pollfd *channels, struct buffer *output)
+{
+    const uint64_t deadline = clock_boot() + child->seconds * NS_PER_SECOND;
+    const char *rest = child->input ?: "";
+    int rc = 0;
+
+    while (rc == 0) {
+        const uint64_t now = clock_boot();
+
+        if (now >= deadline)
+            return -ETIMEDOUT;
+        if (TEMP_FAILURE_RETRY(
+                poll(channels, CHANNEL_COUNT, (int)((deadline - now) / NS_PER_MS) + 1)) < 0)
+            return -errno;
+        if (channels[CHANNEL_CANCEL].revents)
+            return -ECANCELED;
+        if (channels[CHANNEL_INPUT].revents)
+            feed(&channels[CHANNEL_INPUT], &rest);
+        if (channels[CHANNEL_OUTPUT].revents)
+            rc = gather(&channels[CHANNEL_OUTPUT], output);
+        else if (channels[CHANNEL_END].revents && poll(&channels[CHANNEL_OUTPUT], 1, 0) == 0)
+            return 0;
+    }
+    return rc;
+}
+
+static int explain(const struct child *child, int rc, int status, struct error *err)
+{
+    if (rc == -ETIMEDOUT)
+        return error_set(err, ETIMEDOUT, "%s took more than %u s, which is the limit", child->name,
+                         child->seconds);
+    if (rc == -EFBIG)
+        return error_set(err, EFBIG, "%s gave more than %d MiB, which is the limit", child->name,
+                         CHILD_OUTPUT_MAX >> 20);
+    if (rc < 0) {
+        error_code(err, rc, "%s", child->name);
+        return rc == -ENOENT ? -ENOKEY : rc;
+    }
+    if (WIFSIGNALED(status))
+        return error_set(err, EIO, "%s was killed by signal %d", child->name, WTERMSIG(status));
+    if (WEXITSTATUS(status) != 0)
+        return error_set(err, ENOKEY,
+                         "%s ended with status %d; run it yourself to see its messages, which "
+                         "cordon drops as they may hold a secret",
+                         child->name, WEXITSTATUS(status));
+    return 0;
+}
+
+int child_run(const struct child *child, struct buffer *output, struct error *err)
+{
+    cleanup(channels_close) struct channels channels = {
+        {{-1, POLLIN, 0}, {-1, POLLOUT, 0}, {-1, POLLIN, 0}, {-1, POLLIN, 0}}};
+    int *fault =
+        mmap(NULL, sizeof(*fault), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    int status = 0;
+
+    if (fault == MAP_FAILED)
+        return error_memory(err);
+
+    const pid_t pid = spawn(child, &channels, fault);
+    int rc = pid;
+    if (pid > 0) {
+        channels.of[CHANNEL_END].fd = (int)syscall(SYS_pidfd_open, pid, 0);
+        rc = channels.of[CHANNEL_END].fd < 0 ? -errno : converse(child, channels.of, output);
+        if (rc < 0) {
+            kill(pid, SIGKILL);
+            kill(-pid, SIGKILL);
+        }
+        TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
+    }
+    rc = rc ?: *fault;
+    munmap(fault, sizeof(*fault));
+    return explain(child, rc, status, err);
+}
+
+struct invocation {
+    char *const *argv;
+    char *const *environment;
+};
+
+static int execute(const void *context)
+{
+    const struct invocation *invocation = context;
+
+    environ = (char **)invocation->environment;
+    execvp(invocation->argv[0], invocation->argv);
+    return -errno;
+}
+
+int child_run_program(struct child child, char *const *argv, char *const *environment,
+                      struct buffer *output, struct error *err)
+{
+    const struct invocation invocation = {argv, environment};
+
+    child.name = argv[0];
+    child.body = execute;
+    child.context = &invocation;
+    return child_run(&child, output, err);
+}

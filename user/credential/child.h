@@ -1,0 +1,29 @@
+/* A process that an errand feeds and reads through pipes, within a time and a size. Its stderr is
+ * dropped, since it may repeat a secret. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/request.h"
+
+enum child_limit {
+    CHILD_ISSUE_SECONDS = 30,
+    CHILD_REVOKE_SECONDS = 10,
+    CHILD_OUTPUT_MAX = 1 << 20,
+};
+
+struct child {
+    const char *name;         /* for messages */
+    const struct caller *who; /* whose ids it has, for good */
+    /* Runs in the child. Returns 0 or a negative errno, if it returns. */
+    int (*body)(const void *context);
+    const void *context;
+    const char *input; /* or NULL */
+    unsigned seconds;
+    bool cancellable; /* by errand_cancel() */
+};
+
+/* -ENOKEY if the program or file is not there, or the program ends with a status other than 0. */
+int child_run(const struct child *child, struct buffer *output, struct error *err);
+/* The same for a program, which is looked for on the PATH of `environment`, and starts in "/". */
+int child_run_program(struct child child, char *const *argv, char *const *environment,
+                      struct buffer *output, struct error *err);

@@ -1,0 +1,392 @@
+/* A file is guarded before it holds anything and named only once it is whole. It is never written
+ * again but to empty it, so a reader gets the old secret or the new one. */
+#include "credential/slot.h"
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "credential/format.h"
+#include "credential/gate.h"
+#include "credential/mint.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+
+#define STAGING_NAME ".new"
+#define EDITION_NONE ((struct edition){.fd = -1, .pin = -1})
+#define RENEWAL_GAP  (NS_PER_SECOND / 2)
+
+enum {
+    BACK_OFF_DOUBLINGS = 6 /* from 1 s to 64 s */
+};
+
+struct recall {
+    struct slot *slot;
+    struct errand errand;
+    struct watch ended;
+    uint64_t expires;
+    struct recall *next;
+};
+
+static int report(const struct slot *slot, struct credential_report line, struct error *err)
+{
+    const struct credential_hooks *hooks = &slot->owner->hooks;
+
+    line.name = slot->spec->name;
+    return hooks->report(hooks->context, &line, err);
+}
+
+static int report_failure(const struct slot *slot, const char *action, struct error *cause,
+                          bool tell, struct error *err)
+{
+    error_wrap(cause, -EIO, "cannot %s the credential %s", action, slot->spec->name);
+    return report(
+        slot, (struct credential_report){.action = "fail", .message = cause->text, .tell = tell},
+        err);
+}
+
+/* A handle that fails here stays, for one more try at the session's end. */
+static int end_recall(struct recall *recall, struct error *err)
+{
+    struct slot *slot = recall->slot;
+    const struct credential_report done = {.action = "revoke", .expires = recall->expires};
+    struct recall **link = &slot->recalls;
+
+    while (*link != recall)
+        link = &(*link)->next;
+    *link = recall->next;
+    loop_watch(slot->owner->loop, &recall->ended, 0);
+
+    struct errand_result result = errand_finish(&recall->errand);
+    free(recall);
+    if (result.rc < 0)
+        return report_failure(slot, "revoke", &result.err, false, err);
+    return done.expires ? report(slot, done, err) : 0;
+}
+
+static int on_recalled(void *context, uint32_t events, struct error *err)
+{
+    (void)events;
+    return end_recall(context, err);
+}
+
+static int start_recall(struct slot *slot, const struct edition *edition, struct error *err)
+{
+    const struct credentials *owner = slot->owner;
+    struct recall *recall = calloc(1, sizeof(*recall));
+    struct error cause;
+
+    if (!recall)
+        return error_memory(err);
+    if (handles_revoke(owner->handles, edition->handle, &owner->session.request->places,
+                       &recall->errand, &cause) < 0) {
+        free(recall);
+        return report_failure(slot, "revoke", &cause, false, err);
+    }
+    *recall = (struct recall){slot,
+                              recall->errand,
+                              {on_recalled, recall, recall->errand.fd, 0},
+                              edition->expires,
+                              slot->recalls};
+    slot->recalls = recall;
+    const int rc = loop_watch(owner->loop, &recall->ended, EPOLLIN);
+    return rc < 0 ? error_code(err, rc, "cannot watch a revocation") : 0;
+}
+
+static int edition_empty(struct edition *edition)
+{
+    edition->deadline = 0;
+    return edition->fd >= 0 && ftruncate(edition->fd, 0) < 0 ? -errno : 0;
+}
+
+static void edition_drop(struct edition *edition)
+{
+    edition_empty(edition);
+    closep(&edition->pin);
+    closep(&edition->fd);
+    *edition = EDITION_NONE;
+}
+
+/* Empties the file, and has the issuer take back what was in it. */
+static int retire(struct slot *slot, struct edition *edition, struct error *err)
+{
+    if (edition_empty(edition) < 0)
+        return error_errno(err, "cannot empty the credential %s", slot->spec->name);
+
+    const int rc = edition->handle[0] ? start_recall(slot, edition, err) : 0;
+    edition->handle[0] = '\0';
+    return rc;
+}
+
+static int discard(struct slot *slot, struct edition *edition, struct error *err)
+{
+    const int rc = retire(slot, edition, err);
+
+    edition_drop(edition);
+    return rc;
+}
+
+static int guard_until(const struct slot *slot, const struct edition *edition, uint64_t deadline,
+                       struct error *err)
+{
+    const struct credential_hooks *hooks = &slot->owner->hooks;
+
+    if (!hooks->guard)
+        return gate_guard(slot->owner->gate.fd, edition->fd, err);
+    return hooks->guard(hooks->context, edition->fd, slot->index, deadline, err);
+}
+
+static int make_guarded_file(const struct slot *slot, struct edition *edition, struct error *err)
+{
+    const struct credentials *owner = slot->owner;
+    struct stat status;
+
+    edition->fd = openat(owner->ramfs.writable, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0400);
+    if (edition->fd < 0 || fchown(edition->fd, owner->session.uid, owner->session.gid) < 0 ||
+        fchmod(edition->fd, 0400) < 0 || fstat(edition->fd, &status) < 0)
+        return error_errno(err, "cannot make its file");
+    edition->inode = status.st_ino;
+    return guard_until(slot, edition, 0, err);
+}
+
+static int make_broker_file(const struct slot *slot, struct edition *edition, struct error *err)
+{
+    edition->fd = openat(slot->owner->handles, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0);
+    return edition->fd < 0 ? error_errno(err, "cannot make its file") : 0;
+}
+
+static int publish(const struct slot *slot, struct edition *edition, struct error *err)
+{
+    const int directory = slot->owner->ramfs.writable;
+    const int rc = guard_until(slot, edition, edition->deadline, err);
+
+    if (rc < 0)
+        return rc;
+    if (linkat(edition->fd, "", directory, STAGING_NAME, AT_EMPTY_PATH) < 0)
+        return error_errno(err, "cannot name the file of %s", slot->spec->name);
+    edition->pin = openat(directory, STAGING_NAME, O_PATH | O_CLOEXEC);
+    if (edition->pin < 0 || renameat(directory, STAGING_NAME, directory, slot->spec->name) < 0)
+        return error_errno(err, "cannot put the file of %s in place", slot->spec->name);
+    return 0;
+}
+
+static int deliver(const struct slot *slot, int fd, struct error *err)
+{
+    const struct credential_hooks *hooks = &slot->owner->hooks;
+
+    if (!slot->spec->broker.host)
+        return 0;
+    if (fd >= 0 && lseek(fd, 0, SEEK_SET) < 0)
+        return error_errno(err, "cannot rewind the credential %s", slot->spec->name);
+    return hooks->deliver(hooks->context, slot->index, fd, err);
+}
+
+static int publish_stand_in(struct slot *slot, struct error *err)
+{
+    const struct credential_hooks *hooks = &slot->owner->hooks;
+    struct edition *edition = &slot->editions[EDITION_STAND_IN];
+    cleanup(json_decrefp) json_t *fields =
+        json_pack("{ss}", "token", hooks->stand_in(hooks->context, slot->index));
+    int rc = make_guarded_file(slot, edition, err);
+
+    edition->deadline = DEADLINE_NEVER;
+    rc = rc ?: format_write(edition->fd, slot->spec, slot->spec->format, fields, 0, err);
+    return rc ?: publish(slot, edition, err);
+}
+
+static int start_issue(struct slot *slot, struct error *err)
+{
+    struct credentials *owner = slot->owner;
+    struct edition *next = &slot->editions[EDITION_NEXT];
+    const int rc =
+        (slot->spec->broker.host ? make_broker_file : make_guarded_file)(slot, next, err);
+    cleanup_close int handle = -1;
+
+    if (rc < 0)
+        return rc;
+    if (policy_can_revoke(slot->spec)) {
+        handle =
+            handles_create(owner->handles, slot->spec->name, ++owner->serial, next->handle, err);
+        if (handle < 0)
+            return handle;
+    }
+
+    /* A lasting key does not expire; the broker's copy goes with the session. */
+    struct order order = {&owner->session, slot->spec,
+                          slot->spec->issuer == ISSUER_STATIC ? 0 : owner->last, next->fd, handle};
+    return errand_start(&slot->issuing, mint_issue, &order, (int[]){next->fd, handle}, 2, err);
+}
+
+/* Puts the edition that was just issued in service. */
+static int promote(struct slot *slot, uint64_t expires, const char *action, struct error *err)
+{
+    struct edition *editions = slot->editions;
+    struct edition *next = &editions[EDITION_NEXT];
+    const uint64_t boot = clock_boot();
+    const uint64_t wall = clock_wall();
+    const uint64_t life = expires > wall ? expires - wall : 0;
+    const bool final = !slot->spec->renew || !expires || expires == slot->owner->last;
+
+    next->expires = expires;
+    next->deadline = expires ? boot + life : DEADLINE_NEVER;
+    slot->renewal = final ? 0 : boot + MAX(life - life / 3, RENEWAL_GAP);
+    slot->failures = 0;
+
+    int rc = slot->spec->broker.host ? deliver(slot, next->fd, err) : publish(slot, next, err);
+    rc = rc ?: discard(slot, &editions[EDITION_PREVIOUS], err);
+    if (rc < 0)
+        return rc;
+    editions[EDITION_PREVIOUS] = editions[EDITION_CURRENT];
+    editions[EDITION_CURRENT] = *next;
+    *next = EDITION_NONE;
+    return report(slot, (struct credential_report){.action = action, .expires = expires}, err);
+}
+
+static int back_off(struct slot *slot, struct errand_result *result, struct error *err)
+{
+    const uint64_t wait = NS_PER_SECOND << MIN(slot->failures, BACK_OFF_DOUBLINGS);
+
+    slot->renewal = clock_boot() + MAX(wait, result->pause);
+    return discard(slot, &slot->editions[EDITION_NEXT], err)
+               ?: report_failure(slot, "renew", &result->err, slot->failures++ == 0, err);
+}
+
+static void schedule(struct slot *slot)
+{
+    const uint64_t expiry = clock_earlier(slot->editions[EDITION_CURRENT].deadline,
+                                          slot->editions[EDITION_PREVIOUS].deadline);
+
+    loop_schedule(slot->owner->loop, &slot->timer,
+                  clock_earlier(slot->renewal, expiry == DEADLINE_NEVER ? 0 : expiry));
+}
+
+static int on_issued(void *context, uint32_t events, struct error *err)
+{
+    struct slot *slot = context;
+
+    (void)events;
+    loop_watch(slot->owner->loop, &slot->issued, 0);
+
+    struct errand_result result = errand_finish(&slot->issuing);
+    const int rc =
+        result.rc < 0 ? back_off(slot, &result, err) : promote(slot, result.expires, "renew", err);
+    schedule(slot);
+    return rc;
+}
+
+static int renew(struct slot *slot, struct error *err)
+{
+    struct errand_result failure = {0};
+
+    slot->renewal = 0;
+    if (start_issue(slot, &failure.err) < 0)
+        return back_off(slot, &failure, err);
+    slot->issued = (struct watch){on_issued, slot, slot->issuing.fd, 0};
+
+    const int rc = loop_watch(slot->owner->loop, &slot->issued, EPOLLIN);
+    return rc < 0 ? error_code(err, rc, "cannot watch a renewal") : 0;
+}
+
+static bool is_due(uint64_t deadline)
+{
+    return deadline && deadline <= clock_boot();
+}
+
+static int on_due(void *context, struct error *err)
+{
+    struct slot *slot = context;
+    struct edition *current = &slot->editions[EDITION_CURRENT];
+    struct edition *previous = &slot->editions[EDITION_PREVIOUS];
+    const struct credential_report expiry = {.action = "expire", .expires = current->expires};
+    int rc = is_due(slot->renewal) ? renew(slot, err) : 0;
+
+    if (rc == 0 && is_due(current->deadline))
+        rc = deliver(slot, -1, err) ?: retire(slot, current, err) ?: report(slot, expiry, err);
+    if (rc == 0 && is_due(previous->deadline))
+        rc = retire(slot, previous, err);
+    schedule(slot);
+    return rc;
+}
+
+void slot_init(struct slot *slot, struct credentials *owner, uint32_t index)
+{
+    *slot = (struct slot){
+        .owner = owner,
+        .spec = &owner->session.policy->credentials[index],
+        .index = index,
+        .timer = {.due = on_due, .context = slot},
+    };
+    for (size_t i = 0; i < EDITION_ROLES; i++)
+        slot->editions[i] = EDITION_NONE;
+}
+
+/* The supervisor has blocked these signals, and does not listen for them yet. */
+static struct errand_result await_issue(struct slot *slot)
+{
+    sigset_t ending;
+
+    sigemptyset(&ending);
+    sigaddset(&ending, SIGINT);
+    sigaddset(&ending, SIGTERM);
+    sigaddset(&ending, SIGHUP);
+    cleanup_close int signals = signalfd(-1, &ending, SFD_CLOEXEC);
+    struct pollfd either[] = {{slot->issuing.fd, POLLIN, 0}, {signals, POLLIN, 0}};
+
+    if (TEMP_FAILURE_RETRY(poll(either, ARRAY_SIZE(either), -1)) > 0 && !either[0].revents)
+        errand_cancel(&slot->issuing);
+    return errand_finish(&slot->issuing);
+}
+
+int slot_open(struct slot *slot, struct error *err)
+{
+    struct errand_result result = {0};
+
+    result.rc = start_issue(slot, &result.err);
+    if (result.rc == 0)
+        result = await_issue(slot);
+    if (result.rc == -ENOKEY && slot->spec->optional) {
+        edition_drop(&slot->editions[EDITION_NEXT]);
+        return deliver(slot, -1, err)
+                   ?: report(
+                          slot,
+                          (struct credential_report){.action = "skip", .message = result.err.text},
+                          err);
+    }
+    if (result.rc < 0) {
+        *err = result.err;
+        return error_wrap(err, result.rc, "cannot issue the credential %s", slot->spec->name);
+    }
+
+    int rc = promote(slot, result.expires, "issue", err);
+    if (rc == 0 && slot->spec->broker.host)
+        rc = publish_stand_in(slot, err);
+    schedule(slot);
+    return rc;
+}
+
+bool slot_is_issued(const struct slot *slot)
+{
+    return slot->editions[EDITION_CURRENT].fd >= 0;
+}
+
+void slot_close(struct slot *slot)
+{
+    struct error ignored;
+
+    loop_schedule(slot->owner->loop, &slot->timer, 0);
+    if (slot_is_issued(slot))
+        unlinkat(slot->owner->ramfs.writable, slot->spec->name, 0);
+    for (size_t i = 0; i < EDITION_ROLES; i++)
+        edition_drop(&slot->editions[i]);
+    if (slot->issuing.result) {
+        loop_watch(slot->owner->loop, &slot->issued, 0);
+        errand_cancel(&slot->issuing);
+        errand_finish(&slot->issuing);
+    }
+    while (slot->recalls)
+        end_recall(slot->recalls, &ignored);
+}

@@ -1,0 +1,61 @@
+/* One credential through a session's life; shared by credential.c and slot.c only. */
+#pragma once
+
+#include "credential/credential.h"
+#include "credential/handles.h"
+#include "credential/ramfs.h"
+
+#define DEADLINE_NEVER UINT64_MAX
+
+/* One file of a credential. */
+struct edition {
+    int fd;
+    /* Its name. When the last user of a removed name goes, the kernel drops the fanotify mark,
+     * although `fd` could still be opened through /proc. */
+    int pin;
+    ino_t inode;       /* 0 unless it lies among the session's files */
+    uint64_t expires;  /* on clock_wall(), or 0 */
+    uint64_t deadline; /* the same on clock_boot(); 0 while the file is empty or unfinished */
+    char handle[HANDLE_NAME_SIZE]; /* empty if there is nothing to revoke */
+};
+
+enum edition_role {
+    EDITION_NEXT, /* being issued */
+    EDITION_CURRENT,
+    EDITION_PREVIOUS, /* replaced, but perhaps still in use */
+    EDITION_STAND_IN, /* the session's file, where the others are the broker's */
+    EDITION_ROLES,
+};
+
+struct slot {
+    struct credentials *owner;
+    const struct credential_spec *spec;
+    uint32_t index;
+    struct edition editions[EDITION_ROLES];
+    uint64_t renewal;  /* on clock_boot(), or 0 */
+    unsigned failures; /* of renewals, in a row */
+    struct timer timer;
+    struct errand issuing;
+    struct watch issued;
+    struct recall *recalls; /* revocations under way */
+};
+
+struct credentials {
+    struct credential_session session;
+    struct credential_hooks hooks;
+    struct loop *loop;
+    struct ramfs ramfs;
+    int handles; /* also holds, without a name, the values that the broker gets; or -1 */
+    uint64_t serial;
+    uint64_t last; /* as in struct order */
+    struct watch gate;
+    size_t count;
+    struct slot slots[];
+};
+
+void slot_init(struct slot *slot, struct credentials *owner, uint32_t index);
+/* Issues it for the first time, and waits for that. */
+int slot_open(struct slot *slot, struct error *err);
+bool slot_is_issued(const struct slot *slot);
+/* Empties and removes its files, and waits for its errands. Its handles stay. */
+void slot_close(struct slot *slot);
