@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The rule tables. Each is a longest-prefix trie that all sessions share: a trie costs nothing
  * until it is filled, and a session's keys lie together, so they can be removed without a list.
  *
@@ -68,6 +69,7 @@ enum file_role {
     FILE_PROGRAM = 1, /* a file, or a directory and all below it */
     FILE_DENIED,
     FILE_SOCKET,
+    FILE_LOADER, /* it starts whatever it is given, so no directory rule covers it */
 };
 
 /* A file as the LSM hooks see it, which stat() does not always show. `inode` is the kernel's

@@ -24,7 +24,7 @@ struct journal {
     struct buffer lines;     /* for stderr, until the supervisor takes them */
     bool unflushed;
     bool started; /* the first exec is on the record */
-    uint64_t exec_denials;
+    uint64_t denials;
     /* A packet has no process, so its line names the program that last connected with its pid. */
     struct {
         uint32_t pid;
@@ -33,7 +33,7 @@ struct journal {
 };
 
 int journal_add(struct journal *journal, const struct event *event, struct error *err);
-/* Records a batch from the ring, and what it lost. Returns 1 if there may be more. */
+/* Records a batch from the ring, and what it lost. Returns the size of the batch. */
 int journal_drain(struct journal *journal, struct error *err);
 int journal_flush(struct journal *journal, struct error *err);
 

@@ -43,6 +43,7 @@ struct session_options {
 
 struct session_result {
     struct outcome outcome;
+    bool interrupted;      /* the command died of the caller's Ctrl-C */
     struct strings errors; /* why the command did not run, or was ended */
     struct strings notes;  /* what became of the workspace */
 };
