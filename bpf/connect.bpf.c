@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* connect() and sendmsg(): gives the client its error at once, records who asked, and steers
- * port 53 to the resolver and localhost to the session's own servers. egress.bpf.c relies on
- * none of it. */
+ * port 53 to the resolver, brokered names to the broker, and localhost to the session's own
+ * servers. egress.bpf.c relies on none of it. */
 #include "decide.h"
 
 enum call {
@@ -73,6 +73,22 @@ static __always_inline enum owner find_server(struct bpf_sock_addr *context,
     return OWNER_SESSION;
 }
 
+/* The broker's listener is one of the session's own sockets, so the packet programs admit the
+ * session to it, and nobody else. */
+static __always_inline int steer_to_broker(struct attempt *attempt)
+{
+    const struct session_network *network = attempt->network;
+    const struct rule_key key =
+        rule_key_for(network->session, TABLE_BROKER, attempt->protocol, attempt->asked.port);
+
+    attempt->verdict = (struct verdict){.cause = CAUSE_BROKER};
+    if (bpf_map_lookup_elem(&rules, &key))
+        attempt->verdict.effect = EFFECT_ALLOW;
+    attempt->state->asked = attempt->asked;
+    attempt->actual = broker_of(network);
+    return conclude(attempt);
+}
+
 static __always_inline int steer(struct bpf_sock_addr *context, enum call call,
                                  struct attempt *attempt)
 {
@@ -85,6 +101,9 @@ static __always_inline int steer(struct bpf_sock_addr *context, enum call call,
         attempt->actual = resolver_of(network, attempt->protocol, v4);
         return PROCEED;
     }
+
+    if (network->broker_port && ip_is(&attempt->asked.address, network->broker))
+        return steer_to_broker(attempt);
 
     attempt->actual = attempt->asked;
     decide(network->session, attempt->protocol, &attempt->asked, &attempt->verdict);

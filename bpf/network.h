@@ -27,7 +27,7 @@ enum stream_state {
 struct socket_state {
     __u32 session;
     __u32 pid;             /* that last made or connected it */
-    struct endpoint asked; /* the name server that it meant to reach */
+    struct endpoint asked; /* the name server or brokered host that it meant to reach */
     struct endpoint told;  /* the datagram destination that is on the record already */
     bool v6_only;
     bool bound_to_all; /* before the address was rewritten */
@@ -151,6 +151,11 @@ static __always_inline bool is_resolver(const struct session_network *network, _
     const struct endpoint resolver = resolver_of(network, protocol, ip_is_v4(&end->address));
 
     return endpoint_equal(end, &resolver) && end->port;
+}
+
+static __always_inline struct endpoint broker_of(const struct session_network *network)
+{
+    return (struct endpoint){ip_localhost(true), network->broker_port, 0};
 }
 
 enum owner {

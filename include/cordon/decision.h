@@ -32,6 +32,7 @@ enum decision_cause {
     CAUSE_ANY,    /* exec: any */
     CAUSE_LISTEN, /* network.listen */
     CAUSE_MEMBER, /* a credential read in its session */
+    CAUSE_BROKER,
 };
 
 enum decision_flag {

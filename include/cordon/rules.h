@@ -20,6 +20,7 @@ enum rule_table {
     TABLE_PORTS,    /* subject: a number; gives the rule */
     TABLE_RESOLVED, /* subject: an address that a declared name resolved to; gives the rule */
     TABLE_LISTEN,   /* no subject */
+    TABLE_BROKER,   /* no subject: the ports that lead to the broker */
 };
 
 enum rule_effect {

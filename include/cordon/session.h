@@ -20,7 +20,8 @@ struct session_network {
     __be16 resolver_udp;
     __be16 resolver_tcp;
     __be16 resolver_udp6; /* on ::1 */
-    __u16 unused;
+    __be16 broker_port;   /* on 127.0.0.1; 0 without a broker */
+    __be32 broker;        /* what brokered names resolve to */
 };
 
 /* Its presence puts a session under the LSM programs. */
@@ -39,5 +40,5 @@ enum {
     SESSIONS_MAX = 16384
 };
 
-_Static_assert(sizeof(struct session_network) == 28, "no hidden padding");
+_Static_assert(sizeof(struct session_network) == 32, "no hidden padding");
 _Static_assert(sizeof(struct secret_guard) == 16, "no hidden padding");

@@ -24,6 +24,7 @@ static const struct layout {
     {"dns", {"query", "host", "addresses"}, {NULL}},
     {"exec", {"path"}, {"argv"}},
     {"credential", {"action", "name"}, {"expires"}},
+    {"http", {"method", "host", "path"}, {"status", "name"}},
     {"grant", {"action"}, {"user"}},
 };
 

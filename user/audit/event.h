@@ -10,6 +10,7 @@ enum event_type {
     EVENT_DNS,
     EVENT_EXEC,
     EVENT_CREDENTIAL,
+    EVENT_HTTP,
     EVENT_GRANT,
     EVENT_LOST,
 };
@@ -46,6 +47,16 @@ enum event_reason {
     /* credential */
     REASON_OUTSIDE_SESSION,
     REASON_EXPIRED,
+    /* connect: allowed to the broker, or denied because it would not go through it */
+    REASON_BROKERED,
+    /* http */
+    REASON_HTTP_HOST,
+    REASON_HTTP_METHOD,
+    REASON_HTTP_PATH,
+    REASON_HTTP_MALFORMED,
+    REASON_HTTP_OVERRIDE,
+    REASON_HTTP_CREDENTIAL,
+    REASON_HTTP_ENCODED, /* with VERDICT_ALLOW */
 };
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): grouped by meaning, and never stored */
@@ -72,6 +83,10 @@ struct event {
     /* exec */
     const char *path;
     const struct strings *argv;
+
+    /* http, with `host`, `port`, `path`, and the credential's `name` */
+    const char *method;
+    unsigned status;
 
     /* credential; grant, whose action is "deny" */
     const char *name;

@@ -10,8 +10,10 @@
 #include <time.h>
 
 static const char *const types[EVENT_LOST + 1] = {
-    [EVENT_CONNECT] = "connect",       [EVENT_DNS] = "dns",     [EVENT_EXEC] = "exec",
-    [EVENT_CREDENTIAL] = "credential", [EVENT_GRANT] = "grant", [EVENT_LOST] = "lost",
+    [EVENT_CONNECT] = "connect", [EVENT_DNS] = "dns",
+    [EVENT_EXEC] = "exec",       [EVENT_CREDENTIAL] = "credential",
+    [EVENT_GRANT] = "grant",     [EVENT_LOST] = "lost",
+    [EVENT_HTTP] = "http",
 };
 
 static const char *const verdicts[VERDICT_DENY + 1] = {
@@ -63,6 +65,22 @@ static const char *reason_word(enum event_reason reason)
         return "outside-session";
     case REASON_EXPIRED:
         return "expired";
+    case REASON_BROKERED:
+        return "brokered";
+    case REASON_HTTP_HOST:
+        return "http-host";
+    case REASON_HTTP_METHOD:
+        return "http-method";
+    case REASON_HTTP_PATH:
+        return "http-path";
+    case REASON_HTTP_MALFORMED:
+        return "http-malformed";
+    case REASON_HTTP_OVERRIDE:
+        return "http-override";
+    case REASON_HTTP_CREDENTIAL:
+        return "http-credential";
+    case REASON_HTTP_ENCODED:
+        return "http-encoded";
     }
     return NULL;
 }
@@ -146,7 +164,7 @@ static json_t *from_totals(const struct tally *tally)
 {
     json_t *totals = json_object();
 
-    for (size_t type = EVENT_CONNECT; type <= EVENT_CREDENTIAL; type++) {
+    for (size_t type = EVENT_CONNECT; type <= EVENT_HTTP; type++) {
         json_t *counts = json_object();
         for (size_t verdict = VERDICT_ALLOW; verdict <= VERDICT_DENY; verdict++)
             put_count(&counts, verdicts[verdict], tally->totals[type][verdict]);
@@ -207,7 +225,10 @@ static void put_subject(json_t **line, const struct event *event)
     put_text(line, "query", event->query);
     if (event->address_count)
         put(line, "addresses", from_addresses(event->addresses, event->address_count));
+    put_text(line, "method", event->method);
     put_text(line, "path", event->path);
+    if (event->status)
+        put_count(line, "status", event->status);
     if (event->argv)
         put(line, "argv", from_words(event->argv->items));
     put_text(line, "name", event->name);

@@ -98,6 +98,8 @@ static void advise_declare(struct buffer *out, const struct event *event)
         advise_destination(out, event);
     else if (event->type == EVENT_DNS && is_host_name(event->host))
         suggest(out, "--allow-net", event->host);
+    else if (event->type == EVENT_HTTP && event->name)
+        buffer_printf(out, "; see credentials.%s.broker in the policy", event->name);
     else if (event->type == EVENT_EXEC && is_file_path(event->path))
         suggest(out, "--allow-exec", event->path);
 }
@@ -174,6 +176,13 @@ static const struct explanation {
     {REASON_LIBRARY, "it is undeclared code in a writable place", advise_declare},
     {REASON_OUTSIDE_SESSION, "that process is outside the session", NULL},
     {REASON_EXPIRED, "it has expired; see ttl and renew in the policy", NULL},
+    {REASON_BROKERED, "a brokered name is reached only through the broker, on its port", NULL},
+    {REASON_HTTP_HOST, "its Host or TLS server name is not the brokered host", NULL},
+    {REASON_HTTP_METHOD, "no rule allows that method, or an upgrade", NULL},
+    {REASON_HTTP_PATH, "servers could read its path in more than one way", NULL},
+    {REASON_HTTP_MALFORMED, "its headers are malformed, doubled or in conflict", NULL},
+    {REASON_HTTP_OVERRIDE, "it asks for another method, path or host than its own", NULL},
+    {REASON_HTTP_CREDENTIAL, "it brings a credential or cookie that is not the stand-in", NULL},
 };
 
 static void add_connection(struct buffer *out, const struct event *event)
@@ -200,6 +209,14 @@ static void add_named(struct buffer *out, const char *what, const char *name)
     word_add_short(out, name ? name : "");
 }
 
+static void add_request(struct buffer *out, const struct event *event)
+{
+    add_named(out, "the request ", event->method);
+    add_named(out, " ", event->path);
+    if (event->host)
+        add_named(out, " for ", event->host);
+}
+
 /* What was denied, to whom, and why. Two events with the same words here are one notice. */
 static void add_denial(struct buffer *out, const struct event *event, const char *why)
 {
@@ -208,6 +225,8 @@ static void add_denial(struct buffer *out, const struct event *event, const char
         add_connection(out, event);
     else if (event->type == EVENT_DNS)
         add_named(out, "the lookup of ", event->host);
+    else if (event->type == EVENT_HTTP)
+        add_request(out, event);
     else if (event->type == EVENT_CREDENTIAL)
         add_named(out, "the credential ", event->name);
     else
@@ -244,6 +263,8 @@ void notices_add(struct notices *notices, const struct event *event, struct buff
     if (event->type == EVENT_LOST)
         buffer_puts(&line, "some events are missing from the record, which counts them as lost; "
                            "every verdict still held");
+    else if (event->type == EVENT_HTTP && event->verdict == VERDICT_ALLOW && event->reason)
+        add_named(&line, "the broker answered 502, with the cause in its body, for ", event->host);
     else if (event->reason == REASON_UPSTREAM_FAILED)
         add_named(&line, "no name server answered for the declared name ", event->host);
     else if (event->verdict == VERDICT_DENY && event->type != EVENT_GRANT)

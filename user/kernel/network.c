@@ -6,7 +6,10 @@
 #include <arpa/inet.h>
 #include <bpf/bpf.h>
 #include <cordon/rules.h>
+#include <fcntl.h>
+#include <sched.h>
 #include <string.h>
+#include <sys/wait.h>
 
 static const struct {
     const char *program;
@@ -44,7 +47,8 @@ void network_init(struct network *network, const struct kernel *kernel,
         .settings = {.session = session,
                      .resolver = htonl(first),
                      .own_v4 = htonl(first + 1),
-                     .own_v6 = htonl(first + 2)},
+                     .own_v6 = htonl(first + 2),
+                     .broker = htonl(first + 3)},
     };
 }
 
@@ -117,7 +121,8 @@ static int put_network(const struct network *network, const struct address *addr
     return put_hosts(network, MAP_RULES, &key, 2 * index + v4, rule, index);
 }
 
-static int put_name(const struct network *network, const struct net_rule *rule, uint32_t index)
+static int put_name(const struct network *network, uint32_t number, const struct net_rule *rule,
+                    uint32_t index)
 {
     const char *name = rule->destination.name;
     struct name_key key = {.session = network->settings.session};
@@ -128,7 +133,7 @@ static int put_name(const struct network *network, const struct net_rule *rule, 
     if (size < NAME_KEY_SIZE)
         key.reversed[size++] = rule->destination.kind == DESTINATION_WILDCARD ? '.' : '\0';
     key.prefix = PREFIX_SESSION + 8 * (uint32_t)size;
-    return put_hosts(network, MAP_NAMES, &key, 2 * index, rule, index);
+    return put_hosts(network, MAP_NAMES, &key, number, rule, index);
 }
 
 static int put_rule(const struct network *network, const struct net_rule *rule, uint32_t index)
@@ -140,7 +145,7 @@ static int put_rule(const struct network *network, const struct net_rule *rule, 
     switch (destination->kind) {
     case DESTINATION_NAME:
     case DESTINATION_WILDCARD:
-        return put_name(network, rule, index);
+        return put_name(network, 2 * index, rule, index);
     case DESTINATION_NETWORK:
         return put_network(network, &destination->network, destination->prefix, rule, index);
     case DESTINATION_LOCALHOST:
@@ -200,6 +205,81 @@ int network_raise(struct network *network, const struct policy *policy, struct e
             error_code(err, rc, "cannot attach the %s program to the cgroup", hooks[i].program);
     }
     return rc < 0 ? rc : publish(network, err);
+}
+
+/* A socket belongs to the cgroup in which it was made, whoever holds it later. */
+static int make_own_socket(const struct network *network)
+{
+    cleanup_close int fd = open("/", O_PATH | O_CLOEXEC); /* the number that it will have */
+    cleanup_close int child = -1;
+    siginfo_t end = {0};
+    const pid_t pid = fd < 0 ? -errno : cgroup_group_fork(network->group, CLONE_FILES, &child);
+
+    if (pid == 0) {
+        const int made = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+        _exit(made < 0 || dup3(made, fd, O_CLOEXEC) < 0 || close(made) < 0 ? errno : 0);
+    }
+    if (pid < 0 || TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)pid, &end, WEXITED | __WALL)) < 0)
+        return pid < 0 ? pid : -errno;
+    if (end.si_code != CLD_EXITED || end.si_status != 0)
+        return end.si_code == CLD_EXITED ? -end.si_status : -ECHILD;
+    return take_fd(&fd);
+}
+
+/* Not on a port of network.listen, where the host would be let in. */
+static int listen_for_broker(struct network *network, const struct policy *policy)
+{
+    for (size_t tries = 0; tries <= policy->listen_count; tries++) {
+        struct sockaddr_in name = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+        socklen_t size = sizeof(name);
+        cleanup_close int fd = make_own_socket(network);
+        bool published = false;
+
+        if (fd < 0 || bind(fd, (struct sockaddr *)&name, size) < 0 ||
+            getsockname(fd, (struct sockaddr *)&name, &size) < 0)
+            return fd < 0 ? fd : -errno;
+        for (size_t i = 0; i < policy->listen_count; i++)
+            published |= policy->listen[i] == ntohs(name.sin_port);
+        network->settings.broker_port = name.sin_port;
+        if (!published)
+            return listen(fd, SOMAXCONN) < 0 ? -errno : take_fd(&fd);
+    }
+    return -EADDRINUSE;
+}
+
+/* The name is denied as a TLS server name, or the address of another declared name that shares its
+ * servers would be a way round the broker. */
+static int put_brokered(const struct network *network, const struct policy *policy,
+                        const struct broker_spec *to)
+{
+    const struct net_rule *allow = match_name(policy, to->host, IPPROTO_TCP, to->port).rule;
+    const struct net_rule direct = {.destination = {.kind = DESTINATION_NAME,
+                                                    .protocols = PROTOCOL_TCP,
+                                                    .name = to->host,
+                                                    .port_low = to->port,
+                                                    .port_high = to->port},
+                                    .deny = true};
+    struct rule_key key = key_for(network, TABLE_BROKER, NULL);
+
+    /* Loading gave the name a rule of its own, and so a number, which it keeps. */
+    key.protocol = IPPROTO_TCP;
+    if (!allow)
+        return -EINVAL;
+    return put_ports(network, key, to->port, to->port, 0)
+               ?: put_name(network, UINT32_MAX, &direct, (uint32_t)(allow - policy->net));
+}
+
+int network_open_broker(struct network *network, const struct policy *policy, struct error *err)
+{
+    cleanup_close int fd = listen_for_broker(network, policy);
+    int rc = fd < 0 ? fd : 0;
+
+    for (size_t i = 0; rc == 0 && i < policy->credential_count; i++)
+        if (policy->credentials[i].broker.host)
+            rc = put_brokered(network, policy, &policy->credentials[i].broker);
+    if (rc < 0)
+        return error_code(err, rc, "cannot make the broker's socket");
+    return publish(network, err) ?: take_fd(&fd);
 }
 
 int network_rejudge(struct network *network, struct error *err)

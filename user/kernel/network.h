@@ -21,6 +21,9 @@ int network_raise(struct network *network, const struct policy *policy, struct e
 /* Adds the policy's rule `index` to a raised wall. */
 int network_add_rule(const struct network *network, const struct policy *policy, uint32_t index,
                      struct error *err);
+/* Leads the brokered ports of `settings.broker` to a new socket, in a raised wall. Returns the
+ * socket, which listens. */
+int network_open_broker(struct network *network, const struct policy *policy, struct error *err);
 /* Has every open connection judged again at its next packet. */
 int network_rejudge(struct network *network, struct error *err);
 

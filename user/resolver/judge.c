@@ -72,6 +72,15 @@ static int report_addresses(const struct judge *judge, const struct claim *claim
     return rc;
 }
 
+/* A brokered name has one address, which needs no opening. */
+static int admit(const struct judge *judge, const char *name, const struct address *address,
+                 struct error *err)
+{
+    if (!match_brokered(judge->policy, name, 0))
+        return grants_admit(judge->grants, name, address, err);
+    return address_equal(address, &judge->broker) ? ADMISSION_DECLARED : ADMISSION_LOCAL;
+}
+
 int judge_rule(const struct judge *judge, const struct claim *claim, struct ruling *out,
                struct error *err)
 {
@@ -88,7 +97,7 @@ int judge_rule(const struct judge *judge, const struct claim *claim, struct ruli
 
     *out = (struct ruling){0};
     for (size_t i = 0; i < count; i++) {
-        const int admission = grants_admit(judge->grants, claim->name, &claim->addresses[i], err);
+        const int admission = admit(judge, claim->name, &claim->addresses[i], err);
 
         if (admission < 0)
             return admission;

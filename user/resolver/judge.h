@@ -11,6 +11,7 @@ struct judge {
     const struct policy *policy;
     struct grants *grants;
     struct guesses *guesses;
+    struct address broker;
 };
 
 /* Whether the `size` bytes that were received are a claim that an honest child could make. */

@@ -119,7 +119,8 @@ static int run_child(const struct resolver *resolver, pid_t supervisor, int chan
         listeners[i] = resolver->listeners[i].fd;
 
     const int rc = confine(supervisor, listeners, channel);
-    return rc < 0 ? rc : server_run(resolver->judge.policy, listeners, channel);
+    return rc < 0 ? rc
+                  : server_run(resolver->judge.policy, &resolver->judge.broker, listeners, channel);
 }
 
 static int make_tables(struct resolver *resolver, struct error *err)
@@ -253,6 +254,11 @@ int resolver_open(const struct policy *policy, const struct address *address, st
     if (rc == 0)
         *out = take_pointer(&resolver);
     return rc;
+}
+
+void resolver_set_broker(struct resolver *resolver, const struct address *address)
+{
+    resolver->judge.broker = *address;
 }
 
 struct resolver_ports resolver_ports(const struct resolver *resolver)

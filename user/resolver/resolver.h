@@ -48,6 +48,8 @@ struct resolver;
 /* Listens on `address`, an IPv4 loopback address. `policy` and `loop` must outlive it. */
 int resolver_open(const struct policy *policy, const struct address *address, struct loop *loop,
                   const struct resolver_hooks *hooks, struct resolver **out, struct error *err);
+/* Before the first query: what the policy's brokered names resolve to. */
+void resolver_set_broker(struct resolver *resolver, const struct address *address);
 struct resolver_ports resolver_ports(const struct resolver *resolver);
 /* The name that last resolved to `address`, or NULL. It also marks the address as in use. */
 const char *resolver_name_of(struct resolver *resolver, const struct address *address);

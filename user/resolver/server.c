@@ -27,6 +27,7 @@ struct waiter {
 
 struct server {
     const struct policy *policy;
+    const struct address *broker;
     int channel;
     int failure;
     uint64_t era; /* root's count of evictions, plus 1: a cache stamp of 0 is of no era */
@@ -157,6 +158,11 @@ static void on_query(void *context, const struct query *query, const struct send
         transport_reply(server->transport, query, sender, &answer);
     } else if (!name_verdict(server->policy, name).allowed) {
         conclude_empty(server, query, sender, ns_r_nxdomain);
+    } else if (match_brokered(server->policy, name, 0)) {
+        answer_reset(&answer, ns_r_noerror, ANSWER_MAX_TTL);
+        if (query->type == ns_t_a)
+            answer_add(&answer, &server->broker->bytes[ADDRESS_V4_PREFIX / 8], NS_INADDRSZ);
+        conclude(server, query, sender, &answer, NULL);
     } else if (!answer_type_is_forwarded(query->type)) {
         conclude_empty(server, query, sender, ns_r_noerror);
     } else if (answer_type_is_address(query->type) &&
@@ -175,9 +181,10 @@ static int on_hangup(void *context, uint32_t events, struct error *err)
     return error_set(err, EPIPE, "the supervisor has left");
 }
 
-int server_run(const struct policy *policy, const int listeners[LISTENER_COUNT], int channel)
+int server_run(const struct policy *policy, const struct address *broker,
+               const int listeners[LISTENER_COUNT], int channel)
 {
-    struct server server = {.policy = policy, .channel = channel, .era = 1};
+    struct server server = {.policy = policy, .broker = broker, .channel = channel, .era = 1};
     struct watch hangup = {.ready = on_hangup, .fd = channel};
     struct error err;
     struct loop loop;

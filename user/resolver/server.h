@@ -6,4 +6,5 @@
 
 /* Serves until root leaves `channel` or something breaks. Returns a negative errno, after which
  * the process must end: nothing is released. */
-int server_run(const struct policy *policy, const int listeners[LISTENER_COUNT], int channel);
+int server_run(const struct policy *policy, const struct address *broker,
+               const int listeners[LISTENER_COUNT], int channel);

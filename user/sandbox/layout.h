@@ -8,6 +8,7 @@ enum layout_kind {
     LAYOUT_TREE,    /* attach `fd` */
     LAYOUT_SCRATCH, /* the directory `text` of the session's tmpfs, empty at first */
     LAYOUT_LINK,    /* a symbolic link to `text` */
+    LAYOUT_FILE,    /* a file that holds `text`, over any that is there */
     LAYOUT_PIN,     /* mount on itself, so that it cannot be renamed or removed */
     LAYOUT_PROTECT, /* the same, read-only */
     LAYOUT_INERT,   /* the same, and noexec */

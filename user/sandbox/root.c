@@ -157,10 +157,26 @@ static int place_tree(const struct builder *builder, const struct layout_entry *
     return mount_change(entry->fd, attributes, 0, true) ?: mount_attach(entry->fd, target);
 }
 
+static int place_file(const struct builder *builder, const struct layout_entry *entry)
+{
+    static const char source[] = "/.file";
+    struct layout_entry tree = *entry;
+    const int rc = file_create(AT_FDCWD, source, 0444, entry->text, strlen(entry->text));
+
+    if (rc < 0)
+        return rc;
+
+    cleanup_close int mount = open_tree(AT_FDCWD, source, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+    tree.fd = mount;
+    return mount < 0 ? -errno : place_tree(builder, &tree) ?: unlink(source) < 0 ? -errno : 0;
+}
+
 static int place(const struct builder *builder, const struct layout_entry *entry)
 {
     if (entry->kind == LAYOUT_TREE || entry->kind == LAYOUT_SCRATCH)
         return place_tree(builder, entry);
+    if (entry->kind == LAYOUT_FILE)
+        return place_file(builder, entry);
 
     const mode_t type = entry->kind == LAYOUT_LINK ? S_IFLNK : S_IFDIR;
     cleanup_close int target = reach(builder, entry->path, type, entry->text);

@@ -1,6 +1,7 @@
 #include "session/journal.h"
 
 #include "base/cleanup.h"
+#include "broker/refusal.h"
 
 #include <string.h>
 
@@ -102,6 +103,32 @@ int journal_credential(struct journal *journal, const struct credential_report *
         event.verdict = report->refused ? VERDICT_DENY : VERDICT_ALLOW;
     if (report->refused)
         event.reason = report->expired ? REASON_EXPIRED : REASON_OUTSIDE_SESSION;
+    return journal_add(journal, &event, err);
+}
+
+int journal_request(struct journal *journal, const struct broker_event *request, struct error *err)
+{
+    static const enum event_reason reasons[REFUSAL_COUNT] = {
+        [REFUSAL_UNDECLARED] = REASON_UNDECLARED,      [REFUSAL_HOST] = REASON_HTTP_HOST,
+        [REFUSAL_METHOD] = REASON_HTTP_METHOD,         [REFUSAL_PATH] = REASON_HTTP_PATH,
+        [REFUSAL_MALFORMED] = REASON_HTTP_MALFORMED,   [REFUSAL_OVERRIDE] = REASON_HTTP_OVERRIDE,
+        [REFUSAL_CREDENTIAL] = REASON_HTTP_CREDENTIAL, [REFUSAL_EXPIRED] = REASON_EXPIRED,
+        [REFUSAL_DENY_RULE] = REASON_DENY_RULE,        [REFUSAL_LOCAL] = REASON_REBINDING_LOCAL,
+        [REFUSAL_UPSTREAM] = REASON_UPSTREAM_FAILED,   [REFUSAL_ENCODED] = REASON_HTTP_ENCODED,
+    };
+    const struct event event = {
+        .type = EVENT_HTTP,
+        .verdict = refusal_is_denial(request->refusal) ? VERDICT_DENY : VERDICT_ALLOW,
+        .reason = reasons[request->refusal],
+        .rule = request->rule,
+        .host = request->host,
+        .port = request->port,
+        .method = request->method,
+        .path = request->path,
+        .status = request->status,
+        .name = request->credential,
+    };
+
     return journal_add(journal, &event, err);
 }
 

@@ -3,6 +3,7 @@
 
 #include "audit/notice.h"
 #include "audit/record.h"
+#include "broker/broker.h"
 #include "credential/credential.h"
 #include "kernel/ring.h"
 #include "resolver/resolver.h"
@@ -41,5 +42,6 @@ int journal_lookup(struct journal *journal, const struct lookup *lookup, struct 
 int journal_exec(struct journal *journal, const struct exec_attempt *attempt, struct error *err);
 int journal_credential(struct journal *journal, const struct credential_report *report,
                        struct error *err);
+int journal_request(struct journal *journal, const struct broker_event *request, struct error *err);
 
 void journal_close(struct journal *journal);

@@ -44,6 +44,7 @@ static const enum event_reason reasons[] = {
     [CAUSE_ANY] = REASON_NONE,
     [CAUSE_LISTEN] = REASON_NONE,
     [CAUSE_MEMBER] = REASON_NONE,
+    [CAUSE_BROKER] = REASON_BROKERED,
 };
 
 static void format_program(const struct program_path *path, char *out)
@@ -115,6 +116,10 @@ static void read_connect(struct journal *journal, const struct decision *decisio
         line->name[i] = text[size - 1 - i];
     line->name[size] = '\0';
     event->host = line->name;
+    if (journal->policy && match_brokered(journal->policy, event->host, event->port)) {
+        event->reason = REASON_BROKERED;
+        event->rule = NULL;
+    }
 }
 
 static void read_exec(const struct journal *journal, const struct decision *decision,

@@ -168,6 +168,14 @@ static int offer(struct strings *environment, const char *name, const char *valu
     return value ? strings_addf(environment, "%s=%s", name, value) : 0;
 }
 
+int supervisor_offer(struct supervisor *supervisor, const char *name, const char *value)
+{
+    const int rc = offer(&supervisor->environment, name, value);
+
+    supervisor->spec.environment = supervisor->environment.items;
+    return rc;
+}
+
 static int plan_environment(struct supervisor *supervisor)
 {
     const struct request *request = supervisor->options->request;

@@ -138,6 +138,9 @@ static void finish(struct supervisor *supervisor, struct failures *failures)
         note(failures, explain_start(supervisor, err));
         supervisor_explain_limit(supervisor);
     }
+    if (supervisor->broker)
+        note(failures, broker_finish(supervisor->broker, err));
+    broker_freep(&supervisor->broker);
     if (supervisor->credentials)
         note(failures, credentials_revoke(supervisor->credentials, err));
     credentials_freep(&supervisor->credentials);
@@ -159,6 +162,7 @@ static void finish(struct supervisor *supervisor, struct failures *failures)
 static void supervisor_free(struct supervisor *supervisor)
 {
     relay_close(&supervisor->relay);
+    broker_freep(&supervisor->broker);
     credentials_freep(&supervisor->credentials);
     resolver_freep(&supervisor->journal.resolver);
     journal_close(&supervisor->journal);

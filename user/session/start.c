@@ -72,6 +72,9 @@ static int raise_network(struct supervisor *supervisor, struct error *err)
     if (rc < 0)
         return rc;
 
+    const struct address broker = address_from_v4(&settings->broker);
+    resolver_set_broker(supervisor->journal.resolver, &broker);
+
     const struct resolver_ports ports = resolver_ports(supervisor->journal.resolver);
     settings->resolver_udp = htons(ports.udp);
     settings->resolver_tcp = htons(ports.tcp);
@@ -127,6 +130,8 @@ static int issue_credentials(struct supervisor *supervisor, struct error *err)
         .guard = spec->engine == ENGINE_BPF_LSM ? on_secret : NULL,
         .is_member = is_member,
         .report = on_credential,
+        .deliver = supervisor_deliver_key,
+        .stand_in = supervisor_stand_in,
     };
     supervisor->credential_session = (struct credential_session){
         .request = supervisor->options->request,
@@ -262,10 +267,12 @@ int supervisor_start(struct supervisor *supervisor, struct error *err)
     rc = rc ?: supervisor_open_control(supervisor, err);
     rc = rc ?: open_record(supervisor, &events, err);
     rc = rc ?: raise_network(supervisor, err);
+    rc = rc ?: supervisor_start_broker(supervisor, err);
     rc = rc ?: supervisor_plan_place(supervisor, err);
     if (supervisor->limits.time)
         supervisor->spec.deadline = clock_boot() + supervisor->limits.time;
     rc = rc ?: issue_credentials(supervisor, err);
+    rc = rc ?: supervisor_furnish_broker(supervisor, err);
     rc = rc ?: build_sandbox(supervisor, err);
     rc = rc ?: raise_engine(supervisor, err);
     rc = rc ?: journal_flush(&supervisor->journal, err);

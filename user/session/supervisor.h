@@ -34,6 +34,7 @@ struct supervisor {
     struct credential_hooks credential_hooks;
     struct credential_session credential_session;
     struct credentials *credentials;
+    struct broker *broker; /* NULL unless a credential is brokered */
 
     struct sandbox_spec spec;
     struct strings environment;
@@ -61,6 +62,13 @@ struct supervisor {
 int supervisor_start(struct supervisor *supervisor, struct error *err);
 /* place.c: fills in `spec`. */
 int supervisor_plan_place(struct supervisor *supervisor, struct error *err);
+/* Adds a variable to `spec`, unless it is set already. */
+int supervisor_offer(struct supervisor *supervisor, const char *name, const char *value);
+/* brokering.c: the broker starts before the credentials are issued, and is put in `spec` after. */
+int supervisor_start_broker(struct supervisor *supervisor, struct error *err);
+int supervisor_furnish_broker(struct supervisor *supervisor, struct error *err);
+int supervisor_deliver_key(void *context, uint32_t index, int fd, struct error *err);
+const char *supervisor_stand_in(void *context, uint32_t index);
 /* supervise.c: until the command ends, or a limit ends it. */
 int supervisor_take_signals(struct supervisor *supervisor, struct error *err);
 int supervisor_serve(struct supervisor *supervisor, struct error *err);

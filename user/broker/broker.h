@@ -1,0 +1,55 @@
+/* A session's broker, as its supervisor sees it. HTTP and TLS are parsed in cordon-broker, without
+ * root. It asks before each request whether the host's address may be reached, so nothing is sent
+ * while the supervisor is stopped. */
+#pragma once
+
+#include "base/loop.h"
+#include "broker/wire.h"
+#include "policy/policy.h"
+
+/* One request, for the record. Any pointer may be NULL. */
+struct broker_event {
+    enum refusal refusal;
+    const char *credential;
+    const char *rule;
+    const char *host;
+    uint16_t port;
+    const char *method;
+    const char *path;
+    unsigned status; /* 0 if the session got none */
+};
+
+/* A hook that fails ends the session. */
+struct broker_hooks {
+    void *context;
+    /* Returns 1 if the address is this host's own, or 0. */
+    int (*is_own)(void *context, const struct address *address, struct error *err);
+    int (*report)(void *context, const struct broker_event *event, struct error *err);
+};
+
+struct broker_session {
+    const struct policy *policy; /* must outlive the broker */
+    const char *id;
+    uint64_t time_limit; /* or 0 */
+    const struct buffer *roots;
+    int listener;
+};
+
+struct broker;
+
+/* Returns once the broker serves. If it ever dies, a turn of `loop` fails. */
+int broker_open(const struct broker_session *session, struct loop *loop,
+                const struct broker_hooks *hooks, struct broker **out, struct error *err);
+/* The certificate of the session's CA, in PEM. */
+const char *broker_authority(const struct broker *broker);
+
+/* `credential` is an index into the policy's credentials, of one that is brokered. */
+const char *broker_stand_in(const struct broker *broker, uint32_t credential);
+/* Passes on the descriptor of a key, unread. -1 withdraws the key. */
+int broker_give_key(struct broker *broker, uint32_t credential, int fd, struct error *err);
+bool broker_has_key(const struct broker *broker, uint32_t credential);
+
+/* Ends the process, and reports the requests that it had left. */
+int broker_finish(struct broker *broker, struct error *err);
+/* Ends the process. No hook is called. */
+void broker_freep(struct broker **broker);

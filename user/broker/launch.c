@@ -1,0 +1,126 @@
+#include "broker/launch.h"
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/helper.h"
+#include "base/process.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+enum {
+    PATIENCE_SECONDS = 60
+};
+
+struct ends {
+    int fds[WIRE_DESCRIPTORS];
+};
+
+static void ends_close(struct ends *ends)
+{
+    for (size_t i = 0; i < WIRE_DESCRIPTORS; i++)
+        closep(&ends->fds[i]);
+}
+
+/* It gets no terminal, and none of the caller's variables, many of which libcurl would obey. */
+static void run_child(int program, const struct ends *ends)
+{
+    char words[1 + WIRE_DESCRIPTORS][16] = {"cordon-broker"};
+    char *argv[1 + WIRE_DESCRIPTORS + 1] = {words[0]};
+    int keep[4 + WIRE_DESCRIPTORS] = {0, 1, 2, program};
+    const int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+    for (size_t i = 0; i < WIRE_DESCRIPTORS; i++) {
+        argv[1 + i] = words[1 + i];
+        snprintf(argv[1 + i], sizeof(words[0]), "%d", ends->fds[i]);
+        keep[4 + i] = ends->fds[i];
+        fcntl(ends->fds[i], F_SETFD, 0);
+    }
+    /* stderr is the loader's only way to say that a library is missing; the program closes it. */
+    if (dup2(null, 0) == 0 && dup2(null, 1) == 1 && setsid() >= 0 && chdir("/") == 0 &&
+        process_close_others(keep, ARRAY_SIZE(keep)) == 0)
+        fexecve(program, argv, (char *[]){NULL});
+    _exit(127);
+}
+
+static int make_pair(int *ours, int *theirs)
+{
+    const struct timeval patience = {.tv_sec = PATIENCE_SECONDS};
+    int pair[2];
+
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+        return -1;
+    *ours = pair[0];
+    *theirs = pair[1];
+    return setsockopt(*ours, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience))
+               ?: setsockopt(*ours, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
+}
+
+static int hear_hello(struct launch *launch, struct error *err)
+{
+    struct wire_hello *hello = &launch->hello;
+
+    if (TEMP_FAILURE_RETRY(recv(launch->reports, hello, sizeof(*hello), 0)) != sizeof(*hello))
+        return error_set(err, ECHILD, "cordon-broker did not start: %s", launch_stop(launch));
+    hello->text[sizeof(hello->text) - 1] = '\0';
+    if (hello->version != WIRE_VERSION)
+        return error_set(err, EPROTO, "cordon-broker is from another version of cordon");
+    return hello->rc ? error_set(err, ECHILD, "cordon-broker: %.900s", hello->text) : 0;
+}
+
+static int spawn(const struct plan *plan, const struct buffer *roots, int listener,
+                 struct launch *out, struct error *err)
+{
+    cleanup_close int program = helper_open("cordon-broker", err);
+    cleanup(ends_close) struct ends ends = {{-1, -1, -1, -1, -1}};
+    int *fds = ends.fds;
+
+    if (program < 0)
+        return program;
+    fds[WIRE_LISTENER] = fcntl(listener, F_DUPFD_CLOEXEC, 0);
+    fds[WIRE_PLAN] = memfd_create("plan", MFD_CLOEXEC);
+    fds[WIRE_ROOTS] = memfd_create("roots", MFD_CLOEXEC);
+    if (fds[WIRE_LISTENER] < 0 || fds[WIRE_PLAN] < 0 || fds[WIRE_ROOTS] < 0 ||
+        make_pair(&out->reports, &fds[WIRE_REPORTS]) < 0 ||
+        make_pair(&out->keys, &fds[WIRE_KEYS]) < 0 ||
+        file_write_all(fds[WIRE_ROOTS], roots->data, roots->size) < 0)
+        return error_errno(err, "cannot start the broker");
+
+    const int rc = plan_write(plan, fds[WIRE_PLAN], err);
+    if (rc < 0)
+        return rc;
+    out->pid = fork();
+    if (out->pid == 0)
+        run_child(program, &ends);
+    return out->pid < 0 ? error_errno(err, "cannot start the broker") : 0;
+}
+
+int launch_start(const struct plan *plan, const struct buffer *roots, int listener,
+                 struct launch *out, struct error *err)
+{
+    return spawn(plan, roots, listener, out, err) ?: hear_hello(out, err);
+}
+
+const char *launch_stop(struct launch *launch)
+{
+    int status = 0;
+
+    if (launch->pid > 0) {
+        /* The hang-up ends it even where root has given up the right to signal another user. */
+        kill(launch->pid, SIGKILL);
+        closep(&launch->keys);
+        TEMP_FAILURE_RETRY(waitpid(launch->pid, &status, 0));
+    }
+    launch->pid = 0;
+    return WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it exited";
+}
+
+void launch_close(struct launch *launch)
+{
+    launch_stop(launch);
+    closep(&launch->reports);
+    closep(&launch->keys);
+}

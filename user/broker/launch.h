@@ -1,0 +1,22 @@
+/* The start and the end of the broker's process. */
+#pragma once
+
+#include "base/buffer.h"
+#include "broker/plan.h"
+#include "broker/wire.h"
+
+#include <sys/types.h>
+
+struct launch {
+    pid_t pid;
+    int reports;
+    int keys;
+    struct wire_hello hello;
+};
+
+/* `out` needs launch_close() after a failure too. */
+int launch_start(const struct plan *plan, const struct buffer *roots, int listener,
+                 struct launch *out, struct error *err);
+/* Kills it if need be, and says what ended it. What it had sent stays readable. */
+const char *launch_stop(struct launch *launch);
+void launch_close(struct launch *launch);

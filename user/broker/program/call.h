@@ -1,0 +1,67 @@
+/* One request to a brokered host. Its thread runs it only while the session has something to send
+ * or room to receive, which is all the back-pressure there is. Calls are kept, and with them their
+ * connections, for the next request. */
+#pragma once
+
+#include "broker/check.h"
+#include "broker/program/link.h"
+
+#include <curl/curl.h>
+#include <stdatomic.h>
+
+enum {
+    CALL_IDLE_SECONDS = 900 /* a model may think for ten minutes before its first byte */
+};
+
+/* What belongs to one request. */
+struct transfer {
+    int client; /* the session's socket, watched for a hang-up */
+    struct wire_report report;
+    struct curl_slist *headers;
+    struct scrub scrub;
+
+    const char *upload;
+    size_t upload_size;
+    int64_t upload_left; /* or CHECK_CHUNKED */
+    bool upload_ended;
+    bool starved;
+
+    long status; /* 0 until the response's head is whole */
+    struct buffer body;
+    size_t body_start; /* what lies before was handed on */
+    size_t body_ready; /* what lies before is scrubbed */
+
+    bool sent;
+    bool done;
+    uint64_t active;           /* when bytes last moved */
+    uint64_t judged;           /* when the supervisor was last asked */
+    struct wire_ruling ruling; /* why it failed, if it did */
+    char error[CURL_ERROR_SIZE];
+};
+
+struct call {
+    atomic_bool taken;
+    CURLM *multi;
+    CURL *easy;
+    struct link *link;
+    struct transfer now;
+};
+
+struct calls {
+    struct link *link;
+    char roots[32]; /* a path */
+    struct call all[WIRE_CONNECTIONS_MAX];
+};
+
+/* NULL without memory. Any other failure is in the call's `ruling`, as with those below. */
+struct call *call_begin(struct calls *calls, const struct head *head, const struct finding *finding,
+                        const struct wire_report *report, int client);
+/* Returns once the host has the bytes, or no longer wants them. */
+void call_send(struct call *call, const char *data, size_t size);
+/* Ends the request, and waits for the response's head. Returns whether it may be passed on. */
+bool call_await(struct call *call);
+/* The length of the response's body, or -1. */
+int64_t call_length(const struct call *call);
+/* Waits for scrubbed bytes of the body. Returns 0 at its end, and -1 if it was cut short. */
+ssize_t call_read(struct call *call, char *out, size_t size);
+void call_end(struct call *call);

@@ -1,0 +1,35 @@
+/* The broker's end of its sockets to the supervisor. Any thread may call. A broker that has lost
+ * its supervisor refuses everything. */
+#pragma once
+
+#include "broker/plan.h"
+#include "broker/scrub.h"
+#include "broker/wire.h"
+
+#include <pthread.h>
+
+struct held_key {
+    struct buffer current; /* empty when there is none */
+    struct buffer former;  /* still worth scrubbing after a renewal */
+};
+
+struct link {
+    const struct plan *plan;
+    int reports;
+    int keys;
+    pthread_mutex_t asking;
+    pthread_mutex_t holding;
+    struct held_key *held; /* one for each route */
+};
+
+/* Takes the keys that have arrived. Fails when the supervisor has gone. */
+int link_receive(struct link *link);
+/* Appends the header that carries the route's key, and fills `scrub` with all the keys that its
+ * host has seen. -ENOKEY if there is none now. */
+int link_lend_key(struct link *link, size_t route, struct buffer *header, struct scrub *scrub);
+
+void link_tell(const struct link *link, const struct wire_report *report);
+struct wire_ruling link_ask(struct link *link, const struct wire_report *report);
+
+/* buffer_free() for one that holds a key. */
+void link_wipe(struct buffer *buffer);

@@ -1,0 +1,17 @@
+/* Overwrites secrets in what goes back to a session. Lengths never change. */
+#pragma once
+
+#include "base/buffer.h"
+
+struct scrub {
+    struct strings secrets;
+    size_t longest;
+    bool alphabet[256]; /* the bytes that a secret may hold */
+};
+
+int scrub_add(struct scrub *scrub, const char *secret);
+/* Overwrites each whole secret, and returns how many bytes at the end of a stream must wait for
+ * the next ones, and be passed again with them. */
+size_t scrub_apply(const struct scrub *scrub, char *data, size_t size);
+/* Wipes the secrets. */
+void scrub_free(struct scrub *scrub);
