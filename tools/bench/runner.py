@@ -70,3 +70,13 @@ def helpers_of(supervisor: int) -> list[int]:
 def megabytes(pids: Sequence[int], field: str) -> float:
     lines = "".join(Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in pids).splitlines()
     return sum(int(line.split()[1]) for line in lines if line.startswith(f"{field}:")) * 1024 / 1e6
+
+
+def peak_megabytes(supervisor: int, name: str) -> float:
+    """The largest resident set that the helper of this name has had."""
+    for pid in helpers_of(supervisor):
+        lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+        fields = dict(line.split(":", 1) for line in lines)
+        if fields["Name"].strip() == name:
+            return int(fields["VmHWM"].split()[0]) * 1024 / 1e6
+    raise RuntimeError(f"the session has no {name}")
