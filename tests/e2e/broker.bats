@@ -109,12 +109,13 @@ env: {set: {NODE_PATH: $SDK}}
 credentials:
   model:
     issuer: static
-    from: {file: $TEST_DIR/key}
+    from: {env: ANTHROPIC_API_KEY}
     broker: {to: api.anthropic.com, header: x-api-key, requests: [POST /v1/messages],
              env: ANTHROPIC_API_KEY}
 END
+    export ANTHROPIC_API_KEY=$KEY
     start_session -w . -- sh -c 'env; cat /run/credentials/model >/tmp/copy
-        grep -rasH -e sk-lab- -e stand-in- /etc /run /tmp /var/tmp /dev/shm "$HOME" . /proc/self/environ
+        grep -rasH -e sk-lab- -e stand-in- /etc /run /tmp /var/tmp /dev/shm "$HOME" .
         exec node stream.cjs' >"$TEST_DIR/out"
     local cordon=$! members broker search=(python3 "$BATS_TEST_DIRNAME/search_memory.py")
     wait_until -t 30 file_has "$TEST_DIR/out" 'text: first'
@@ -240,6 +241,17 @@ END
     wait_until file_has "$SEEN" '"piece": "early"'
     exec 8>&-
     wait $!
+}
+
+@test "an upload that the host refuses early, or the client gives up, ends cleanly" {
+    origin
+    brokered
+    run -0 session sh -c 'head -c 50000000 /dev/zero | curl -sS -w "%{http_code}" -X POST -T - "$0/early"
+        yes | curl -s -m 1 --limit-rate 100k -X POST -T - "$0/abandoned"
+        curl -s -m 1 "$0/silent"; curl -sS "$0/plain"' "$URL"
+    assert_equal "$output" 413served
+    assert_equal "$(seen -s 'map(.path)')" '["/v1/silent","/v1/plain"]'
+    assert_event type=http verdict=allow path=/v1/abandoned
 }
 
 @test "the host's certificate is checked, against config.yaml's CAs too" {

@@ -91,6 +91,10 @@ class Origin(BaseHTTPRequestHandler):
 
     def serve(self):
         key = self.headers.get("x-api-key") or self.headers.get("Authorization", "")
+        if self.path == "/v1/early":
+            self.reply(413, headers=[("Connection", "close")])
+            self.rfile.read()
+            return
         digest = hashlib.sha256()
         for piece in self.pieces():
             digest.update(piece)

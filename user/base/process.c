@@ -4,6 +4,7 @@
 #include <grp.h>
 #include <linux/capability.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -46,4 +47,11 @@ int process_become(uid_t id)
         prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
         return -errno;
     return process_limit_capabilities(0);
+}
+
+void process_wipe_environment(void)
+{
+    for (char **variable = environ; variable && *variable; variable++)
+        explicit_bzero(*variable, strlen(*variable));
+    clearenv();
 }

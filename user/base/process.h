@@ -11,3 +11,5 @@ int process_close_others(int *keep, size_t count);
 int process_limit_capabilities(uint64_t kept);
 /* Becomes `id` as user and group, for good: no other group, no capability, not traceable. */
 int process_become(uid_t id);
+/* Overwrites the variables that it inherited, any of which may be a credential's source. */
+void process_wipe_environment(void);

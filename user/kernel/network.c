@@ -261,10 +261,10 @@ static int put_brokered(const struct network *network, const struct policy *poli
                                     .deny = true};
     struct rule_key key = key_for(network, TABLE_BROKER, NULL);
 
-    /* Loading gave the name a rule of its own, and so a number, which it keeps. */
     key.protocol = IPPROTO_TCP;
     if (!allow)
         return -EINVAL;
+    /* Loading gave the name a rule of its own, and so a number, which it keeps. */
     return put_ports(network, key, to->port, to->port, 0)
                ?: put_name(network, UINT32_MAX, &direct, (uint32_t)(allow - policy->net));
 }

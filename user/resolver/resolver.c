@@ -95,9 +95,10 @@ static int confine(pid_t supervisor, const int listeners[LISTENER_COUNT], int ch
     sigset_t signals;
 
     memcpy(keep, listeners, LISTENER_COUNT * sizeof(*keep));
+    process_wipe_environment();
     sigfillset(&signals);
     if (sigprocmask(SIG_SETMASK, &signals, NULL) < 0 || setsid() < 0 || chdir("/") < 0 ||
-        clearenv() != 0 || prctl(PR_SET_NAME, "cordon-resolver") < 0)
+        prctl(PR_SET_NAME, "cordon-resolver") < 0)
         return -errno;
 
     int rc = process_close_others(keep, ARRAY_SIZE(keep));

@@ -239,7 +239,7 @@ static void run_until(struct call *call, bool (*enough)(struct transfer *now))
         if (!first && curl_multi_poll(call->multi, NULL, 0, TICK_MS, NULL))
             fail(now, REFUSAL_UPSTREAM, "the transfer failed");
         else if (!first && has_hung_up(now->client))
-            fail(now, REFUSAL_UPSTREAM, "the client has left");
+            now->abandoned = !fail(now, REFUSAL_UPSTREAM, "the client has left");
         else if (clock_boot() - now->active > CALL_IDLE_SECONDS * NS_PER_SECOND)
             fail(now, REFUSAL_UPSTREAM, "the host has been silent for too long");
         else if (now->sent && clock_boot() - now->judged > TICK_MS * NS_PER_MS &&

@@ -33,6 +33,7 @@ struct transfer {
 
     bool sent;
     bool done;
+    bool abandoned;            /* by the session */
     uint64_t active;           /* when bytes last moved */
     uint64_t judged;           /* when the supervisor was last asked */
     struct wire_ruling ruling; /* why it failed, if it did */

@@ -123,6 +123,8 @@ static enum MHD_Result respond(struct exchange *exchange)
     const bool answered = call_await(call);
 
     restart_timeout(exchange->connection);
+    if (!answered && call->now.abandoned)
+        return MHD_NO;
     if (!answered)
         return refuse(exchange, call->now.ruling.refusal, call->now.ruling.rule);
     report(exchange, REFUSAL_NONE, (unsigned)call->now.status);
