@@ -117,7 +117,7 @@ END
     start_session -w . -- sh -c 'env; cat /run/credentials/model >/tmp/copy
         grep -rasH -e sk-lab- -e stand-in- /etc /run /tmp /var/tmp /dev/shm "$HOME" .
         exec node stream.cjs' >"$TEST_DIR/out"
-    local cordon=$! members broker search=(python3 "$BATS_TEST_DIRNAME/search_memory.py")
+    local supervisor=$! members broker search=(python3 "$BATS_TEST_DIRNAME/search_memory.py")
     wait_until -t 30 file_has "$TEST_DIR/out" 'text: first'
     refute_contains "$(<"$TEST_DIR/out")" 'text: second'
     touch "$SEEN.go"
@@ -126,7 +126,7 @@ END
 
     find_session
     mapfile -t members < <(cat /sys/fs/cgroup{,/unified}/cordon/"$SESSION"/cgroup.procs 2>/dev/null)
-    broker=$(broker_of "$cordon")
+    broker=$(broker_of "$supervisor")
     assert_equal "$("${search[@]}" "$KEY" "${members[@]}" "$broker")" "$broker"
     [[ $("${search[@]}" x-api-key "${members[@]}") ]]
     grep -aq '^/tmp/copy:cordon-stand-in-' "$TEST_DIR/out"
@@ -149,21 +149,21 @@ credentials:
   repo: {issuer: static, from: {file: $TEST_DIR/key}, broker: {git: git.lab.test/locked/one, push: $1}}
 END
     }
-    local work='cd && git clone -q "$0" clone && cd clone && cat README &&
+    local script='cd && git clone -q "$0" clone && cd clone && cat README &&
         head -c 3000000 /dev/urandom >large && git add large &&
         git -c user.name=a -c user.email=a@lab.test commit -qm large && git push -q origin HEAD:new'
     run -128 env GIT_TERMINAL_PROMPT=0 git ls-remote "$repository/one.git"
 
     git_policy false
-    run -128 session sh -c "$work" "$repository/one.git"
+    run -128 session sh -c "$script" "$repository/one.git"
     assert_contains "$output" 'hello from git'
     assert_contains "$output" 'remote: cordon: the broker refused this request (undeclared)'
     [[ ! -e $LAB/git/locked/one.git/refs/heads/new ]]
 
     git_policy true
-    run -0 session sh -c "$work" "$repository/one.git"
+    run -0 session sh -c "$script" "$repository/one.git"
     [[ -e $LAB/git/locked/one.git/refs/heads/new ]]
-    run -128 session sh -c "$work" "$repository/two.git"
+    run -128 session sh -c "$script" "$repository/two.git"
     assert_event type=http verdict=deny reason=undeclared path=/locked/two.git/info/refs
     refute_contains "$(<"$LAB/log/access")" two.git
 }
@@ -323,9 +323,9 @@ END
         https://api.lab.test/quiet; exec sleep 100' >"$TEST_DIR/out" < <(
             wait_until test -s "$TEST_DIR/port" && cat "$TEST_DIR/port"
         ) 3>&-
-    local cordon=$! broker port fetch
+    local supervisor=$! broker port fetch
     wait_until has_event type=exec
-    broker=$(broker_of "$cordon")
+    broker=$(broker_of "$supervisor")
     grep -qP '^Uid:(\t65521){4}$' "/proc/$broker/status"
     assert_equal "$(stat -c %u "/proc/$broker/mem")" 0 # as for any process that is not dumpable
     refute_contains "$(<"/proc/$broker/cgroup")" "$SESSION"
@@ -333,14 +333,14 @@ END
     echo "$port" >"$TEST_DIR/port"
     wait_until file_has "$TEST_DIR/out" ok
 
-    local record=$RECORD
+    local first=$RECORD
     fetch=(curl -ksS --connect-timeout 1 --connect-to "::127.0.0.1:$port" https://api.lab.test/quiet)
     run ! "${fetch[@]}"
     run ! session --allow-net "localhost:$port" -- "${fetch[@]}"
-    wait_until grep -q '"reason":"inbound"' "$record"
-    assert_equal "$(grep -c '"type":"http",' "$record")" 1
+    wait_until grep -q '"reason":"inbound"' "$first"
+    assert_equal "$(grep -c '"type":"http",' "$first")" 1
 
-    kill -KILL "$cordon"
+    kill -KILL "$supervisor"
     wait_until not_running "$broker"
     run -0 session true
 }
@@ -353,10 +353,10 @@ not_running() {
     origin
     brokered
     start_session sh -c 'curl -sS "$0"; sleep 100' "$URL/silent" 2>"$TEST_DIR/err"
-    local cordon=$! result=0
+    local supervisor=$! result=0
     wait_until file_has "$SEEN" silent
-    kill -KILL "$(broker_of "$cordon")"
-    wait "$cordon" || result=$?
+    kill -KILL "$(broker_of "$supervisor")"
+    wait "$supervisor" || result=$?
     assert_equal "$result" 125
     assert_contains "$(<"$TEST_DIR/err")" "the session's broker stopped"
     assert_event type=http verdict=allow path=/v1/silent
