@@ -95,9 +95,10 @@ static int confine(pid_t supervisor, const int listeners[LISTENER_COUNT], int ch
     sigset_t signals;
 
     memcpy(keep, listeners, LISTENER_COUNT * sizeof(*keep));
+    process_wipe_environment();
     sigfillset(&signals);
     if (sigprocmask(SIG_SETMASK, &signals, NULL) < 0 || setsid() < 0 || chdir("/") < 0 ||
-        clearenv() != 0 || prctl(PR_SET_NAME, "cordon-resolver") < 0)
+        prctl(PR_SET_NAME, "cordon-resolver") < 0)
         return -errno;
 
     int rc = process_close_others(keep, ARRAY_SIZE(keep));
@@ -119,7 +120,8 @@ static int run_child(const struct resolver *resolver, pid_t supervisor, int chan
         listeners[i] = resolver->listeners[i].fd;
 
     const int rc = confine(supervisor, listeners, channel);
-    return rc < 0 ? rc : server_run(resolver->judge.policy, listeners, channel);
+    return rc < 0 ? rc
+                  : server_run(resolver->judge.policy, &resolver->judge.broker, listeners, channel);
 }
 
 static int make_tables(struct resolver *resolver, struct error *err)
@@ -253,6 +255,11 @@ int resolver_open(const struct policy *policy, const struct address *address, st
     if (rc == 0)
         *out = take_pointer(&resolver);
     return rc;
+}
+
+void resolver_set_broker(struct resolver *resolver, const struct address *address)
+{
+    resolver->judge.broker = *address;
 }
 
 struct resolver_ports resolver_ports(const struct resolver *resolver)
