@@ -5,6 +5,7 @@
 #include "credential/key.h"
 #include "credential/token.h"
 #include "session/store.h"
+#include "session/store_name.h"
 
 #include <getopt.h>
 #include <string.h>

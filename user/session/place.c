@@ -183,10 +183,6 @@ static int plan_environment(struct supervisor *supervisor)
     struct strings *environment = &supervisor->environment;
     int rc = offer(environment, "CORDON_SESSION", supervisor->claim.id);
 
-    for (size_t i = 0; rc == 0 && i < policy->credential_count; i++)
-        if (policy->credentials[i].path_env)
-            rc = strings_addf(environment, "%s=" ROOT_CREDENTIALS "/%s",
-                              policy->credentials[i].path_env, policy->credentials[i].name);
     for (size_t i = 0; rc == 0 && i < policy->env_set.count; i++)
         rc = strings_add(environment, policy->env_set.items[i]);
     for (size_t i = 0; rc == 0 && i < policy->env_pass.count; i++)

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "kernel/guard.h"
+#include "sandbox/root.h"
 #include "session/engine.h"
 
 #include <string.h>
@@ -119,6 +120,22 @@ static int note_credentials(struct supervisor *supervisor, struct error *err)
     return rc < 0 ? error_code(err, rc, "cannot write to %s", supervisor->claim.live_path) : 0;
 }
 
+static int offer_paths(struct supervisor *supervisor, struct error *err)
+{
+    const struct policy *policy = supervisor->options->policy;
+    char path[PATH_MAX];
+
+    for (uint32_t i = 0; i < policy->credential_count; i++) {
+        const struct credential_spec *spec = &policy->credentials[i];
+
+        if (spec->path_env && credentials_has(supervisor->credentials, i) &&
+            (path_format(path, ROOT_CREDENTIALS "/%s", spec->name) < 0 ||
+             supervisor_offer(supervisor, spec->path_env, path) < 0))
+            return error_memory(err);
+    }
+    return 0;
+}
+
 static int issue_credentials(struct supervisor *supervisor, struct error *err)
 {
     struct sandbox_spec *spec = &supervisor->spec;
@@ -149,9 +166,10 @@ static int issue_credentials(struct supervisor *supervisor, struct error *err)
         note_credentials(supervisor, err)
             ?: credentials_open(&supervisor->credential_session, &supervisor->loop,
                                 &supervisor->credential_hooks, &supervisor->credentials, err);
-    if (rc == 0)
-        spec->credentials = credentials_mount(supervisor->credentials);
-    return rc;
+    if (rc < 0)
+        return rc;
+    spec->credentials = credentials_mount(supervisor->credentials);
+    return offer_paths(supervisor, err);
 }
 
 static int build_sandbox(struct supervisor *supervisor, struct error *err)

@@ -43,8 +43,6 @@ int store_find(const struct places *places, const char *session, char id[SESSION
                struct error *err);
 /* Whether a supervisor, or a process that recovers it, has the session now. */
 bool store_is_live(const struct places *places, const char *id);
-/* The same, of a supervisor alone. */
-bool store_is_supervised(const struct places *places, const char *id);
 /* Open a session's directories; each returns the descriptor. */
 int store_open_kept(const struct places *places, const char *id, struct error *err);
 int store_open_live(const struct places *places, const char *id, struct error *err);

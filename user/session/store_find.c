@@ -31,11 +31,6 @@ static int holder_of(const struct places *places, const char *id)
     return rc < 0 ? rc : store_lock_holder(AT_FDCWD, path);
 }
 
-bool store_is_supervised(const struct places *places, const char *id)
-{
-    return holder_of(places, id) == HOLDER_SUPERVISOR;
-}
-
 bool store_is_live(const struct places *places, const char *id)
 {
     return holder_of(places, id) > HOLDER_NONE;
