@@ -174,3 +174,131 @@ END
     refute_contains "$output" $'\nran'
     assert_equal "$(<"$key")" damaged
 }
+
+# open_from ID PATH: opens it from a session's cgroup, with builtins, as nothing else may run there.
+open_from() (
+    local group
+    for group in /sys/fs/cgroup{,/*}/cordon/"$1"; do
+        [[ ! -e $group/cgroup.controllers ]] || echo "$BASHPID" >"$group/cgroup.procs"
+    done
+    : <"$2"
+)
+
+# bats test_tags=kernel
+@test "the file opens from its own cgroup, not from another session's, and not after kill -9" {
+    credential_policy 'ttl: 1h'
+    hold_session
+    local own=$SESSION other directory file
+    start_session sleep 100
+    wait_until eval 'has_event type=exec && [[ $SESSION != "$own" ]]'
+    other=$SESSION
+    exec {directory}<"/proc/$INSIDE/root/run/credentials"
+    file=/proc/self/fd/$directory/warehouse
+
+    open_from "$own" "$file"
+    run -1 open_from "$other" "$file"
+    assert_contains "$output" "not permitted"
+    wait_until file_has "${RECORD/$other/$own}" outside-session
+
+    kill -KILL "$SUPERVISOR"
+    wait_until eval '[[ ! -s $file ]]'
+    run cat "$file"
+    refute_contains "$output" eyJ
+    exec {directory}<&-
+    cordon ps >/dev/null
+}
+
+# bats test_tags=kernel
+@test "the kernel withholds a passed descriptor, and ends a token while the supervisor is stopped" {
+    [[ $ENGINE == bpf-lsm ]] || skip "only the LSM programs do this"
+    local ttl=$((3 * ${LAB_SLOWDOWN:-1}))
+    credential_policy "ttl: ${ttl}s" 'renew: false'
+    background pass-fd "$TEST_DIR/socket" >passed
+    local receiver=$!
+    wait_until test -S "$TEST_DIR/socket"
+    start_session --allow-net "unix:$TEST_DIR/socket" --allow-exec "$PROGRAMS/pass-fd" -- \
+        bash -c "$PROGRAMS/pass-fd $TEST_DIR/socket /etc/passwd $TOKEN; exec sleep 1000"
+    local supervisor=$! file opened=0
+    wait_until has_event type=exec path=/usr/bin/sleep
+    kill -STOP "$supervisor"
+    [[ $(<"$RECORD") =~ \"pid\":([0-9]+) ]]
+    file=/proc/${BASH_REMATCH[1]}/root$TOKEN
+    open_from "$SESSION" "$file" && opened=1
+    sleep "$ttl"
+    run open_from "$SESSION" "$file"
+    [[ -s $file ]] || opened=0
+    kill -CONT "$supervisor"
+    assert_equal "$opened $status" '1 1'
+    assert_contains "$output" "not permitted"
+    wait "$receiver"
+    assert_equal "$(<passed)" $'received\nwithheld'
+    wait_until has_event verdict=deny reason=expired
+    assert_event verdict=deny reason=outside-session
+}
+
+@test "a command that holds a token cannot dump core" {
+    credential_policy 'ttl: 10m'
+    ulimit -c unlimited || skip "core dumps are off here for everyone"
+    run -0 session bash -c 'ulimit -c unlimited 2>/dev/null; ulimit -c'
+    assert_equal "$output" 0
+}
+
+@test "credential verify takes a live session's token, and no other" {
+    credential_policy 'ttl: 10m'
+    hold_session
+    tr '\0' '\n' <"/proc/$INSIDE/environ" | sed -n 's/^HELD=//p' >token
+    assert_equal "$(cordon credential verify --audience warehouse.internal <token | jq -r .session)" \
+        "$SESSION"
+    run -1 cordon credential verify --audience other <token
+    assert_contains "$output" 'for another audience'
+    local head body signature bad
+    IFS=. read -r head body signature <token
+    for bad in "$head.${body/J/K}.$signature" "$head.$body." "$head.$body.$signature=" ''; do
+        run -1 cordon credential verify <<<"$bad"
+        assert_contains "$output" 'not a token that a key of this host has signed'
+    done
+    stop "$SUPERVISOR"
+    run -1 cordon credential verify <token
+    assert_contains "$output" 'has ended'
+
+    credential_policy 'ttl: 2s' 'renew: false'
+    start_session bash -c "cat $TOKEN; exec sleep 100" >token
+    wait_until has_event action=expire
+    run -1 cordon credential verify <token
+    assert_contains "$output" 'it expired at'
+}
+
+@test "after a rotation old tokens verify until they can have expired, or the keys are dropped" {
+    local keys=$CORDON_ROOT/var/lib/cordon/keys/jwt.json
+    install -Dm 600 "$REPO/tests/fixtures/keys-v1/jwt.json" "$keys"
+    credential_policy 'ttl: 10m'
+    session cat "$TOKEN" >old
+    cordon credential rotate | jq -e '.keys | length == 2'
+    session cat "$TOKEN" >new
+    [[ $(cut -d. -f1 old) != "$(cut -d. -f1 new)" ]]
+    verify <old
+    verify <new
+    jq -e '.retired[0] | (has("d") | not) and .until - now > 30 * 86400' "$keys"
+
+    jq '.retired[0].until = 1' "$keys" >aged && cat aged >"$keys"
+    run ! verify <old
+    cordon credential rotate --now | jq -e '.keys | length == 1'
+    run ! verify <new
+}
+
+@test "a relying party gets from a token's issuer to its key through the discovery files" {
+    run -2 cordon credential discovery site
+    assert_contains "$output" issuer_url
+    mkdir -p "$CORDON_ROOT/etc/cordon"
+    echo '{version: 1, issuer_url: "https://www.lab.test/oidc"}' >"$CORDON_ROOT/etc/cordon/config.yaml"
+    cordon credential discovery "$LAB/www/oidc"
+    credential_policy 'ttl: 10m'
+    session cat "$TOKEN" | SSL_CERT_FILE=$LAB/ca.pem /usr/bin/python3 -c '
+import json, sys, urllib.request, jwt
+token = sys.stdin.read()
+issuer = jwt.decode(token, options={"verify_signature": False})["iss"]
+found = json.load(urllib.request.urlopen(issuer + "/.well-known/openid-configuration"))
+key = jwt.PyJWKClient(found["jwks_uri"]).get_signing_key_from_jwt(token).key
+jwt.decode(token, key, found["id_token_signing_alg_values_supported"], issuer=found["issuer"],
+           audience="warehouse.internal")'
+}
