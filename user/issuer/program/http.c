@@ -3,10 +3,12 @@
 #include "base/address.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/file.h"
 #include "credential/redact.h"
 
 #include <curl/curl.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <time.h>
 
@@ -21,6 +23,7 @@ enum {
 
 struct transfer {
     CURL *curl;
+    int roots;
     struct curl_slist *headers;
     struct buffer url;
     char *json;
@@ -34,6 +37,7 @@ static void transfer_free(struct transfer *transfer)
     buffer_free(&transfer->url);
     buffer_free(&transfer->body);
     free(transfer->json);
+    closep(&transfer->roots);
 }
 
 static size_t on_body(char *data, size_t size, size_t count, void *context)
@@ -92,18 +96,23 @@ static bool compose(struct transfer *transfer, const struct http_request *reques
     return good && !transfer->url.failed;
 }
 
-/* Only the roots that were handed over count, whatever libcurl was built to look for. */
-static bool secure(CURL *curl, const struct call *call, const char *url)
+/* Only the roots that were handed over count, whatever libcurl was built to look for. Its GnuTLS
+ * build takes them only as a file. */
+static bool secure(struct transfer *transfer, const struct call *call, const char *url)
 {
     const char *pem = text_at(call->question, "roots") ?: "";
-    struct curl_blob roots = {(void *)pem, strlen(pem), CURL_BLOB_NOCOPY};
+    CURL *curl = transfer->curl;
+    char path[PATH_MAX];
 
     if (strncasecmp(url, "http://", strlen("http://")) == 0)
         return !curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, open_loopback);
     curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
-    return !curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "https") &&
+    transfer->roots = memfd_create("roots", MFD_CLOEXEC);
+    return transfer->roots >= 0 && file_write_all(transfer->roots, pem, strlen(pem)) == 0 &&
+           path_format(path, "/proc/self/fd/%d", transfer->roots) == 0 &&
+           !curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "https") &&
            !curl_easy_setopt(curl, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2) &&
-           !curl_easy_setopt(curl, CURLOPT_CAINFO_BLOB, &roots);
+           !curl_easy_setopt(curl, CURLOPT_CAINFO, path);
 }
 
 static bool prepare(struct transfer *transfer, const struct call *call,
@@ -115,7 +124,7 @@ static bool prepare(struct transfer *transfer, const struct call *call,
         return false;
 
     const char *body = transfer->json ?: request->form;
-    return secure(curl, call, request->url) &&
+    return secure(transfer, call, request->url) &&
            !curl_easy_setopt(curl, CURLOPT_URL, transfer->url.data) &&
            !curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method) &&
            !curl_easy_setopt(curl, CURLOPT_HTTPHEADER, transfer->headers) &&
@@ -215,7 +224,7 @@ static int explain(const struct transfer *transfer, const struct http_request *r
 int http_send(struct call *call, const struct http_request *request, struct http_reply *reply,
               struct error *err)
 {
-    cleanup(transfer_free) struct transfer transfer = {0};
+    cleanup(transfer_free) struct transfer transfer = {.roots = -1};
 
     if (!prepare(&transfer, call, request))
         return error_set(err, EINVAL, "cannot put the request to its issuer together");
