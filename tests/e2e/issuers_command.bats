@@ -59,6 +59,43 @@ printed() {
     [[ $output && $output != *secret* ]]
 }
 
+@test "a session does not start if it could change a command, or read a source" {
+    cp "$TEST_DIR/issue" .
+    credentials 'it: {issuer: command, from: {command: work/issue}}'
+    session -w . -- true
+    run -125 session -w . --workspace-mode direct -- true
+    assert_contains "$output" 'the session could write'
+    credentials 'it: {issuer: command, from: {command: [echo, token]}}'
+    session -w . --workspace-mode direct -- true
+    PATH=$WORK/bin:$PATH run -125 session -w . --workspace-mode direct -- /usr/bin/true
+    assert_contains "$output" "could write $WORK/bin/echo"
+
+    echo secret >key
+    credentials 'it: {issuer: static, from: {file: work/key},
+        broker: {to: api.lab.test, requests: GET /}}'
+    run -125 session -w . -- true
+    assert_contains "$output" "could read the secret in $WORK/key"
+    echo 'files: {hide: key}' >>"$POLICY"
+    run -1 session -w . -- cat key
+}
+
+@test "a source variable is out of the session's reach, and marked to be left out of cores" {
+    credentials 'it: {issuer: static, from: {env: KEY}, broker: {to: api.lab.test, requests: GET /}}'
+    KEY=lasting-key start_session bash -c 'cat /proc/*/environ; echo done; exec sleep 100' &>seen
+    local supervisor=$!
+    wait_until grep -qa 'done$' seen
+    grep -qa CORDON_SESSION seen
+    run -1 grep -a lasting-key seen
+    /usr/bin/python3 - "$supervisor" <<'END'
+import re, sys
+process = f"/proc/{sys.argv[1]}/"
+start = int(open(process + "stat").read().split()[49])
+address = start + open(process + "environ", "rb").read().index(b"lasting-key")
+areas = re.findall(r"^(\w+)-(\w+) .*?^VmFlags:(.*?)$", open(process + "smaps").read(), re.M | re.S)
+assert any(int(low, 16) <= address < int(high, 16) and " dd" in flags for low, high, flags in areas)
+END
+}
+
 @test "each token is revoked once: when it has expired, or at the end" {
     counted 'ttl: 2s'
     start_session sleep 100

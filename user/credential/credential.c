@@ -8,6 +8,7 @@
 
 #include <limits.h>
 #include <string.h>
+#include <sys/mman.h>
 
 static const char *program_of(pid_t pid, char out[PATH_MAX])
 {
@@ -87,6 +88,18 @@ static int open_handles(struct credentials *credentials, struct error *err)
     if (credentials->handles < 0)
         return credentials->handles;
     return revocable ? handles_attach(credentials->handles, credentials->session.live, err) : 0;
+}
+
+void credentials_keep_out_of_cores(const struct policy *policy, const struct request *request)
+{
+    for (size_t i = 0; i < policy->credential_count; i++) {
+        const char *variable = policy->credentials[i].from.env;
+        const char *value = variable ? request_getenv(request, variable) : NULL;
+        const size_t offset = (uintptr_t)value % (size_t)getpagesize();
+
+        if (value)
+            madvise((void *)(value - offset), offset + strlen(value), MADV_DONTDUMP);
+    }
 }
 
 static uint64_t find_last(uint64_t deadline)

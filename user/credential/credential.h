@@ -57,6 +57,9 @@ struct credential_session {
 
 struct credentials;
 
+/* Leaves the variables that `from` names out of any core dump of this process, and of those that it
+ * forks from now on. */
+void credentials_keep_out_of_cores(const struct policy *policy, const struct request *request);
 /* Issues every credential. What the arguments point to must outlive the result. */
 int credentials_open(const struct credential_session *session, struct loop *loop,
                      const struct credential_hooks *hooks, struct credentials **out,

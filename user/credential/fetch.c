@@ -12,13 +12,7 @@
 
 static int locate(const struct order *order, const char *spelled, char out[PATH_MAX])
 {
-    const struct credential_session *session = order->session;
-
-    if (spelled[0] == '/' || !strchr(spelled, '/'))
-        return path_format(out, "%s", spelled);
-    if (spelled[0] == '~')
-        return path_format(out, "%s%s", session->request->caller.home, spelled + 1);
-    return path_format(out, "%s/%s", session->policy->directory, spelled + strlen("./"));
+    return policy_locate(order->session->policy, order->session->request, spelled, out);
 }
 
 static bool sets(const char *entry, const char *name)

@@ -1,6 +1,7 @@
 #include "policy/policy.h"
 
 #include "base/cleanup.h"
+#include "base/file.h"
 #include "policy/destination.h"
 #include "policy/rules.h"
 
@@ -56,6 +57,16 @@ void policy_free_credential(struct credential_spec *spec)
     }
     free(broker->requests);
     *spec = (struct credential_spec){0};
+}
+
+int policy_locate(const struct policy *policy, const struct request *request, const char *spelled,
+                  char out[PATH_MAX])
+{
+    if (spelled[0] == '/' || !strchr(spelled, '/'))
+        return path_format(out, "%s", spelled);
+    if (spelled[0] == '~')
+        return path_format(out, "%s%s", request->caller.home, spelled + 1);
+    return path_format(out, "%s/%s", policy->directory, spelled + strlen("./"));
 }
 
 bool policy_can_revoke(const struct credential_spec *spec)

@@ -5,6 +5,8 @@
 #include "base/buffer.h"
 #include "base/request.h"
 
+#include <limits.h>
+
 /* Where a rule was written. For a flag, `file` is the flag and `line` is 0. */
 struct origin {
     const char *file;
@@ -232,6 +234,9 @@ const char *policy_workspace_mode_name(enum workspace_mode mode);
 /* Fails if a credential's variable is set by anything else too. */
 int policy_check_variables(const struct policy *policy, struct error *err);
 void policy_free_credential(struct credential_spec *spec);
+/* A credential's file or program as a path from the root; a program's bare name stays as it is. */
+int policy_locate(const struct policy *policy, const struct request *request, const char *spelled,
+                  char out[PATH_MAX]);
 /* Whether its issuer can take back what it has issued. */
 bool policy_can_revoke(const struct credential_spec *spec);
 

@@ -74,7 +74,7 @@ int value_host(const char *text, char **host, uint16_t *port, struct error *err)
 {
     cleanup_free char *copy = strdup(text);
     char *colon = copy ? strrchr(copy, ':') : NULL;
-    char name[HOSTNAME_SIZE];
+    char name[HOSTNAME_SIZE] = "";
     struct in_addr address;
 
     if (!copy)

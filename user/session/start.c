@@ -277,8 +277,10 @@ int supervisor_start(struct supervisor *supervisor, struct error *err)
     const struct request *request = options->request;
     cleanup_close int events = options->events;
 
+    credentials_keep_out_of_cores(options->policy, request);
     int rc =
         resolve_policy(options->policy, request, options->workspace, &supervisor->resolution, err);
+    rc = rc ?: supervisor_check_sources(supervisor, err);
     rc = rc ?: policy_digest(options->policy, supervisor->digest, err);
     rc = rc ?: loop_open(&supervisor->loop, err);
     rc = rc ?: supervisor_take_signals(supervisor, err);

@@ -73,6 +73,8 @@ const char *supervisor_stand_in(void *context, uint32_t index);
 int supervisor_take_signals(struct supervisor *supervisor, struct error *err);
 int supervisor_serve(struct supervisor *supervisor, struct error *err);
 void supervisor_tell_denials(struct supervisor *supervisor);
+/* sources.c: fails if the session could get at what issues its credentials. */
+int supervisor_check_sources(const struct supervisor *supervisor, struct error *err);
 /* limits.c */
 void supervisor_choose_limits(struct supervisor *supervisor);
 int supervisor_watch_limits(struct supervisor *supervisor, struct error *err);
