@@ -259,8 +259,8 @@ END
         -addext subjectAltName=DNS:api.lab.test -keyout private.key -out private.pem 2>/dev/null
     origin "$WEB" 9443 private.pem private.key
     brokered
-    run -0 session curl -sS "$URL/plain"
-    assert_contains "$output" certificate
+    run -0 session curl -sS "$URL/plain" "$URL/again"
+    assert_equal "$(grep -c 'certificate.*ca_files' <<<"$output")" 2
     assert_event type=http reason=upstream-failed status=502
 
     mkdir -p "$CORDON_ROOT/etc/cordon"
@@ -276,6 +276,24 @@ END
     brokered
     run -0 session curl -sS "$URL/plain"
     assert_equal "$output" served
+}
+
+@test "a certificate that has expired, or is not a server's, gets no key" {
+    local flaw options
+    openssl req -new -key "$LAB/server.key" -subj /CN=flawed -out request.pem
+    brokered
+    for flaw in '-1 serverAuth 502' '1 clientAuth 502' '1 serverAuth 200'; do
+        read -ra options <<<"$flaw"
+        openssl x509 -req -in request.pem -CA "$LAB/ca.pem" -CAkey "$LAB/ca.key" -days "${options[0]}" \
+            -extfile - -out flawed.pem 2>/dev/null \
+            <<<"subjectAltName=DNS:api.lab.test"$'\n'"extendedKeyUsage=${options[1]}"
+        rm -f "$SEEN"
+        origin "$WEB" 9443 flawed.pem "$LAB/server.key"
+        run -0 session -q -- curl -sS -o /dev/null -w '%{http_code}' "$URL/plain"
+        assert_equal "$output" "${options[2]}"
+        assert_equal "$(wc -l <"$SEEN")" $((options[2] == 200))
+        stop "${BACKGROUND_PIDS[-1]}"
+    done
 }
 
 @test "a brokered name that resolves to loopback leads nowhere, unless that is declared" {

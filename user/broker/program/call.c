@@ -19,7 +19,7 @@ static bool fail(struct transfer *now, enum refusal refusal, const char *why)
 {
     if (!now->ruling.refusal) {
         now->ruling = (struct wire_ruling){.refusal = refusal, .denial = WIRE_NONE};
-        snprintf(now->ruling.rule, sizeof(now->ruling.rule), "%s", why);
+        snprintf(now->ruling.rule, sizeof(now->ruling.rule), "%.300s", why);
     }
     now->done = true;
     return false;
@@ -56,8 +56,14 @@ static curl_socket_t on_socket(void *context, curlsocktype purpose, struct curl_
 static int on_connected(void *context, char *peer, char *own, int peer_port, int own_port)
 {
     struct call *call = context;
+    const char *host = call->link->plan->routes[call->now.report.route].host;
+    struct error err;
 
     (void)own, (void)peer_port, (void)own_port;
+    if (trust_check(call->trust, call->easy, host, &err) < 0) {
+        fail(&call->now, REFUSAL_UPSTREAM, err.text);
+        return CURL_PREREQFUNC_ABORT;
+    }
     call->now.sent = address_parse(peer, &call->now.report.address) == 0 && ask(call, WIRE_SENDING);
     return call->now.sent ? CURL_PREREQFUNC_OK : CURL_PREREQFUNC_ABORT;
 }
@@ -135,16 +141,14 @@ static bool add_headers(struct call *call, const struct head *head, size_t route
     return good;
 }
 
-/* libcurl follows no redirect, and checks the certificate and its name, unless told otherwise. */
-static bool set_destination(CURL *easy, const struct route *route, const char *roots)
+/* libcurl follows no redirect unless told otherwise. */
+static bool set_destination(CURL *easy, const struct route *route)
 {
     char url[sizeof("https://:65535/") + 256];
 
     snprintf(url, sizeof(url), "https://%s:%u/", route->host, route->port);
     return !(curl_easy_setopt(easy, CURLOPT_URL, url) ||
              curl_easy_setopt(easy, CURLOPT_PROXY, "") ||
-             curl_easy_setopt(easy, CURLOPT_CAINFO, roots) ||
-             curl_easy_setopt(easy, CURLOPT_CAPATH, NULL) ||
              curl_easy_setopt(easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2) ||
              curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) ||
              curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS) ||
@@ -196,6 +200,7 @@ struct call *call_begin(struct calls *calls, const struct head *head, const stru
     struct call *call = &calls->all[slot];
     const size_t route = (size_t)finding->route;
     call->link = calls->link;
+    call->trust = &calls->trust;
     call->multi = call->multi ?: curl_multi_init();
     call->easy = call->easy ?: curl_easy_init();
     call->now = (struct transfer){.client = client,
@@ -204,9 +209,9 @@ struct call *call_begin(struct calls *calls, const struct head *head, const stru
                                   .active = clock_boot()};
     call->now.report.slot = (int32_t)slot;
     if (!call->multi || !call->easy || !add_headers(call, head, route) ||
-        !set_destination(call->easy, &calls->link->plan->routes[route], calls->roots) ||
-        !set_request(call, head->method, finding) || !set_callbacks(call) ||
-        curl_multi_add_handle(call->multi, call->easy))
+        !set_destination(call->easy, &calls->link->plan->routes[route]) ||
+        !trust_configure(call->trust, call->easy) || !set_request(call, head->method, finding) ||
+        !set_callbacks(call) || curl_multi_add_handle(call->multi, call->easy))
         fail(&call->now, REFUSAL_UPSTREAM, "the request cannot be built");
     return call;
 }

@@ -5,6 +5,7 @@
 
 #include "broker/check.h"
 #include "broker/program/link.h"
+#include "broker/program/trust.h"
 
 #include <curl/curl.h>
 #include <stdatomic.h>
@@ -45,12 +46,13 @@ struct call {
     CURLM *multi;
     CURL *easy;
     struct link *link;
+    struct trust *trust;
     struct transfer now;
 };
 
 struct calls {
     struct link *link;
-    char roots[32]; /* a path */
+    struct trust trust;
     struct call all[WIRE_CONNECTIONS_MAX];
 };
 

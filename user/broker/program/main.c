@@ -55,9 +55,9 @@ static int start(struct state *state, const int fds[WIRE_DESCRIPTORS], struct er
         .held = calloc(state->plan.route_count, sizeof(struct held_key)),
     };
     state->calls.link = &state->link;
-    snprintf(state->calls.roots, sizeof(state->calls.roots), "/proc/self/fd/%d", fds[WIRE_ROOTS]);
     if (!state->link.held || curl_global_init(CURL_GLOBAL_DEFAULT))
         return error_set(err, ENOMEM, "cannot start libcurl");
+    trust_init(&state->calls.trust, fds[WIRE_ROOTS]);
     return front_start(fds[WIRE_LISTENER], &state->authority, &state->calls, err);
 }
 
