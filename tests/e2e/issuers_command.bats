@@ -32,6 +32,14 @@ counted() {
     credentials "it: {issuer: command, from: {command: ./issue}, revoke: ./revoke, $1}" "${@:2}"
 }
 
+crash_session() {
+    start_session sleep 100
+    local supervisor=$!
+    wait_until has_event type=exec
+    kill -KILL "$supervisor"
+    wait "$supervisor" || true
+}
+
 # printed TEXT [KEY: VALUE, ...]
 printed() {
     printf '%s' "$1" >"$STATE/printed"
@@ -109,24 +117,24 @@ END
 @test "after kill -9 the next command revokes, as the first caller and in its environment" {
     use_test_user
     counted
-    start_session sleep 100
-    local supervisor=$!
-    wait_until has_event type=exec
-    kill -KILL "$supervisor"
-    wait "$supervisor" || true
+    crash_session
     [[ ! -e $STATE/revoked ]]
     env -u SUDO_UID -u MARK cordon ps
     assert_equal "$(<"$STATE/revoked")" "token-1 $TEST_UID $MARK"
     assert_event action=revoke name=it
 }
 
+@test "a handle of version 1 is still revoked" {
+    counted
+    crash_session
+    cp "$REPO/tests/fixtures/handle-v1.json" "$CORDON_ROOT/run/cordon/sessions/$SESSION/handles/9.it"
+    cordon ps
+    assert_equal "$(<"$LAB/revoked")" old-token
+}
+
 @test "a revocation that fails after a crash is told once" {
     counted
-    start_session sleep 100
-    local supervisor=$!
-    wait_until has_event type=exec
-    kill -KILL "$supervisor"
-    wait "$supervisor" || true
+    crash_session
     rm "$TEST_DIR/revoke"
     assert_contains "$(cordon ps 2>&1)" 'cannot revoke the credential it'
     refute_contains "$(cordon ps 2>&1)" 'cannot revoke'

@@ -31,7 +31,7 @@ credential() {
 github() {
     credential "issuer: github-app, url: '$URL', app: 1234, installation: ${INSTALLATION:-77},
         from: {file: app.pem}, repositories: [${REPOSITORY:-hello}],
-        permissions: {${PERMISSION:-contents: read}}, $*"
+        permissions: {${PERMISSION:-contents: read}}"
 }
 
 exchange() {
