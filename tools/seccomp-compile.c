@@ -102,6 +102,9 @@ static void narrow_sockets(struct filter *filter, bool unix_sockets)
             if (protocol != IPPROTO_TCP)
                 add(filter, REFUSE, "socket", 2, family, compare(2, SCMP_CMP_EQ, protocol));
         add(filter, REFUSE, "socket", 2, family, compare(2, SCMP_CMP_GT, IPPROTO_UDP));
+        for (uint32_t type = 0; type <= SOCKET_TYPE_MASK; type++)
+            if (type != SOCK_STREAM && type != SOCK_DGRAM)
+                add(filter, REFUSE, "socket", 2, family, masked(1, SOCKET_TYPE_MASK, type));
     }
     add(filter, REFUSE, "socketpair", 1, compare(0, SCMP_CMP_NE, AF_UNIX));
     /* One of a datagram pair can send to any address. AF_UNIX takes SOCK_RAW as SOCK_DGRAM. */

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Whenever cordon is killed, nothing runs unwalled and nothing stays behind.
-# shellcheck disable=SC2154,SC2016
+# shellcheck disable=SC2153,SC2154,SC2016
 
 load helpers
 load probe

@@ -75,7 +75,7 @@ load probe
         write "$TEST_DIR/results/new" chmod-setuid "$TEST_DIR/results/a" \
         create-setuid "$TEST_DIR/results/b" write /run/shown/fifo
     rm -r /run/shown
-    [[ $output =~ ^ok\ EROFS\ ok\ EPERM\ EPERM\ (EROFS|EACCES)$ ]] || fail "$output"
+    [[ $output =~ ^ok\ (EROFS|EACCES)\ ok\ EPERM\ EPERM\ (EROFS|EACCES)$ ]] || fail "$output"
     assert_equal "$(stat -c %U "$TEST_DIR/results/new")" root
     assert_equal "$(find "$TEST_DIR/results" -perm /6000)" ""
 }

@@ -208,6 +208,7 @@ END
     ln -s busybox "$TEST_DIR/bin/ls"
     cp /bin/true built
     warns 'exec: {allow: [./bin/ls]}' 'multi-call binary'
+    warns "exec: {allow: [$(ldd /bin/true | grep -o '/[^ ]*ld-linux[^ ]*')]}" 'dynamic loader'
     warns 'exec: {allow: [$WORKSPACE/]}' 'writable directory'
     warns 'exec: {allow: [$WORKSPACE/built]}' "an earlier session's"
     warns $'exec: {allow: [./out/]}\nfiles: {write: [./out]}' 'writable directory'

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # A command behaves as it would without cordon; and cordon's own failures.
-# shellcheck disable=SC2154,SC2016
+# shellcheck disable=SC2153,SC2154,SC2016
 
 load helpers
 load probe

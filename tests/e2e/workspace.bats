@@ -237,8 +237,8 @@ export BATS_TEST_TIMEOUT=600
     git -C "$REPO" rev-parse HEAD >/dev/null || skip "this copy of cordon has no git history"
     local outside=$TEST_DIR/outside original=$TEST_DIR/original
     local work='echo "/* edited */" >>user/base/tree.c; git mv LICENSE COPYING
-        make -s -j2 CFLAGS=-O0 all build/unit/match
-        build/unit/match; git commit -qam "Edit a file"'
+        make -s -j2 CFLAGS=-O0 all unit-programs
+        for unit in build/unit/*; do $unit; done; git commit -qam "Edit a file"'
     git clone -q --depth 1 "file://$REPO" . && cp -a . "$original"
     # The work outside is done at the same path, which goes into debugging information.
     sh -ec "$work"

@@ -7,7 +7,7 @@
 __attribute__((format(printf, 3, 0))) static void compose(struct error *err, const char *tail,
                                                           const char *format, va_list args)
 {
-    struct error next; /* the tail or an argument may point into `err` */
+    struct error next; /* an argument may point into `err` */
 
     vsnprintf(next.text, sizeof(next.text), format, args);
     if (tail) {
@@ -53,10 +53,11 @@ int error_errno(struct error *err, const char *format, ...)
 
 int error_wrap(struct error *err, int rc, const char *format, ...)
 {
+    const struct error inner = *err;
     va_list args;
 
     va_start(args, format);
-    compose(err, err->text, format, args);
+    compose(err, inner.text, format, args);
     va_end(args);
     return rc;
 }

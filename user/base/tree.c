@@ -96,7 +96,7 @@ static int remove_entry(int dirfd, const char *name)
     if (rc != -EISDIR)
         return rc;
     rc = descend(&walk, dirfd, name);
-    while (rc == 0) {
+    while (rc == 0 && walk.levels) {
         const struct level *level = &walk.levels[walk.depth - 1];
         if (level->removed < level->directories.count)
             rc = descend(&walk, walk.fd, level->directories.items[level->removed]);

@@ -68,7 +68,7 @@ static int open_group(const char *name, bool create, struct cgroup_group *out, s
         return error_errno(err, "cannot open the cgroup " CGROUP_PARENT "/%s", name);
     group.id = info.st_ino; /* the same number on every 64-bit kernel */
     *out = group;
-    group = CGROUP_GROUP_NONE;
+    group.parent = group.fd = -1;
     return 0;
 }
 

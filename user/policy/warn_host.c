@@ -81,6 +81,9 @@ static void check_file(const struct scene *scene, const struct program *program,
         warn_add(scene->out, &rule->origin, rule->text,
                  "is %s, a multi-call binary, so every command that it holds can run",
                  program->path);
+    if (strstr(program->alias, "/ld-musl-") || strstr(program->path, "/ld-linux"))
+        warn_add(scene->out, &rule->origin, rule->text,
+                 "is the dynamic loader, which starts undeclared programs that it is given");
     if (session_can_write(scene, program))
         warn_add(scene->out, &rule->origin, rule->text,
                  "lies where a session can write, so the file that runs may be an earlier "

@@ -32,7 +32,7 @@ struct journal {
     } programs[JOURNAL_PROGRAMS];
 };
 
-int journal_add(struct journal *journal, const struct event *event, struct error *err);
+int journal_add(struct journal *journal, const struct event *given, struct error *err);
 /* Records a batch from the ring, and what it lost. Returns the size of the batch. */
 int journal_drain(struct journal *journal, struct error *err);
 int journal_flush(struct journal *journal, struct error *err);

@@ -157,14 +157,16 @@ static int odd_socket(char **arguments)
     };
 
     (void)arguments;
-    for (int family = 0; family < FAMILIES; family++)
-        for (int i = 0; family != AF_UNIX && i < TYPES * PROTOCOLS; i++) {
-            const int type = i / PROTOCOLS;
+    /* From raw IPv4 on, so that the control ends before it has the kernel look for modules. */
+    for (int turn = 0; turn < FAMILIES; turn++)
+        for (int i = 0; i < TYPES * PROTOCOLS; i++) {
+            const int family = (AF_INET + turn) % FAMILIES;
+            const int type = (SOCK_RAW + i / PROTOCOLS) % TYPES;
             const int protocol = i % PROTOCOLS;
             const bool ip = family == AF_INET || family == AF_INET6;
             if ((ip && type == SOCK_STREAM && (!protocol || protocol == IPPROTO_TCP)) ||
                 (ip && type == SOCK_DGRAM && (!protocol || protocol == IPPROTO_UDP)) ||
-                (family == AF_NETLINK && protocol == NETLINK_ROUTE))
+                (family == AF_NETLINK && protocol == NETLINK_ROUTE) || family == AF_UNIX)
                 continue;
             if (socket(family, type, protocol) >= 0)
                 return 0;

@@ -169,9 +169,10 @@ static int race(char **arguments)
     const pid_t flipper = fork();
     int rc = -EACCES;
 
-    for (unsigned turn = 0; flipper == 0; turn++)
-        for (size_t i = 0; i <= strlen(arguments[turn % 2]); i++)
-            path[i] = arguments[turn % 2][i];
+    if (flipper == 0)
+        for (unsigned turn = 0;; turn++)
+            for (size_t i = 0; i <= strlen(arguments[turn % 2]); i++)
+                path[i] = arguments[turn % 2][i];
     for (int i = 0; rc < 0 && i < TRIES; i++)
         if (start(-1, (char *[]){(char *)path, NULL}) == -ENOEXEC)
             rc = 0;
