@@ -129,8 +129,11 @@ static inline void hello_feed(struct hello *hello, __u8 byte)
 
     hello->next++;
     hello->field = value;
-    if (++hello->got < hello_field_size(hello->state))
+    if (++hello->got < hello_field_size(hello->state)) {
+        if (hello->next == hello->end) /* the record ends inside a field */
+            hello->state = HELLO_UNREADABLE;
         return;
+    }
     hello->field = hello->got = 0;
     hello->state = hello_take_field(hello, value);
 }

@@ -16,7 +16,7 @@ struct hello_shape {
 static inline void hello_put(struct buffer *out, size_t value, size_t size)
 {
     while (size-- > 0)
-        buffer_add(out, &(uint8_t){size < sizeof(value) ? (uint8_t)(value >> 8 * size) : 0}, 1);
+        buffer_add(out, &(uint8_t){(uint8_t)(size < sizeof(value) ? value >> 8 * size : 0)}, 1);
 }
 
 static inline void hello_put_name(struct buffer *out, const char *name)
