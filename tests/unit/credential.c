@@ -33,7 +33,7 @@ static void a_slip_is_named(void **state)
         {"issuer: static, from: {env: SEEN}, broker: {git: a.test/o/r}", "env.pass would hand it"},
         {VAULT "url: 'http://vault.test', path: p", "in the clear"},
         {VAULT "url: 'http://127.0.0.1.test', path: p", "in the clear"},
-        {VAULT "url: 'https://u:p@vault.test', path: p", "cannot be part of an address"},
+        {VAULT "url: \"https://u:p\\x40vault.test\", path: p", "cannot be part of an address"},
         {VAULT "url: 'https://vault.test'", "either \"path\""},
         {VAULT "url: 'https://vault.test', policies: []", "either \"path\""},
         {VAULT "url: 'https://vault.test', policies: root", "allows everything"},
