@@ -174,7 +174,7 @@ static int read_git(struct reading *reading, const char *text, struct error *err
     cut_ending(host, ".git");
     char *repository = strchr(host, '/');
     if (!repository || !strchr(repository + 1, '/') || strstr(host, "//") || strchr(host, '@') ||
-        strrchr(host, '/')[1] == '\0')
+        strrchr(host, '/')[1] == '\0' || strcmp(strrchr(host, '.') ?: "", ".git") == 0)
         return error_set(err, EINVAL, "write HOST/OWNER/REPO, like github.com/acme/mono");
     if (user && strchr(user, ':'))
         return error_set(err, EINVAL, "Basic authentication takes no \":\" in \"user\"");

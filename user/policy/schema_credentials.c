@@ -188,9 +188,8 @@ static int read_revoke_url(struct reading *reading, const char *text, struct err
 
 static int read_path(struct reading *reading, const char *text, struct error *err)
 {
-    text += strspn(text, "/");
-    if (strncmp(text, "v1/", strlen("v1/")) == 0)
-        text += strlen("v1/");
+    while (text[0] == '/' || strncmp(text, "v1/", strlen("v1/")) == 0)
+        text = strchr(text, '/') + 1;
     return value_check_plain(text, "._-/@+=", "a path in Vault", err)
                ?: value_text(text, &reading->credential->path, err);
 }
