@@ -397,3 +397,32 @@ END
     assert_equal "$(seen -s 'map(.headers.authorization) | unique | length')" 3
     assert_event type=http verdict=deny reason=expired name=stale
 }
+
+@test "a request begun before its key expired, and sent after, is refused and recorded so" {
+    origin
+    policy <<END
+exec: {allow: [/usr/bin/python3]}
+credentials:
+  stale:
+    {issuer: jwt, audience: b, ttl: 3s, renew: false,
+     broker: {to: "api.lab.test:9443", requests: [POST /v1/b]}}
+END
+    # The second client hangs up in the middle of its body.
+    run -0 session -q -- /usr/bin/python3 -c '
+import http.client, time
+clients = [http.client.HTTPSConnection("api.lab.test", 9443) for _ in range(2)]
+for client in clients:
+    client.putrequest("POST", "/v1/b")
+    client.putheader("Content-Length", "2")
+    client.endheaders()
+time.sleep(3.2)
+clients[0].send(b"ab")
+clients[1].send(b"a")
+print(clients[0].getresponse().status)
+time.sleep(0.5)
+clients[1].close()
+time.sleep(0.5)'
+    assert_equal "$output" 403
+    [[ ! -s $SEEN ]]
+    assert_equal "$(record 'select(.type == "http").reason' | xargs)" "expired expired"
+}

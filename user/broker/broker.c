@@ -97,6 +97,9 @@ static int judge(const struct broker *broker, const struct wire_report *report,
         snprintf(out->rule, sizeof(out->rule), "%s", denial->text);
     } else if (!address.allowed && (own || range_of(&report->address) == RANGE_LOCAL)) {
         out->refusal = REFUSAL_LOCAL;
+    } else if (report->kind == WIRE_SENDING && !broker->routes[report->route].has_key) {
+        /* The key was copied when the head came, and the session chose when the body would. */
+        out->refusal = REFUSAL_EXPIRED;
     }
     return own < 0 ? own : 0;
 }

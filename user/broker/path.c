@@ -90,6 +90,7 @@ const char *path_normalise(const char *target, char out[PATH_TARGET_SIZE])
 bool path_matches(const char *pattern, const char *target)
 {
     const char *const pattern_end = pattern + strcspn(pattern, "?");
+    const char *const target_start = target;
     const char *const target_end = target + strcspn(target, "?");
     const char *after_star = NULL;
     const char *taken = NULL; /* the end of what the last star has taken */
@@ -98,11 +99,12 @@ bool path_matches(const char *pattern, const char *target)
         return false;
     while (pattern < pattern_end || target < target_end) {
         if (*pattern == '*') {
-            if (*++pattern == '*')
-                return true;
+            const bool any_depth = *++pattern == '*';
             /* To many servers, /items/ is the whole collection. */
             if (target == target_end && target[-1] == '/')
-                return false;
+                return any_depth && target == target_start + 1;
+            if (any_depth)
+                return true;
             after_star = pattern;
             taken = target;
         } else if (pattern < pattern_end && target < target_end && *pattern == *target) {
@@ -118,18 +120,28 @@ bool path_matches(const char *pattern, const char *target)
     return true;
 }
 
+/* The next byte of a query, decoded; the end is not passed. */
+static int take_query_byte(const char **at)
+{
+    const int escaped = unescape(*at);
+    const int byte = escaped >= 0 ? escaped : **at == '+' ? ' ' : (unsigned char)**at;
+
+    *at += escaped >= 0 ? 3 : byte != 0;
+    return byte;
+}
+
+/* As leniently as any server: PHP drops leading spaces, reads a dot or a space as an underscore,
+ * and ends a name at a NUL or a bracket. */
 static bool is_named(const char *parameter, const char *name)
 {
-    for (; *name; name++) {
-        const bool escaped = unescape(parameter) >= 0;
-        const int byte = escaped ? unescape(parameter) : (unsigned char)*parameter;
+    int byte;
 
-        /* PHP reads a dot as an underscore. */
-        if ((byte == '.' || byte == '-' ? '_' : tolower(byte)) != *name)
+    while ((byte = take_query_byte(&parameter)) == ' ')
+        continue;
+    for (; *name; name++, byte = take_query_byte(&parameter))
+        if ((byte && strchr(".- [", byte) ? '_' : tolower(byte)) != *name)
             return false;
-        parameter += escaped ? 3 : 1;
-    }
-    return strchr("=&;[", *parameter);
+    return strchr("=&;[", byte);
 }
 
 bool path_has_parameter(const char *target, const char *name)

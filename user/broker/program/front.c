@@ -233,6 +233,8 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
     if (!exchange)
         return;
     /* libmicrohttpd refused it itself, or the client left. */
+    if (exchange->call && refusal_is_denial(exchange->call->now.ruling.refusal))
+        exchange->finding.refusal = exchange->call->now.ruling.refusal;
     if (!exchange->reported)
         report(exchange, exchange->checked ? exchange->finding.refusal : REFUSAL_MALFORMED, 0);
     if (exchange->call)
