@@ -78,6 +78,13 @@ printed() {
     PATH=$WORK/bin:$PATH run -125 session -w . --workspace-mode direct -- /usr/bin/true
     assert_contains "$output" "could write $WORK/bin/echo"
 
+    ln -s /usr/bin/echo hop
+    ln -s "$WORK/hop" "$TEST_DIR/through"
+    credentials 'it: {issuer: command, from: {command: [./through, token]}}'
+    session -w . -- true
+    run -125 session -w . --workspace-mode direct -- true
+    assert_contains "$output" 'the session could write'
+
     echo secret >key
     credentials 'it: {issuer: static, from: {file: work/key},
         broker: {to: api.lab.test, requests: GET /}}'
@@ -85,6 +92,38 @@ printed() {
     assert_contains "$output" "could read the secret in $WORK/key"
     echo 'files: {hide: key}' >>"$POLICY"
     run -1 session -w . -- cat key
+    run -125 session -w . --workspace-mode direct -- true
+}
+
+@test "a command does not get another credential's variable" {
+    credentials 'it: {issuer: command, from: {command: [sh, -c, "echo ${KEY-none}-$OTHER"]}}' \
+        'model: {issuer: static, from: {env: KEY}, broker: {to: api.lab.test, requests: GET /}}'
+    KEY=lasting OTHER=passed run -0 session cat "$TOKEN"
+    assert_equal "$output" none-passed
+}
+
+@test "a token is refused while its ended session is still revoking" {
+    printf '#!/bin/sh\ntouch %s/revoking; sleep 3\n' "$STATE" >"$TEST_DIR/revoke"
+    counted '' 'signed: {issuer: jwt, audience: a}'
+    start_session cat /run/credentials/signed >token
+    local supervisor=$!
+    wait_until test -e "$STATE/revoking"
+    run -1 cordon credential verify <token
+    assert_contains "$output" "has ended"
+    wait "$supervisor"
+}
+
+@test "a crash in another mount namespace is told as a failure to revoke" {
+    counted ''
+    session_command sleep 100
+    background unshare -m "${SESSION_COMMAND[@]}"
+    local supervisor=$!
+    wait_until has_event type=exec
+    kill -KILL "$supervisor"
+    wait "$supervisor" || true
+    run -0 cordon ps
+    assert_contains "$output" "another mount namespace"
+    refute_event action=revoke
 }
 
 @test "a source variable is out of the session's reach, and marked to be left out of cores" {

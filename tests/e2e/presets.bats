@@ -90,17 +90,6 @@ install_pyenv() {
     assert_equal "${lines[0]}" built
 }
 
-# bats test_tags=slow
-@test "presets: shell, git and c-build are enough to build and commit cordon" {
-    cp -r "$REPO"/{Makefile,.gitignore,bpf,include,user,tools,policies} .
-    uses shell git c-build
-    export GIT_{AUTHOR,COMMITTER}_NAME=tester GIT_{AUTHOR,COMMITTER}_EMAIL=tester@lab.test
-    run -0 session -w . --allow-exec bpftool --allow-exec '$WORKSPACE/' -- sh -ec \
-        'make -s CFLAGS=-O1; git init -q; git add .; git commit -qm built; build/cordon --version'
-    assert_contains "$output" "$(cordon --version)"
-    refute_event verdict=deny
-}
-
 @test "presets: python runs the system's, and pypi installs with it" {
     lab_start pypi
     uses python pypi

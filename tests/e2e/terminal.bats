@@ -31,7 +31,7 @@ enter() {
 }
 
 shows() {
-    [[ $(terminal capture-pane -pJ) == *"$1"* ]]
+    [[ $(terminal capture-pane -pJ | sed 's/ *$//') == *"$1"* ]]
 }
 
 answers() {
@@ -77,6 +77,10 @@ inner_shell() {
     wait_until at_outer_prompt
     answers 'echo "status $?"; stty -g >modes; echo "saved $?"' $'status 130\nsaved 0'
     assert_equal "$(<modes)" "$before"
+}
+
+@test "a command cannot stop its supervisor" {
+    answers 'cordon run -- sh -c "kill -STOP \$\$; echo on\$((1))"; echo "status $?"' $'on1\nstatus 0'
 }
 
 @test "Ctrl-C ends a script that runs cordon in a loop" {

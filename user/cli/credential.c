@@ -4,8 +4,8 @@
 #include "base/file.h"
 #include "credential/key.h"
 #include "credential/token.h"
+#include "session/control.h"
 #include "session/store.h"
-#include "session/store_name.h"
 
 #include <getopt.h>
 #include <string.h>
@@ -84,7 +84,7 @@ static int verify(const struct job *job)
         return cli_fail(&err, EXIT_USAGE);
 
     const char *session = json_string_value(json_object_get(claims, "session")) ?: "";
-    if (rc > 0 && store_is_id(session) && store_is_supervised(places, session))
+    if (rc > 0 && store_is_id(session) && control_is_serving(places, session))
         return print_json(claims);
     if (rc > 0)
         error_set(&err, EPERM, "its session, %s, has ended", session);

@@ -195,7 +195,8 @@ int credentials_settle(const char *live_path, const struct places *places,
         handles_clear(live_path, places, &(struct handle_failures){on_unrevoked, &settlement}, err);
 
     for (size_t i = 0; rc == 0 && i < names->count; i++)
-        if (!strings_contain(&settlement.unrevoked, names->items[i]))
+        if (!strings_contain(&settlement.unrevoked, names->items[i]) &&
+            !strings_contain(&settlement.unrevoked, HANDLES_ALL))
             settle_report(&settlement,
                           &(struct credential_report){.name = names->items[i], .action = "revoke"});
     strings_free(&settlement.unrevoked);

@@ -24,6 +24,7 @@ int fetch_prepare(const struct order *order, const struct strings *command, stru
                   struct strings *environment)
 {
     const struct request *request = order->session->request;
+    const struct policy *policy = order->session->policy;
     /* sudo has put root's in the first three. */
     const char *const own[][2] = {
         {"HOME", request->caller.home},           {"USER", request->caller.name},
@@ -38,11 +39,15 @@ int fetch_prepare(const struct order *order, const struct strings *command, stru
     for (size_t i = 0; rc == 0 && i < ARRAY_SIZE(own); i++)
         rc = strings_addf(environment, "%s=%s", own[i][0], own[i][1]);
     for (char *const *entry = request->environment; rc == 0 && entry && *entry; entry++) {
-        bool replaced = false;
+        bool withheld = false;
 
         for (size_t i = 0; i < ARRAY_SIZE(own); i++)
-            replaced |= sets(*entry, own[i][0]);
-        rc = replaced ? 0 : strings_add(environment, *entry);
+            withheld |= sets(*entry, own[i][0]);
+        /* Another credential's key is none of this command's business. */
+        for (size_t i = 0; i < policy->credential_count; i++)
+            withheld |=
+                policy->credentials[i].from.env && sets(*entry, policy->credentials[i].from.env);
+        rc = withheld ? 0 : strings_add(environment, *entry);
     }
     return rc;
 }

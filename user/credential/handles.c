@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 
 #define MOUNT_POINT "handles"
+#define SEEN        "handles-seen" /* a layer was unmounted, so an empty place is no surprise */
 
 enum {
     HANDLE_BYTES_MAX = 32 << 20,
@@ -129,7 +130,7 @@ static void settle(int handles, const struct places *places, const struct handle
 
     if (rc < 0) {
         error_code(&err, rc, "cannot list the handles");
-        failures->failed(failures->context, "*", &err);
+        failures->failed(failures->context, HANDLES_ALL, &err);
     }
     for (size_t done = 0; done < names.count; done += SIDE_BY_SIDE) {
         const size_t left = names.count - done;
@@ -143,15 +144,27 @@ int handles_clear(const char *live_path, const struct places *places,
                   const struct handle_failures *failures, struct error *err)
 {
     char path[PATH_MAX];
-    const int rc = path_format(path, "%s/" MOUNT_POINT, live_path);
+    char seen[PATH_MAX];
+    const int rc =
+        path_format(path, "%s/" MOUNT_POINT, live_path) ?: path_format(seen, "%s/" SEEN, live_path);
+    struct error cause;
 
     if (rc < 0)
         return error_code(err, rc, "%s", live_path);
-    do {
+    for (;;) {
         cleanup_close int layer = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
         if (layer < 0)
             return errno == ENOENT ? 0 : error_errno(err, "cannot open %s", path);
         settle(layer, places, failures);
-    } while (umount2(path, MNT_DETACH | UMOUNT_NOFOLLOW) == 0);
-    return errno == EINVAL ? 0 : error_errno(err, "cannot unmount %s", path);
+        if (umount2(path, MNT_DETACH | UMOUNT_NOFOLLOW) < 0)
+            break;
+        mkdir(seen, 0700);
+    }
+    if (errno != EINVAL)
+        return error_errno(err, "cannot unmount %s", path);
+    if (mkdir(seen, 0700) == 0) {
+        error_set(&cause, ENOENT, "what revokes it was kept in another mount namespace");
+        failures->failed(failures->context, HANDLES_ALL, &cause);
+    }
+    return 0;
 }

@@ -22,6 +22,8 @@ int handles_create(int handles, const char *credential, uint64_t serial,
 int handles_revoke(int handles, const char *name, const struct places *places,
                    struct errand *errand, struct error *err);
 
+#define HANDLES_ALL "*" /* in place of a credential's name */
+
 struct handle_failures {
     void (*failed)(void *context, const char *credential, const struct error *cause);
     void *context;

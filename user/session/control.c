@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "kernel/reset.h"
+#include "session/store_name.h"
 #include "session/supervisor.h"
 
 #include <string.h>
@@ -119,6 +120,15 @@ int supervisor_open_control(struct supervisor *supervisor, struct error *err)
         listen(control->fd, BACKLOG) < 0 || loop_watch(&supervisor->loop, control, EPOLLIN) < 0)
         return error_errno(err, "cannot make the session's control socket");
     return 0;
+}
+
+bool control_is_serving(const struct places *places, const char *id)
+{
+    struct error ignored;
+    cleanup_close int live = store_open_live(places, id, &ignored);
+
+    return live >= 0 && faccessat(live, LIVE_CONTROL, F_OK, 0) == 0 &&
+           store_is_supervised(places, id);
 }
 
 int control_deny(const struct request *request, const char *id, const char *destination,

@@ -3,6 +3,10 @@
 
 #include "base/request.h"
 
+#include <stdbool.h>
+
+/* Whether the session has a supervisor, and has not begun to end. */
+bool control_is_serving(const struct places *places, const char *id);
 /* Adds a deny rule, and ends the connections that it forbids. Returns once it holds. */
 int control_deny(const struct request *request, const char *id, const char *destination,
                  struct error *err);

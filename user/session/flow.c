@@ -87,7 +87,8 @@ static bool read_more(struct flow *flow)
 
     if (got > 0) {
         buffer_add(&flow->pending, chunk, (size_t)got);
-        flow->last = chunk[got - 1];
+        if (flow->seen)
+            flow->seen(flow->context, chunk, (size_t)got);
     } else if (got == 0 || (errno != EAGAIN && errno != EINTR)) {
         end_source(flow, got == 0 ? 0 : errno);
     }

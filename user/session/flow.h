@@ -10,13 +10,13 @@ struct flow {
     struct watch to;
     struct buffer pending;
     bool paused;
-    char last; /* byte that was read */
     int error; /* the errno of a write that failed */
     /* While this many bytes remain, `from` is a pipe whose bytes are taken only once they were
      * read from `to`, so that a command which reads nothing leaves them for the next. */
     size_t careful;
     size_t lent;
     /* Optional. `ended` runs at the end of `from`; if it returns true, the flow goes on. */
+    void (*seen)(void *context, const char *data, size_t size); /* before it is written */
     void (*moved)(void *context);
     bool (*ended)(void *context, int error);
     void *context;

@@ -79,6 +79,30 @@ static int complete_record(struct recovery recovery, const struct claim *claim,
     return rc ?: settled ?: journal.record ? record_finish(journal.record, &crash, err) : 0;
 }
 
+static int open_kernel(const struct cgroup_group *group, struct kernel **kernel, struct error *err)
+{
+    const int rc = kernel_open(kernel, err);
+
+    if (rc < 0)
+        return rc == -ENOENT ? 0 : rc; /* without BTF there never were any rules */
+    kernel_forget_in_other_versions(cgroup_group_session(group));
+    kernel_find_guard(*kernel);
+    return 0;
+}
+
+/* The record and the walls have to wait for another try. The credentials do not. */
+static void revoke_all_the_same(struct recovery recovery, const struct claim *claim)
+{
+    const struct credential_hooks hooks = {.context = &recovery, .report = on_credential};
+    cleanup(journal_close) struct journal unwritten = {0};
+    struct error ignored;
+
+    recovery.id = claim->id;
+    recovery.journal = &unwritten;
+    credentials_settle(claim->live_path, recovery.places, &unwritten.credential_names, &hooks,
+                       &ignored);
+}
+
 static int recover(void *context, struct claim *claim, struct error *err)
 {
     const struct recovery *recovery = context;
@@ -87,17 +111,13 @@ static int recover(void *context, struct claim *claim, struct error *err)
     int rc = cgroup_group_find(claim->id, &group, err);
 
     if (rc == 0)
-        rc = cgroup_group_empty(&group, -1, err);
-    if (rc < 0 && rc != -ENOENT)
+        rc = cgroup_group_empty(&group, -1, err) ?: open_kernel(&group, &kernel, err);
+    else if (rc == -ENOENT)
+        rc = 0;
+    if (rc < 0) {
+        revoke_all_the_same(*recovery, claim);
         return rc;
-    if (group.fd >= 0) {
-        rc = kernel_open(&kernel, err);
-        if (rc < 0 && rc != -ENOENT) /* without BTF there never were any rules */
-            return rc;
-        kernel_forget_in_other_versions(cgroup_group_session(&group));
     }
-    if (kernel)
-        kernel_find_guard(kernel);
     rc = complete_record(*recovery, claim, kernel, &group, err);
     rc = rc ?: remains_clear_kernel(kernel, &group, claim->id, err);
     return rc ?: remains_clear_files(claim, recovery->notes, err);

@@ -129,9 +129,15 @@ static void finish(struct supervisor *supervisor, struct failures *failures)
     struct error *err = &failures->latest;
     struct journal *journal = &supervisor->journal;
 
+    /* From here on `credential verify` refuses its tokens. */
+    unlinkat(supervisor->claim.live, LIVE_CONTROL, 0);
     if (supervisor->group.fd >= 0 &&
-        !note(failures, cgroup_group_empty(&supervisor->group, supervisor->sandbox.pidfd, err)))
+        !note(failures, cgroup_group_empty(&supervisor->group, supervisor->sandbox.pidfd, err))) {
+        if (supervisor->credentials)
+            note(failures,
+                 credentials_revoke(supervisor->credentials, err) ?: journal_flush(journal, err));
         return;
+    }
     release_sandbox(supervisor);
     if (journal->record) {
         note(failures, drain(supervisor, err));
@@ -185,7 +191,7 @@ static void pass_on_interrupt(struct supervisor *supervisor)
 
     if (result->outcome.ending != ENDING_SIGNAL || result->outcome.value != SIGINT)
         result->interrupted = false;
-    else if (terminal_took_interrupt(&supervisor->relay.terminal))
+    else if (terminal_took(&supervisor->relay.terminal, VINTR))
         result->interrupted = kill(0, SIGINT) == 0;
 }
 

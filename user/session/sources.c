@@ -4,6 +4,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "policy/trail.h"
 #include "workspace/hide.h"
 
 #include <fcntl.h>
@@ -23,19 +24,33 @@ static bool is_writable(const struct supervisor *supervisor, const char *path)
            path_is_within(path, options->workspace);
 }
 
-/* Each directory on the way counts, since a link could be put there. */
+/* Each link on the way counts, and where a missing part would be made. So does a directory that
+ * a later ".." leaves again, since a link could be put in its place. */
 static bool can_be_changed(const struct supervisor *supervisor, const char *path)
 {
     char part[PATH_MAX];
-    char real[PATH_MAX];
+    bool changeable = false;
 
-    for (const char *end = path; *end;) {
+    for (const char *end = path; *end && !changeable;) {
+        cleanup(trail_free) struct trail trail = {0};
+
         end = strchrnul(end + 1, '/');
-        if (path_format(part, "%.*s", (int)(end - path), path) == 0 && realpath(part, real) &&
-            is_writable(supervisor, real))
+        if (path_format(part, "%.*s", (int)(end - path), path) < 0 ||
+            trail_follow(part, &trail) == -ENOMEM)
             return true;
+        changeable = is_writable(supervisor, trail.real);
+        for (size_t i = 0; i < trail.links.count; i++)
+            changeable |= is_writable(supervisor, trail.links.items[i]);
     }
-    return false;
+    return changeable;
+}
+
+static bool is_program(const char *path)
+{
+    struct stat status;
+
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+           faccessat(AT_FDCWD, path, X_OK, AT_EACCESS) == 0;
 }
 
 static int check_path(const struct supervisor *supervisor, const char *path, struct error *err)
@@ -69,7 +84,7 @@ static int check_command(const struct supervisor *supervisor, const struct strin
         if (path_format(path, "%s%.*s/%s", *rest == '/' ? "" : "/", size, rest,
                         command->items[0]) == 0) {
             rc = check_path(supervisor, path, err);
-            found = access(path, X_OK) == 0;
+            found = is_program(path);
         }
         rest += size;
     }
@@ -108,7 +123,7 @@ static int check_file(const struct supervisor *supervisor, const char *spelled, 
 
     const int hidden = is_hidden(options, real, err);
     if (hidden != 0)
-        return hidden < 0 ? hidden : 0;
+        return hidden < 0 ? hidden : check_path(supervisor, path, err);
     return error_set(err, EPERM,
                      "the session could read the secret in %.400s; move the file, or if it is in "
                      "the workspace add it to files.hide",

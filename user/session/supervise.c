@@ -62,24 +62,30 @@ int supervisor_take_signals(struct supervisor *supervisor, struct error *err)
 }
 
 /* The caller's shell sees its job stop only if cordon stops. The walls and the time limit do not
- * need the supervisor. Nothing but cordon is signalled, since the command decides when. */
+ * need the supervisor, but revocation does, so only the caller's Ctrl-Z can bring this about. */
 static int suspend(struct supervisor *supervisor, struct error *err)
 {
+    struct terminal *terminal = &supervisor->relay.terminal;
     sigset_t stop;
 
-    if (!supervisor->suspending && !supervisor->relay.terminal.raw)
+    if (!supervisor->suspending && !terminal_took(terminal, VSUSP)) {
+        /* Behind a raw terminal, nobody else could continue it. */
+        if (terminal->raw)
+            sandbox_tell(&supervisor->sandbox, SANDBOX_SIGNAL_GROUP, SIGCONT);
         return 0;
+    }
     supervisor->suspending = false;
+    terminal->last_key = 0;
 
     const int rc = journal_flush(&supervisor->journal, err);
-    terminal_release(&supervisor->relay.terminal);
+    terminal_release(terminal);
     sigemptyset(&stop);
     sigaddset(&stop, SIGTSTP);
     raise(SIGTSTP);
     sigprocmask(SIG_UNBLOCK, &stop, NULL);
     sigprocmask(SIG_BLOCK, &stop, NULL);
     /* Also where no shell would continue the job: the kernel then does not stop it. */
-    terminal_resume(&supervisor->relay.terminal);
+    terminal_resume(terminal);
     sandbox_tell(&supervisor->sandbox, SANDBOX_SIGNAL_GROUP, SIGCONT);
     return rc;
 }

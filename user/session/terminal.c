@@ -90,7 +90,7 @@ static void reconsider(void *context)
         make_raw(terminal);
     else
         terminal_release(terminal);
-    if (modes & ICANON)
+    if ((modes & ICANON) && !terminal->full_screen)
         show_held(terminal);
 
     const bool pager_has_it = !terminal->raw && !(local_modes(terminal->tty) & ICANON);
@@ -107,6 +107,27 @@ static int on_check(void *context, struct error *err)
     (void)err;
     reconsider(context);
     return 0;
+}
+
+static void on_keys(void *context, const char *data, size_t size)
+{
+    ((struct terminal *)context)->last_key = (cc_t)data[size - 1];
+}
+
+/* An editor leaves raw mode while it runs a command, but keeps the screen. */
+static void on_output(void *context, const char *data, size_t size)
+{
+    static const char screen_switch[] = "\033[?1049";
+    struct terminal *terminal = context;
+
+    for (size_t i = 0; i < size; i++) {
+        if (!screen_switch[terminal->matched])
+            terminal->full_screen = data[i] == 'h';
+        if (data[i] && data[i] == screen_switch[terminal->matched])
+            terminal->matched++;
+        else
+            terminal->matched = data[i] == screen_switch[0];
+    }
 }
 
 static bool on_input_end(void *context, int error)
@@ -133,6 +154,8 @@ int terminal_start(struct terminal *terminal, struct loop *loop, int master)
     terminal->master = master;
     terminal->check = (struct timer){.due = on_check, .context = terminal};
     terminal->input.ended = on_input_end;
+    terminal->input.seen = on_keys;
+    terminal->output.seen = on_output;
     terminal->output.moved = reconsider;
     terminal->input.context = terminal->output.context = terminal;
 
@@ -168,9 +191,9 @@ void terminal_say(struct terminal *terminal, const char *lines)
     terminal_resume(terminal);
 }
 
-bool terminal_took_interrupt(const struct terminal *terminal)
+bool terminal_took(const struct terminal *terminal, size_t key)
 {
-    return terminal->input.last && (cc_t)terminal->input.last == terminal->given.c_cc[VINTR];
+    return terminal->last_key && terminal->last_key == terminal->given.c_cc[key];
 }
 
 void terminal_finish(struct terminal *terminal, int interrupt)

@@ -15,7 +15,10 @@ struct terminal {
     /* The command has the keyboard to itself, and its pty does the editing and the signals. In a
      * pipeline the caller's terminal goes on doing those, since a pager may share it. */
     bool sole_user;
-    bool raw; /* the caller's terminal is, and must be restored */
+    bool raw;         /* the caller's terminal is, and must be restored */
+    bool full_screen; /* the program has switched to the alternate screen */
+    size_t matched;   /* bytes of that switch, at the end of the output so far */
+    cc_t last_key;
     struct termios saved;
     struct termios given; /* to the pty at its start */
     struct winsize window;
@@ -38,7 +41,8 @@ void terminal_release(struct terminal *terminal);
 void terminal_resume(struct terminal *terminal);
 /* Shows cordon's own lines, now or when the screen is free. */
 void terminal_say(struct terminal *terminal, const char *lines);
-/* Whether the last key was Ctrl-C, which went to the pty and not to the caller's job. */
-bool terminal_took_interrupt(const struct terminal *terminal);
+/* Whether the last key was VINTR or VSUSP, say, which went to the pty and not to the caller's job.
+ */
+bool terminal_took(const struct terminal *terminal, size_t key);
 void terminal_finish(struct terminal *terminal, int interrupt);
 void terminal_close(struct terminal *terminal);
