@@ -117,10 +117,10 @@ inner_shell() {
     wait_until shows $'first\nsecond\n~'
     run ! shows cordon:
     terminal send-keys :wq Enter
-    answers 'clear; less notes' $'second\n'
+    answers 'sleep 1' "cordon: denied the program /usr/bin/curl"
+    answers 'less notes' 'notes (END)'
     terminal send-keys q
     enter exit
-    wait_until shows "cordon: denied the program /usr/bin/curl"
     wait_until shows "cordon apply"
 }
 

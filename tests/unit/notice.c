@@ -137,9 +137,9 @@ static void any_event_is_one_printable_line(void **state)
     for (int round = 0; round < 5000; round++) {
         cleanup(buffer_free) struct buffer out = {0};
         cleanup(buffer_free) struct buffer printable = {0};
-        struct event event = {DENIED(below(&seed, EVENT_GRANT), below(&seed, REASON_EXPIRED + 1)),
-                              .address = below(&seed, 2) ? &outside6 : NULL,
-                              .port = (uint16_t)below(&seed, 3)};
+        struct event event = {
+            DENIED(below(&seed, EVENT_GRANT), below(&seed, REASON_HTTP_CREDENTIAL + 1)),
+            .address = below(&seed, 2) ? &outside6 : NULL, .port = (uint16_t)below(&seed, 3)};
         const char **const fields[] = {&event.rule, &event.program, &event.protocol,
                                        &event.host, &event.path,    &event.name};
 

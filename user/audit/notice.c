@@ -92,6 +92,13 @@ static void advise_destination(struct buffer *out, const struct event *event)
     }
 }
 
+static void advise_broker(struct buffer *out, const struct event *event)
+{
+    buffer_puts(out, "; see credentials.");
+    word_add_short(out, event->name);
+    buffer_puts(out, ".broker in the policy");
+}
+
 static void advise_declare(struct buffer *out, const struct event *event)
 {
     if (event->type == EVENT_CONNECT)
@@ -99,7 +106,7 @@ static void advise_declare(struct buffer *out, const struct event *event)
     else if (event->type == EVENT_DNS && is_host_name(event->host))
         suggest(out, "--allow-net", event->host);
     else if (event->type == EVENT_HTTP && event->name)
-        buffer_printf(out, "; see credentials.%s.broker in the policy", event->name);
+        advise_broker(out, event);
     else if (event->type == EVENT_EXEC && is_file_path(event->path))
         suggest(out, "--allow-exec", event->path);
 }
