@@ -29,7 +29,7 @@ demo:
 
 check:
 	@tools/setup check
-	@tools/check build unit+fuzz e2e guest-6.1+guest-6.12
+	@tools/check build unit+fuzz e2e guest-6.1+guest-6.12 guest-without-bpf
 
 quick:
 	@tools/setup check

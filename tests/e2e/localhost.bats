@@ -124,13 +124,27 @@ END
         unix-listen stream "$WORK/stream" unix-listen datagram "$WORK/datagram"
     outside "ok ok ok ok" unix @host unix-datagram @host-datagram \
         unix "$WORK/stream" unix-datagram "$WORK/datagram"
-    inside "EPERM EPERM ENOENT" unix @host unix-datagram @host-datagram read /run/nscd/socket
+    inside "EPERM EPERM" unix @host unix-datagram @host-datagram
     [[ $ENGINE == landlock ]] || assert_event verdict=deny protocol=unix path=@host
 
     policy <<<"files: {read: [$WORK]}"
     run -1 session -q --allow-exec probe -- probe read "$WORK" \
         unix "$WORK/stream" unix-datagram "$WORK/datagram"
     [[ $output =~ ^ok\ (EPERM|EACCES)\ (EPERM|EACCES)$ ]] || fail "$output"
+}
+
+@test "the sockets of nscd and systemd-resolved are out of reach" {
+    local sockets=(/run/nscd/socket /run/systemd/resolve/io.systemd.Resolve)
+    mkdir -p "${sockets[@]%/*}"
+    host_serves "ok ok" unix-listen stream "${sockets[0]}" unix-listen stream "${sockets[1]}"
+    run probe unix "${sockets[0]}" unix "${sockets[1]}"
+    local control=$output
+    # The files stay. A silent nscd would hold up each look for a user's name.
+    stop "${BACKGROUND_PIDS[-1]}"
+    run session -q --allow-exec probe -- probe read "${sockets[0]}" read "${sockets[1]}"
+    rm "${sockets[@]}"
+    assert_equal "$control" "ok ok"
+    assert_equal "$output" "ENOENT ENOENT"
 }
 
 # bats test_tags=engines
