@@ -5,7 +5,7 @@
 
 #include "scratch.h"
 
-#include <sys/mman.h>
+#include <fcntl.h>
 
 static const struct route routes[] = {
     {"model",
@@ -186,7 +186,7 @@ static void a_delay_says_nothing_of_the_key(void **state)
 static void a_plan_reads_back(void **state)
 {
     cleanup(plan_free) struct plan back = {0};
-    cleanup_close int fd = memfd_create("plan", 0);
+    cleanup_close int fd = open("/tmp", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
     struct error err;
 
     (void)state;
