@@ -48,6 +48,10 @@ static void add_lines(struct buffer *out, char sign, const struct buffer *text)
 static int memory_file(const struct buffer *text)
 {
     cleanup_close int fd = memfd_create("cordon-diff", MFD_CLOEXEC);
+
+    /* Some sandboxes have no memfd, cordon's own among them. */
+    if (fd < 0 && errno == ENOSYS)
+        fd = open("/tmp", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
     const int rc = fd < 0 ? -errno : file_write_all(fd, text->data, text->size);
 
     return rc < 0 ? rc : take_fd(&fd);
