@@ -239,7 +239,7 @@ def broker_memory(rounds: int) -> Iterator[str]:
 MEASURES: dict[str, tuple[Callable[[int], Iterator[str]], int]] = {
     "start": (start, 200),
     "memory": (memory, 5),
-    "bulk": (bulk, 15),
+    "bulk": (bulk, 101),
     "tls": (tls, 15),
     "connect": (connect, 31),
     "exec": (exec_loop, 21),
