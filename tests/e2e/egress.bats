@@ -240,17 +240,22 @@ END
     assert_equal "$(record -s 'map(select(.type == "lost" or .type == "connect") | .count // 1) | add')" 5000
 }
 
+# bats test_tags=kernel
 @test "the walls stand when the pins are removed" {
     make_signs
     policy <<<"files: {read: [$SIGNS]}"
-    start_probe "$TEST_DIR/out" interfaces await "$SIGNS/go" tcp "$DECOY" 7001
+    local denied=(tcp "$DECOY" 7001 exec /usr/bin/true)
+    outside "ok ok" "${denied[@]}"
+    start_probe "$TEST_DIR/out" interfaces await "$SIGNS/go" "${denied[@]}"
     local cordon=$!
     wait_until file_has "$TEST_DIR/out" ok
     rm -r /sys/fs/bpf/cordon
     touch "$SIGNS/go"
     wait "$cordon" || true
-    assert_equal "$(<"$TEST_DIR/out")" "ok ok EPERM"
+    assert_equal "$(<"$TEST_DIR/out")" "ok ok EPERM EACCES"
+    assert_decoy_saw_nothing
     assert_event verdict=deny address="$DECOY"
+    assert_event verdict=deny path=/usr/bin/true
 }
 
 # bats test_tags=kernel
