@@ -14,7 +14,6 @@
 #include <sys/fanotify.h>
 
 struct trial {
-    const struct request *request;
     struct claim claim;
     struct cgroup_group group;
     struct kernel *kernel;
@@ -76,8 +75,8 @@ static enum trial_result try_landlock(struct trial *trial)
               abi,
               abi >= LANDLOCK_ABI_PATHNAME ? "the host can connect to a session's unix sockets"
               : abi >= LANDLOCK_ABI_ABSTRACT
-                  ? "the host can connect to a session's unix sockets; a session that sees a "
-                    "files.write or a direct workspace gets none"
+                  ? "the host can connect to a session's unix sockets; a session with files.read, "
+                    "files.write, a tool's installation or a direct workspace gets none"
                   : "sessions get no unix sockets but stream pairs");
     return TRIAL_WORKS;
 }
@@ -162,7 +161,7 @@ static const struct {
 
 int trial_run(const struct request *request, trial_report report, void *context, struct error *err)
 {
-    struct trial trial = {.request = request, .claim = CLAIM_NONE, .group = CGROUP_GROUP_NONE};
+    struct trial trial = {.claim = CLAIM_NONE, .group = CGROUP_GROUP_NONE};
     int rc = store_create(&request->places, NULL, &trial.claim, err);
     int failed = 0;
 
