@@ -67,7 +67,7 @@ static __always_inline bool judge(const struct file *file, __u32 session, struct
     const struct session_guard *guard = bpf_map_lookup_elem(&guards, &session);
 
     *ruling = (struct ruling){.at = ascent_from(file), .session = session};
-    if (guard && guard->exec_any) {
+    if (guard && (guard->flags & GUARD_EXEC_ANY)) {
         ruling->cause = CAUSE_ANY;
         ruling->flags = DECISION_ALLOWED;
     }

@@ -10,6 +10,12 @@ struct ip_address {
     __be32 words[4];
 };
 
+enum network_flag {
+    NETWORK_AUDIT = 1 << 0,     /* denials are recorded, and not enforced */
+    NETWORK_TARGET = 1 << 1,    /* cordon did not start it, so sockets may be older than the wall */
+    NETWORK_OWN_STACK = 1 << 2, /* it has a network namespace, and so a loopback, of its own */
+};
+
 /* Stored with the cgroup. All zero, as it starts, denies everything. */
 struct session_network {
     __u32 session;
@@ -22,11 +28,26 @@ struct session_network {
     __be16 resolver_udp6; /* on ::1 */
     __be16 broker_port;   /* on 127.0.0.1; 0 without a broker */
     __be32 broker;        /* what brokered names resolve to */
+    __u32 flags;
+    /* With its own stack: the engine's resolver, if that is on a loopback address other than
+     * 127.0.0.1. It is closed on every port, since Docker's hides behind DNAT. */
+    __be32 name_server;
+};
+
+enum guard_flag {
+    GUARD_EXEC_ANY = 1 << 0,
+    GUARD_AUDIT = 1 << 1,
+    GUARD_TARGET = 1 << 2,    /* cordon did not start it, so its root may be writable */
+    GUARD_OWN_STACK = 1 << 3, /* abstract unix sockets are its own, or a sidecar's */
 };
 
 /* Its presence puts a session under the LSM programs. */
 struct session_guard {
-    __u32 exec_any;
+    __u32 flags;
+    /* For a target with a mount namespace of its own: the inode number of the one from which its
+     * runtime comes. No workload can return there. */
+    __u32 runtime_mounts;
+    __u64 since; /* for a target: when it was walled, on CLOCK_REALTIME_COARSE */
 };
 
 /* Stored with a credential's inode. */
@@ -40,5 +61,6 @@ enum {
     SESSIONS_MAX = 16384
 };
 
-_Static_assert(sizeof(struct session_network) == 32, "no hidden padding");
+_Static_assert(sizeof(struct session_network) == 40, "no hidden padding");
+_Static_assert(sizeof(struct session_guard) == 16, "no hidden padding");
 _Static_assert(sizeof(struct secret_guard) == 16, "no hidden padding");

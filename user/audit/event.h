@@ -33,7 +33,8 @@ enum event_reason {
     REASON_MULTICAST,    /* broadcast too */
     REASON_PACKET,       /* IP options, extension headers, or neither TCP nor UDP */
     REASON_SOCKET_KIND,
-    REASON_TLS_NAME, /* `host` is the server name that was asked for */
+    REASON_NAME_SERVER, /* the container's own resolver, asked round cordon's */
+    REASON_TLS_NAME,    /* `host` is the server name that was asked for */
     REASON_TLS_NO_NAME,
     REASON_TLS_UNREADABLE,
     /* dns */
@@ -44,6 +45,7 @@ enum event_reason {
     REASON_CHANGED, /* declared, but written to or replaced since */
     REASON_LOADER,  /* the dynamic loader, started as a program */
     REASON_LIBRARY, /* undeclared code in a writable place, mapped as a library */
+    REASON_RUNNING, /* undeclared, and running since before `cordon attach` */
     /* credential */
     REASON_OUTSIDE_SESSION,
     REASON_EXPIRED,
@@ -69,7 +71,8 @@ struct event {
     uint32_t pid; /* as the host numbers it */
     const char *program;
     uint64_t count;
-    bool quiet; /* recorded, but no line on stderr */
+    bool quiet;      /* recorded, but no line on stderr */
+    bool unenforced; /* a denial that audit mode let through */
 
     /* connect, dns */
     const char *protocol; /* "tcp", "udp", "unix" (with `path`), or what else was tried */

@@ -41,6 +41,10 @@ static const char *reason_word(enum event_reason reason)
         return "multicast";
     case REASON_PACKET:
         return "packet";
+    case REASON_NAME_SERVER:
+        return "name-server";
+    case REASON_RUNNING:
+        return "running";
     case REASON_SOCKET_KIND:
         return "socket-kind";
     case REASON_TLS_NAME:

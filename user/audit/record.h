@@ -4,6 +4,16 @@
 #include "audit/event.h"
 #include "base/loop.h"
 
+/* What cordon walled and did not start. Any field may be NULL. */
+struct record_container {
+    const char *cgroup;
+    const char *id;
+    const char *name;
+    const char *image;
+    const char *pod;
+    const char *namespace;
+};
+
 struct record_start {
     const char *name; /* or NULL */
     const char *policy;
@@ -14,6 +24,9 @@ struct record_start {
     char *const *command;
     const struct strings *labels; /* KEY=VALUE */
     const char *workspace;        /* or NULL */
+    bool audit;
+    const struct record_container *container; /* or NULL */
+    const struct strings *unhonoured;         /* keys of the policy that do not apply; or NULL */
 };
 
 struct record_end {

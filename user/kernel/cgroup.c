@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <linux/openat2.h>
 #include <linux/sched.h>
 #include <mntent.h>
 #include <poll.h>
@@ -17,7 +18,10 @@
 
 enum {
     EMPTY_SECONDS = 30,
-    KILL_AGAIN_MS = 100
+    KILL_AGAIN_MS = 100,
+    GROUPS_BYTES_MAX = 65536,
+    PROCESSES_BYTES_MAX = 64 << 20,
+    DEPTH_MAX = 256,
 };
 
 static int open_if_unified(const char *path)
@@ -58,7 +62,7 @@ static int open_group(const char *name, bool create, struct cgroup_group *out, s
 
     if (root < 0)
         return root;
-    snprintf(group.name, sizeof(group.name), "%s", name);
+    snprintf(group.path, sizeof(group.path), "/" CGROUP_PARENT "/%s", name);
     if (create && mkdirat(root, CGROUP_PARENT, 0755) < 0 && errno != EEXIST)
         return error_errno(err, "cannot make the cgroup " CGROUP_PARENT);
     group.parent = openat(root, CGROUP_PARENT, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -82,6 +86,27 @@ int cgroup_group_find(const char *name, struct cgroup_group *out, struct error *
     return open_group(name, false, out, err);
 }
 
+int cgroup_group_open(const char *path, struct cgroup_group *out, struct error *err)
+{
+    cleanup(cgroup_group_close) struct cgroup_group group = CGROUP_GROUP_NONE;
+    cleanup_close int root = open_hierarchy(err);
+    const struct open_how how = {.flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC,
+                                 .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_XDEV};
+    struct stat info;
+
+    if (root < 0)
+        return root;
+    if (path[0] != '/' || path_format(group.path, "%s", path) < 0)
+        return error_set(err, EINVAL, "%.200s is not a cgroup's path", path);
+    group.fd = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+    if (group.fd < 0 || fstat(group.fd, &info) < 0)
+        return error_errno(err, "cannot open the cgroup %s", path);
+    group.id = info.st_ino;
+    *out = group;
+    group.fd = -1;
+    return 0;
+}
+
 uint32_t cgroup_group_session(const struct cgroup_group *group)
 {
     return (uint32_t)group->id;
@@ -99,16 +124,110 @@ pid_t cgroup_group_fork(const struct cgroup_group *group, uint64_t flags, int *p
     return pid < 0 ? -errno : (pid_t)pid;
 }
 
-bool cgroup_group_has(const struct cgroup_group *group, pid_t pid)
+int cgroup_path_of(pid_t pid, char out[PATH_MAX])
 {
+    static const char unified[] = "\n0::";
     cleanup(buffer_free) struct buffer groups = {0};
     char path[32];
-    char line[64];
 
     snprintf(path, sizeof(path), "/proc/%d/cgroup", pid);
-    snprintf(line, sizeof(line), "\n0::/" CGROUP_PARENT "/%s\n", group->name);
     buffer_puts(&groups, "\n");
-    return file_read(AT_FDCWD, path, 65536, &groups) == 0 && strstr(groups.data, line);
+
+    const int rc = file_read(AT_FDCWD, path, GROUPS_BYTES_MAX, &groups);
+    const char *line = rc < 0 ? NULL : strstr(groups.data, unified);
+    if (!line)
+        return rc ?: -ENOENT;
+    line += strlen(unified);
+    return path_format(out, "%.*s", (int)strcspn(line, "\n"), line);
+}
+
+bool cgroup_group_has(const struct cgroup_group *group, pid_t pid)
+{
+    char path[PATH_MAX];
+
+    return cgroup_path_of(pid, path) == 0 && path_is_within(path, group->path);
+}
+
+/* A group that is removed during the walk is passed over. */
+static int walk(int directory, int (*visit)(int directory, struct buffer *out), struct buffer *out,
+                unsigned depth)
+{
+    cleanup_close int fd = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    cleanup_closedir DIR *entries = fd < 0 ? NULL : fdopendir(fd);
+
+    if (!entries)
+        return errno == ENOENT ? 0 : -errno;
+    take_fd(&fd);
+
+    int rc = depth > DEPTH_MAX ? -ELOOP : visit(directory, out);
+    for (const struct dirent *entry; rc == 0 && (entry = readdir(entries));) {
+        if (entry->d_type != DT_DIR || strcmp(entry->d_name, ".") == 0 ||
+            strcmp(entry->d_name, "..") == 0)
+            continue;
+
+        cleanup_close int child = openat(directory, entry->d_name, O_PATH | O_CLOEXEC);
+        rc = child >= 0 ? walk(child, visit, out, depth + 1) : errno == ENOENT ? 0 : -errno;
+    }
+    return rc ?: out->failed ? -ENOMEM : 0;
+}
+
+static int add_processes(int directory, struct buffer *pids)
+{
+    cleanup(buffer_free) struct buffer text = {0};
+    const int rc = file_read(directory, "cgroup.procs", PROCESSES_BYTES_MAX, &text);
+    char *end = NULL;
+
+    /* The processes of a threaded group are listed by the domain above it. */
+    if (rc < 0)
+        return rc == -ENOENT || rc == -ENODEV || rc == -EOPNOTSUPP ? 0 : rc;
+    for (const char *at = buffer_text(&text); *at; at = end + 1) {
+        const pid_t pid = (pid_t)strtol(at, &end, 10);
+        if (*end != '\n')
+            return -EPROTO;
+        buffer_add(pids, &pid, sizeof(pid));
+    }
+    return 0;
+}
+
+int cgroup_group_processes(const struct cgroup_group *group, struct buffer *pids)
+{
+    return walk(group->fd, add_processes, pids, 0);
+}
+
+static int add_id(int directory, struct buffer *ids)
+{
+    struct stat info;
+
+    if (fstat(directory, &info) < 0)
+        return -errno;
+    buffer_add(ids, &(uint64_t){info.st_ino}, sizeof(uint64_t));
+    return 0;
+}
+
+int cgroup_group_ids(const struct cgroup_group *group, struct buffer *ids)
+{
+    return walk(group->fd, add_id, ids, 0);
+}
+
+int cgroup_group_watch(const struct cgroup_group *group)
+{
+    const int fd = openat(group->fd, "cgroup.events", O_RDONLY | O_CLOEXEC);
+
+    return fd < 0 ? -errno : fd;
+}
+
+bool cgroup_is_populated(int watch)
+{
+    char text[128] = "";
+
+    if (pread(watch, text, sizeof(text) - 1, 0) < 0)
+        return errno != ENODEV;
+    return !strstr(text, "populated 0");
+}
+
+static const char *name_of(const struct cgroup_group *group)
+{
+    return strrchr(group->path, '/') + 1;
 }
 
 int cgroup_group_empty(const struct cgroup_group *group, int last, struct error *err)
@@ -119,14 +238,14 @@ int cgroup_group_empty(const struct cgroup_group *group, int last, struct error 
     do {
         char text[128] = "";
         if (events < 0 || pread(events, text, sizeof(text) - 1, 0) < 0)
-            return error_errno(err, "cannot read the state of the cgroup %s", group->name);
+            return error_errno(err, "cannot read the state of the cgroup %s", name_of(group));
         if (strstr(text, "populated 0"))
             return 0;
 
         /* It can miss a process, so it is repeated until the kernel says that none is left. */
         const int rc = file_set(group->fd, "cgroup.kill", "1");
         if (rc < 0)
-            return error_code(err, rc, "cannot kill the cgroup %s", group->name);
+            return error_code(err, rc, "cannot kill the cgroup %s", name_of(group));
 
         struct pollfd waits[] = {{events, POLLPRI, 0}, {last, POLLIN, 0}};
         if (poll(waits, ARRAY_SIZE(waits), KILL_AGAIN_MS) > 0 && waits[1].revents)
@@ -135,13 +254,13 @@ int cgroup_group_empty(const struct cgroup_group *group, int last, struct error 
     return error_set(err, EBUSY,
                      "a process of session %s does not die; it stays walled, and a later cordon "
                      "command will try again",
-                     group->name);
+                     name_of(group));
 }
 
 int cgroup_group_remove(struct cgroup_group *group, struct error *err)
 {
-    if (unlinkat(group->parent, group->name, AT_REMOVEDIR) < 0 && errno != ENOENT)
-        return error_errno(err, "cannot remove the cgroup %s", group->name);
+    if (unlinkat(group->parent, name_of(group), AT_REMOVEDIR) < 0 && errno != ENOENT)
+        return error_errno(err, "cannot remove the cgroup %s", name_of(group));
     cgroup_group_close(group);
     return 0;
 }

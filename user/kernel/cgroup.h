@@ -3,8 +3,10 @@
  * processes to the parent, out of the walls. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/error.h"
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -15,7 +17,7 @@ struct cgroup_group {
     int parent;
     int fd;
     uint64_t id;
-    char name[32];
+    char path[PATH_MAX]; /* in the hierarchy */
 };
 
 #define CGROUP_GROUP_NONE ((struct cgroup_group){.parent = -1, .fd = -1})
@@ -23,11 +25,24 @@ struct cgroup_group {
 int cgroup_group_create(const char *name, struct cgroup_group *out, struct error *err);
 /* -ENOENT if there is none. */
 int cgroup_group_find(const char *name, struct cgroup_group *out, struct error *err);
+/* A group that cordon did not make, by its path in the hierarchy. -ENOENT if there is none. */
+int cgroup_group_open(const char *path, struct cgroup_group *out, struct error *err);
+/* The path of the process's group. */
+int cgroup_path_of(pid_t pid, char out[PATH_MAX]);
+/* Appends a pid_t for each process in the group, or below it. */
+int cgroup_group_processes(const struct cgroup_group *group, struct buffer *pids);
+/* Appends a uint64_t for the group, and for each below it. */
+int cgroup_group_ids(const struct cgroup_group *group, struct buffer *ids);
+/* Opens cgroup.events, which gives EPOLLPRI when it changes. Returns the descriptor. */
+int cgroup_group_watch(const struct cgroup_group *group);
+/* Reads that descriptor: whether a process is left. A removed group has none. */
+bool cgroup_is_populated(int watch);
 /* The number under which the BPF maps know the session. */
 uint32_t cgroup_group_session(const struct cgroup_group *group);
 /* fork() into the group and into the new namespaces named by `flags`, so that the child never
  * runs outside. The child sends no SIGCHLD: wait for it by `pidfd`, with __WALL. */
 pid_t cgroup_group_fork(const struct cgroup_group *group, uint64_t flags, int *pidfd);
+/* In it, or below it. */
 bool cgroup_group_has(const struct cgroup_group *group, pid_t pid);
 /* Kills every process, and waits until the last is gone. The kernel announces that at most
  * every 10 ms, so `last`, unless it is -1, is a pidfd of the process that will be the last. */

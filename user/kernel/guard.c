@@ -29,11 +29,9 @@ int guard_secret(const struct kernel *kernel, int fd, const struct secret_guard 
     return bpf_map_update_elem(kernel->maps[MAP_SECRETS], &fd, secret, BPF_ANY);
 }
 
-int guard_publish(const struct kernel *kernel, uint32_t session, bool exec_any)
+int guard_publish(const struct kernel *kernel, uint32_t session, const struct session_guard *guard)
 {
-    const struct session_guard guard = {.exec_any = exec_any};
-
-    return bpf_map_update_elem(kernel->maps[MAP_GUARDS], &session, &guard, BPF_ANY);
+    return bpf_map_update_elem(kernel->maps[MAP_GUARDS], &session, guard, BPF_ANY);
 }
 
 int guard_forget(const struct kernel *kernel, uint32_t session)
@@ -74,7 +72,7 @@ int guard_try_canary(const struct kernel *kernel, const struct cgroup_group *gro
 
     /* With no ring the denial is counted as lost, which shows that it was this program's. */
     const int rc = bpf_map_update_elem(losses, &session, &decisions, BPF_ANY)
-                       ?: guard_publish(kernel, session, false) ?: run_canary(group);
+                       ?: guard_publish(kernel, session, &(struct session_guard){0}) ?: run_canary(group);
     bpf_map_lookup_elem(losses, &session, &decisions);
     bpf_map_delete_elem(losses, &session);
     bpf_map_delete_elem(kernel->maps[MAP_GUARDS], &session);

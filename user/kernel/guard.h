@@ -9,10 +9,16 @@
 /* Gives the file behind `fd` a role. Any but a deny holds only while `fd` stays open. */
 int guard_file(const struct kernel *kernel, uint32_t session, int fd, enum file_role role,
                uint32_t rule);
+/* The same under GUARD_TARGET, where it holds without `fd`. A `frozen` directory covers only what
+ * has not changed since the guard's `since`. */
+int guard_file_lasting(const struct kernel *kernel, uint32_t session, int fd, enum file_role role,
+                       uint32_t rule, bool frozen);
+/* Whether the published rules let the file behind `fd` start: 1 or 0. */
+int guard_would_start(const struct kernel *kernel, uint32_t session, int fd);
 int guard_secret(const struct kernel *kernel, int fd, const struct secret_guard *secret);
 /* From here on the programs judge the session's processes. */
-int guard_publish(const struct kernel *kernel, uint32_t session, bool exec_any);
-/* Only once the session's last process is gone. */
+int guard_publish(const struct kernel *kernel, uint32_t session, const struct session_guard *guard);
+/* Only once the session's last process is gone, or to let a target go. */
 int guard_forget(const struct kernel *kernel, uint32_t session);
 
 /* Has a process in `group` start an undeclared program. Where `bpf` is not among the active

@@ -37,6 +37,11 @@ struct cgroup_group;
 
 /* Opens the network programs, loading them first if need be. */
 int kernel_open(struct kernel **out, struct error *err);
+/* Names the pins that kernel_open() uses. */
+const char *kernel_version(void);
+/* Opens what another build of cordon pinned, its LSM programs too if it has them. -ENOENT if the
+ * pins are gone, and -EPROTO if its maps have another layout. */
+int kernel_open_version(const char *version, struct kernel **out, struct error *err);
 void kernel_freep(struct kernel **kernel);
 
 /* Opens the LSM programs too. They are pinned only after they denied a canary in `group`, which

@@ -1,6 +1,7 @@
 /* One session's network wall: its rules in the shared tables, and the programs on its cgroup. */
 #pragma once
 
+#include "base/site.h"
 #include "kernel/cgroup.h"
 #include "kernel/kernel.h"
 #include "policy/match.h"
@@ -10,14 +11,20 @@
 struct network {
     const struct kernel *kernel;
     const struct cgroup_group *group;
+    const struct site *site; /* a target's, where the broker's socket is made; or NULL */
     struct session_network settings;
 };
 
 /* Chooses the session's loopback addresses; nothing reaches the kernel yet. */
 void network_init(struct network *network, const struct kernel *kernel,
                   const struct cgroup_group *group);
-/* Fills the tables, attaches the programs, and publishes `settings`, in that order. */
+/* Fills the tables, attaches the programs, and publishes `settings`. It adds NETWORK_AUDIT if the
+ * policy asks for it. -EEXIST if cordon's programs hang on the cgroup, or on one above it. */
 int network_raise(struct network *network, const struct policy *policy, struct error *err);
+/* Publishes `settings` for a wall that a dead keeper raised. Its rules and addresses stay. */
+int network_resume(struct network *network, struct error *err);
+/* Takes the programs off a cgroup that lives on. It may be repeated. */
+int network_lower(const struct kernel *kernel, const struct cgroup_group *group, struct error *err);
 /* Adds the policy's rule `index` to a raised wall. */
 int network_add_rule(const struct network *network, const struct policy *policy, uint32_t index,
                      struct error *err);

@@ -12,22 +12,25 @@
 #include <sys/socket.h>
 
 /* Returns the netlink socket, on which the answer waits. */
-static int ask(uint16_t type, uint16_t flags, const struct inet_diag_req_v2 *request)
+static int ask(const struct site *site, uint16_t type, uint16_t flags,
+               const struct inet_diag_req_v2 *request)
 {
-    cleanup_close int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+    cleanup_close int fd = site_socket(site, AF_NETLINK, SOCK_RAW, NETLINK_SOCK_DIAG);
     const struct {
         struct nlmsghdr header;
         struct inet_diag_req_v2 request;
     } message = {{sizeof(message), type, NLM_F_REQUEST | flags, 0, 0}, *request};
 
-    return fd < 0 || send(fd, &message, sizeof(message), 0) < 0 ? -errno : take_fd(&fd);
+    if (fd < 0)
+        return fd;
+    return send(fd, &message, sizeof(message), 0) < 0 ? -errno : take_fd(&fd);
 }
 
-static int destroy(uint8_t family, const struct inet_diag_sockid *id)
+static int destroy(const struct site *site, uint8_t family, const struct inet_diag_sockid *id)
 {
     const struct inet_diag_req_v2 request = {
         .sdiag_family = family, .sdiag_protocol = IPPROTO_TCP, .id = *id};
-    cleanup_close int fd = ask(SOCK_DESTROY, NLM_F_ACK, &request);
+    cleanup_close int fd = ask(site, SOCK_DESTROY, NLM_F_ACK, &request);
     struct {
         struct nlmsghdr header;
         struct nlmsgerr result;
@@ -38,7 +41,7 @@ static int destroy(uint8_t family, const struct inet_diag_sockid *id)
     return recv(fd, &reply, sizeof(reply), 0) < 0 ? -errno : reply.result.error;
 }
 
-int reset_connection(const struct decision *decision)
+int reset_connection(const struct site *site, const struct decision *decision)
 {
     /* The kernel looks up mapped addresses as IPv4, and the cookie rules out any other socket. */
     struct inet_diag_sockid id = {
@@ -53,11 +56,11 @@ int reset_connection(const struct decision *decision)
     if (address_is_v4(&peer)) {
         id.idiag_src[0] = decision->local_address.words[3];
         id.idiag_dst[0] = decision->address.words[3];
-        return destroy(AF_INET, &id);
+        return destroy(site, AF_INET, &id);
     }
     memcpy(id.idiag_src, &decision->local_address, sizeof(id.idiag_src));
     memcpy(id.idiag_dst, &decision->address, sizeof(id.idiag_dst));
-    return destroy(AF_INET6, &id);
+    return destroy(site, AF_INET6, &id);
 }
 
 static uint64_t cgroup_of(const struct nlmsghdr *header)
@@ -77,34 +80,55 @@ static uint64_t cgroup_of(const struct nlmsghdr *header)
 }
 
 struct sweep {
-    uint64_t cgroup;
-    bool (*chosen)(void *context, const struct address *peer, uint16_t port);
+    const struct site *site;
+    struct buffer groups; /* ids */
+    uint8_t listening[(UINT16_MAX + 1) / CHAR_BIT];
+    bool (*chosen)(void *context, const struct connection *connection);
     void *context;
 };
 
-static int consider(const struct sweep *sweep, const struct nlmsghdr *header)
+static bool is_ours(const struct sweep *sweep, uint64_t cgroup)
+{
+    for (size_t at = 0; at < sweep->groups.size; at += sizeof(cgroup))
+        if (memcmp(sweep->groups.data + at, &cgroup, sizeof(cgroup)) == 0)
+            return true;
+    return false;
+}
+
+static int consider(struct sweep *sweep, const struct nlmsghdr *header)
 {
     const struct inet_diag_msg *socket = NLMSG_DATA(header);
-    struct address peer = address_from_v4(socket->id.idiag_dst);
+    struct connection connection = {.peer = address_from_v4(socket->id.idiag_dst),
+                                    .port = ntohs(socket->id.idiag_dport),
+                                    .local_port = ntohs(socket->id.idiag_sport)};
+    uint8_t *listening = &sweep->listening[connection.local_port / CHAR_BIT];
+    const uint8_t bit = (uint8_t)(1U << connection.local_port % CHAR_BIT);
 
+    if (!is_ours(sweep, cgroup_of(header)))
+        return 0;
+    if (socket->idiag_state == TCP_LISTEN) {
+        *listening |= bit;
+        return 0;
+    }
     if (socket->idiag_family == AF_INET6)
-        memcpy(&peer, socket->id.idiag_dst, sizeof(peer));
-    if (cgroup_of(header) != sweep->cgroup ||
-        !sweep->chosen(sweep->context, &peer, ntohs(socket->id.idiag_dport)))
+        memcpy(&connection.peer, socket->id.idiag_dst, sizeof(connection.peer));
+    connection.accepted = *listening & bit;
+    if (!sweep->chosen(sweep->context, &connection))
         return 0;
 
-    const int rc = destroy(socket->idiag_family, &socket->id);
+    const int rc = destroy(sweep->site, socket->idiag_family, &socket->id);
     return rc == -ENOENT ? 0 : rc;
 }
 
-static int sweep_family(const struct sweep *sweep, uint8_t family)
+/* The kernel lists listeners first. */
+static int sweep_family(struct sweep *sweep, uint8_t family)
 {
     const struct inet_diag_req_v2 request = {
         .sdiag_family = family,
         .sdiag_protocol = IPPROTO_TCP,
-        .idiag_states = ~(1U << TCP_LISTEN | 1U << TCP_TIME_WAIT | 1U << TCP_CLOSE),
+        .idiag_states = ~(1U << TCP_TIME_WAIT | 1U << TCP_CLOSE),
     };
-    cleanup_close int fd = ask(SOCK_DIAG_BY_FAMILY, NLM_F_DUMP, &request);
+    cleanup_close int fd = ask(sweep->site, SOCK_DIAG_BY_FAMILY, NLM_F_DUMP, &request);
     _Alignas(struct nlmsghdr) char batch[32768];
     int rc = fd < 0 ? fd : 0;
 
@@ -123,13 +147,16 @@ static int sweep_family(const struct sweep *sweep, uint8_t family)
     return rc;
 }
 
-int reset_connections(uint64_t cgroup,
-                      bool (*chosen)(void *context, const struct address *peer, uint16_t port),
+int reset_connections(const struct site *site, const struct cgroup_group *group,
+                      bool (*chosen)(void *context, const struct connection *connection),
                       void *context)
 {
-    const struct sweep sweep = {cgroup, chosen, context};
+    struct sweep sweep = {.site = site, .chosen = chosen, .context = context};
+    const int rc = cgroup_group_ids(group, &sweep.groups)
+                       ?: sweep_family(&sweep, AF_INET) ?: sweep_family(&sweep, AF_INET6);
 
-    return sweep_family(&sweep, AF_INET) ?: sweep_family(&sweep, AF_INET6);
+    buffer_free(&sweep.groups);
+    return rc;
 }
 
 int reset_probe(void)
@@ -149,5 +176,5 @@ int reset_probe(void)
         .idiag_src = {local.sin_addr.s_addr},
         .idiag_cookie = {(uint32_t)cookie, (uint32_t)(cookie >> 32)},
     };
-    return destroy(AF_INET, &id);
+    return destroy(NULL, AF_INET, &id);
 }

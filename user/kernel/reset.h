@@ -4,13 +4,23 @@
 #pragma once
 
 #include "base/address.h"
+#include "base/site.h"
+#include "kernel/cgroup.h"
 
 #include <cordon/decision.h>
 
-int reset_connection(const struct decision *decision);
-/* Ends each connection of the cgroup for which `chosen` holds. */
-int reset_connections(uint64_t cgroup,
-                      bool (*chosen)(void *context, const struct address *peer, uint16_t port),
+struct connection {
+    struct address peer;
+    uint16_t port;
+    uint16_t local_port;
+    bool accepted; /* a listener of the cgroup has the local port */
+};
+
+/* `site` is a target's, or NULL for this process's network. */
+int reset_connection(const struct site *site, const struct decision *decision);
+/* Ends each connection of the group, or of one below it, for which `chosen` holds. */
+int reset_connections(const struct site *site, const struct cgroup_group *group,
+                      bool (*chosen)(void *context, const struct connection *connection),
                       void *context);
 /* Tries it on a socket of its own. */
 int reset_probe(void);

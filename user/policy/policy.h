@@ -168,6 +168,7 @@ struct policy {
     char *name; /* never NULL: the file's name, or "default", when the key is missing */
     bool named; /* by the key */
     char *description;
+    bool audit;           /* network and program denials are recorded, and not enforced */
     char *directory;      /* of the file that was loaded; absolute, or NULL without one */
     struct strings shown; /* what each origin's `file` points to */
     struct strings files; /* the real path of every file read, includes too */

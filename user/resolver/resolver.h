@@ -24,6 +24,7 @@ struct lookup {
     size_t address_count;
     bool quiet;    /* a stub's search-list guess, or a reverse lookup: not worth a line on stderr */
     uint64_t time; /* on clock_wall(), if the report was held back; otherwise 0 */
+    bool unenforced; /* a denial that audit mode answered all the same */
 };
 
 /* A hook that fails ends the session. */

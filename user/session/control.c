@@ -44,8 +44,10 @@ static int set_patience(int fd, time_t seconds)
                ?: setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &wait, sizeof(wait));
 }
 
-static bool is_forbidden_now(void *context, const struct address *peer, uint16_t port)
+static bool is_forbidden_now(void *context, const struct connection *connection)
 {
+    const struct address *peer = &connection->peer;
+    const uint16_t port = connection->port;
     const struct supervisor *supervisor = context;
     const struct policy *policy = supervisor->options->policy;
     const struct net_rule *added = &policy->net[policy->net_count - 1];
@@ -66,7 +68,7 @@ static int withdraw(struct supervisor *supervisor, const char *user, struct erro
     int rc = network_add_rule(&supervisor->network, policy, index, err);
 
     /* This reaches idle connections. Where it cannot, each ends at its next packet. */
-    reset_connections(supervisor->group.id, is_forbidden_now, supervisor);
+    reset_connections(supervisor->journal.site, &supervisor->group, is_forbidden_now, supervisor);
     rc = rc ?: resolver_policy_changed(supervisor->journal.resolver, err);
     rc = rc ?: network_rejudge(&supervisor->network, err);
     rc = rc ?: journal_add(&supervisor->journal, &grant, err);

@@ -3,6 +3,7 @@
 
 #include "audit/notice.h"
 #include "audit/record.h"
+#include "base/site.h"
 #include "broker/broker.h"
 #include "credential/credential.h"
 #include "kernel/ring.h"
@@ -21,6 +22,7 @@ struct journal {
     const struct policy *policy;
     const struct resolution *resolution;
     struct resolver *resolver;
+    const struct site *site; /* a target's, or NULL */
     struct notices *notices; /* NULL when quiet */
     struct buffer lines;     /* for stderr, until the supervisor takes them */
     bool unflushed;

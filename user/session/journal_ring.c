@@ -173,7 +173,7 @@ static int read_decision(void *context, const struct decision *decision, const c
     struct line line;
 
     if (decision->flags & DECISION_RESET)
-        reset_connection(decision);
+        reset_connection(journal->site, decision);
     if ((decision->flags & DECISION_REPEAT) || decision->cause >= ARRAY_SIZE(reasons))
         return 0;
     line.event = (struct event){

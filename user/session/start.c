@@ -26,6 +26,7 @@ static int open_record(struct supervisor *supervisor, int *events, struct error 
         .command = options->argv,
         .labels = options->labels,
         .workspace = options->workspace,
+        .audit = options->policy->audit,
     };
 
     journal->policy = options->policy;
@@ -241,8 +242,11 @@ static int raise_guard(struct supervisor *supervisor, struct error *err)
             rc = declare(supervisor, resolution->exposures[i].path, FILE_SOCKET, i, err);
     if (rc < 0)
         return rc;
-    rc = guard_publish(supervisor->kernel, cgroup_group_session(&supervisor->group),
-                       supervisor->spec.exec_any);
+
+    const struct session_guard guard = {
+        .flags = (supervisor->spec.exec_any ? GUARD_EXEC_ANY : 0U) |
+                 (supervisor->options->policy->audit ? GUARD_AUDIT : 0U)};
+    rc = guard_publish(supervisor->kernel, cgroup_group_session(&supervisor->group), &guard);
     return rc < 0 ? error_code(err, rc, "cannot put the session under the LSM programs") : 0;
 }
 

@@ -1,0 +1,27 @@
+/* Another process's view of the machine, held open: what a container sees. Its files are hostile.
+ */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct site {
+    int root;         /* O_PATH */
+    int mounts;       /* its mount namespace */
+    int network;      /* its network namespace */
+    bool own_mounts;  /* not this process's */
+    bool own_network; /* likewise */
+};
+
+#define SITE_NONE ((struct site){.root = -1, .mounts = -1, .network = -1})
+
+/* `root` is where the root lies in the process's own mount namespace. */
+int site_open(pid_t pid, const char *root, struct site *out, struct error *err);
+void site_close(struct site *site);
+
+/* open() as if the site's root were the root: no link, and no "..", leads out of it. */
+int site_open_file(const struct site *site, const char *path, int flags);
+/* socket() in the site's network namespace; in this process's if `site` is NULL. */
+int site_socket(const struct site *site, int family, int type, int protocol);
