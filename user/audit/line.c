@@ -9,6 +9,13 @@
 #include <sys/utsname.h>
 #include <time.h>
 
+/* Whoever starts a container chooses its names, and every line repeats them. */
+enum {
+    IDENTITY_BYTES_MAX = 512
+};
+
+const char *const line_identity_keys[] = {"node", "namespace", "pod", "container", "image", NULL};
+
 static const char *const types[EVENT_LOST + 1] = {
     [EVENT_CONNECT] = "connect", [EVENT_DNS] = "dns",
     [EVENT_EXEC] = "exec",       [EVENT_CREDENTIAL] = "credential",
@@ -172,6 +179,8 @@ static json_t *from_totals(const struct tally *tally)
         json_t *counts = json_object();
         for (size_t verdict = VERDICT_ALLOW; verdict <= VERDICT_DENY; verdict++)
             put_count(&counts, verdicts[verdict], tally->totals[type][verdict]);
+        if (tally->unenforced[type])
+            put_count(&counts, "unenforced", tally->unenforced[type]);
         put(&totals, types[type], counts);
     }
     put_count(&totals, types[EVENT_LOST], tally->totals[EVENT_LOST][VERDICT_NONE]);
@@ -190,9 +199,77 @@ static json_t *begin(const struct tally *tally, const char *type, uint64_t time)
     return line;
 }
 
+static int append(const char *data, size_t size, void *buffer)
+{
+    buffer_add(buffer, data, size);
+    return 0;
+}
+
+static int encode(struct buffer *out, const json_t *object, size_t flags)
+{
+    return json_dump_callback(object, append, out, JSON_COMPACT | JSON_ENSURE_ASCII | flags);
+}
+
+/* `more` holds further members, already encoded. */
+static int dump(struct buffer *out, const json_t *object, const char *more)
+{
+    const size_t before = out->size;
+
+    buffer_puts(out, "{");
+    const int rc = encode(out, object, JSON_EMBED);
+    if (more) {
+        buffer_puts(out, ",");
+        buffer_puts(out, more);
+    }
+    buffer_puts(out, "}\n");
+    if (rc == 0 && !out->failed)
+        return 0;
+    out->size = before;
+    out->failed = false;
+    if (out->data)
+        out->data[before] = '\0';
+    return -ENOMEM;
+}
+
+/* Only a container's session.start has a `cgroup`. */
+static int learn_identity(struct tally *tally, const json_t *start)
+{
+    if (!json_object_get(start, "cgroup"))
+        return 0;
+
+    cleanup(json_decrefp) json_t *identity = json_object();
+    for (const char *const *key = line_identity_keys; *key; key++)
+        put_text(&identity, *key, json_string_value(json_object_get(start, *key)));
+    buffer_free(&tally->identity);
+    return encode(&tally->identity, identity, JSON_EMBED) < 0 || tally->identity.failed ? -ENOMEM
+                                                                                        : 0;
+}
+
+static void put_name(json_t **line, const char *key, const char *name)
+{
+    char cut[IDENTITY_BYTES_MAX + 1];
+
+    if (!name || !*name)
+        return;
+    snprintf(cut, sizeof(cut), "%s", name);
+    put_text(line, key, cut);
+}
+
+static void put_container(json_t **line, const struct record_container *container)
+{
+    put_name(line, "namespace", container->namespace);
+    put_name(line, "pod", container->pod);
+    put_name(line, "container",
+             container->name && *container->name ? container->name : container->id);
+    put_name(line, "image", container->image);
+    put_name(line, "container_id", container->id);
+    put_text(line, "cgroup", container->cgroup ?: "");
+}
+
 static int commit(struct buffer *out, struct tally *tally, const json_t *line)
 {
-    const int rc = line ? line_dump(out, line) : -ENOMEM;
+    const int rc =
+        line ? dump(out, line, tally->identity.size ? tally->identity.data : NULL) : -ENOMEM;
 
     if (rc == 0)
         tally->seq++;
@@ -208,6 +285,7 @@ int line_add_start(struct buffer *out, struct tally *tally, const struct record_
     put_text(&line, "name", start->name);
     put_text(&line, "policy", start->policy);
     put_text(&line, "policy_sha256", start->policy_sha256);
+    put_text(&line, "mode", start->audit ? "audit" : "enforce");
     put_text(&line, "engine", start->engine);
     put_text(&line, "node", host.nodename);
     put_text(&line, "user", start->user);
@@ -215,6 +293,18 @@ int line_add_start(struct buffer *out, struct tally *tally, const struct record_
     put(&line, "command", from_words(start->command));
     put(&line, "labels", from_labels(start->labels));
     put_text(&line, "workspace", start->workspace);
+    if (start->container)
+        put_container(&line, start->container);
+    if (start->unhonoured && start->unhonoured->count)
+        put(&line, "unhonoured", from_words(start->unhonoured->items));
+    return commit(out, tally, line) ?: learn_identity(tally, line);
+}
+
+int line_add_resume(struct buffer *out, struct tally *tally, const char *message)
+{
+    cleanup(json_decrefp) json_t *line = begin(tally, "session.resume", 0);
+
+    put_text(&line, "message", message);
     return commit(out, tally, line);
 }
 
@@ -247,8 +337,11 @@ int line_add_event(struct buffer *out, struct tally *tally, const struct event *
 {
     cleanup(json_decrefp) json_t *line = begin(tally, types[event->type], event->time);
     const uint64_t count = event->count ? event->count : 1;
+    const bool unenforced = event->unenforced && event->verdict == VERDICT_DENY;
 
     put_text(&line, "verdict", verdicts[event->verdict]);
+    if (unenforced)
+        put(&line, "enforced", json_false());
     put_text(&line, "reason", reason_word(event->reason));
     put_text(&line, "rule", event->rule);
     if (event->pid)
@@ -259,9 +352,11 @@ int line_add_event(struct buffer *out, struct tally *tally, const struct event *
         put_count(&line, "count", count);
 
     const int rc = commit(out, tally, line);
-    if (rc == 0)
-        tally->totals[event->type][event->verdict] += count;
-    return rc;
+    if (rc < 0)
+        return rc;
+    tally->totals[event->type][event->verdict] += count;
+    tally->unenforced[event->type] += unenforced ? count : 0;
+    return 0;
 }
 
 int line_add_end(struct buffer *out, struct tally *tally, const struct record_end *end)
@@ -276,19 +371,24 @@ int line_add_end(struct buffer *out, struct tally *tally, const struct record_en
     return commit(out, tally, line);
 }
 
-void line_recount(struct tally *tally, const json_t *line)
+int line_recount(struct tally *tally, const json_t *line)
 {
     const json_int_t seq = json_integer_value(json_object_get(line, "seq"));
-    const json_int_t count = json_integer_value(json_object_get(line, "count"));
+    const json_int_t folded = json_integer_value(json_object_get(line, "count"));
+    const uint64_t count = folded > 0 ? (uint64_t)folded : 1;
     size_t verdict = VERDICT_DENY;
 
     if (seq > 0 && (uint64_t)seq > tally->seq)
         tally->seq = (uint64_t)seq;
     while (verdict > VERDICT_NONE && strcmp(line_text(line, "verdict"), verdicts[verdict]) != 0)
         verdict--;
-    for (size_t type = 0; type < ARRAY_SIZE(types); type++)
-        if (line_is(line, types[type]))
-            tally->totals[type][verdict] += count > 0 ? (uint64_t)count : 1;
+    for (size_t type = 0; type < ARRAY_SIZE(types); type++) {
+        if (!line_is(line, types[type]))
+            continue;
+        tally->totals[type][verdict] += count;
+        tally->unenforced[type] += line_is_unenforced(line) ? count : 0;
+    }
+    return line_is(line, "session.start") ? learn_identity(tally, line) : 0;
 }
 
 const char *line_text(const json_t *line, const char *key)
@@ -296,30 +396,19 @@ const char *line_text(const json_t *line, const char *key)
     return json_string_value(json_object_get(line, key)) ?: "";
 }
 
+bool line_is_unenforced(const json_t *line)
+{
+    return json_is_false(json_object_get(line, "enforced"));
+}
+
 bool line_is(const json_t *line, const char *type)
 {
     return strcmp(line_text(line, "type"), type) == 0;
 }
 
-static int append(const char *data, size_t size, void *buffer)
+int line_dump(struct buffer *out, const json_t *object)
 {
-    buffer_add(buffer, data, size);
-    return 0;
-}
-
-int line_dump(struct buffer *out, const json_t *value)
-{
-    const size_t before = out->size;
-    const int rc = json_dump_callback(value, append, out, JSON_COMPACT | JSON_ENSURE_ASCII);
-
-    buffer_add(out, "\n", 1);
-    if (rc == 0 && !out->failed)
-        return 0;
-    out->size = before;
-    out->failed = false;
-    if (out->data)
-        out->data[before] = '\0';
-    return -ENOMEM;
+    return dump(out, object, NULL);
 }
 
 const char *line_format_time(uint64_t time, char out[LINE_TIME_SIZE])

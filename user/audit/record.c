@@ -65,8 +65,7 @@ static int recount(void *context, const struct reader_line *line, struct error *
 {
     if (line_is(line->object, "session.end"))
         return error_set(err, EALREADY, "the record has its end");
-    line_recount(context, line->object);
-    return 0;
+    return line_recount(context, line->object) < 0 ? error_memory(err) : 0;
 }
 
 /* A line that the crash cut short is one event lost. */
@@ -103,6 +102,16 @@ int record_resume(int directory, const char *session, struct record **out, struc
     if (rc == 0)
         *out = take_pointer(&record);
     return rc;
+}
+
+int record_note_resumed(struct record *record, const char *message, struct error *err)
+{
+    const size_t start = record->pending.size;
+
+    if (line_add_resume(&record->pending, &record->tally, message) < 0)
+        return error_memory(err);
+    share(record, start);
+    return record_flush(record, err);
 }
 
 void record_use_loop(struct record *record, struct loop *loop)
@@ -162,5 +171,6 @@ void record_freep(struct record **record)
     copy_close(&(*record)->copy);
     closep(&(*record)->fd);
     buffer_free(&(*record)->pending);
+    buffer_free(&(*record)->tally.identity);
     free(take_pointer(record));
 }

@@ -43,8 +43,12 @@ struct record;
 int record_create(int directory, const char *session, int copy, const struct record_start *start,
                   struct record **out, struct error *err);
 /* Continues the record of a session whose supervisor died, whatever state its last line is in.
- * -ENOENT when there is none, -EALREADY when it has its end. */
+ * The numbering, the totals and a container's identity go on; there is no copy. -ENOENT when there
+ * is no record, -EALREADY when it has its end. */
 int record_resume(int directory, const char *session, struct record **out, struct error *err);
+/* Adds session.resume, for a session that lives on under a new keeper, and flushes. `message` may
+ * be NULL. */
+int record_note_resumed(struct record *record, const char *message, struct error *err);
 /* Lets a slow reader of the copy catch up while no new lines come. `loop` must stay open until
  * record_finish() or record_freep(). */
 void record_use_loop(struct record *record, struct loop *loop);

@@ -22,6 +22,7 @@ enum long_option {
     OPTION_LABEL,
     OPTION_EVENTS,
     OPTION_ENGINE,
+    OPTION_AUDIT,
 };
 
 static const struct option long_options[] = {
@@ -36,6 +37,7 @@ static const struct option long_options[] = {
     {"label", required_argument, NULL, OPTION_LABEL},
     {"events", required_argument, NULL, OPTION_EVENTS},
     {"engine", required_argument, NULL, OPTION_ENGINE},
+    {"audit", no_argument, NULL, OPTION_AUDIT},
     {"quiet", no_argument, NULL, 'q'},
     {"help", no_argument, NULL, 'h'},
     {0},
@@ -49,6 +51,7 @@ struct invocation {
     const char *resume;
     const char *events;
     const char *engine;
+    bool audit;
     struct strings destinations;
     struct strings programs;
     struct strings variables;
@@ -139,6 +142,8 @@ static int parse(struct invocation *invocation, int argc, char **argv)
             *single = optarg;
         else if (option == 'q')
             invocation->session.quiet = true;
+        else if (option == OPTION_AUDIT)
+            invocation->audit = true;
         else if (!list)
             return cli_other_option(&verb_run, option, argv);
         else if (strings_add(list, optarg) < 0)
@@ -238,6 +243,8 @@ static int read_policy(struct invocation *invocation, struct error *err)
         rc = policy_add_env(session->policy, invocation->variables.items[i], err);
     if (rc == 0 && invocation->mode)
         rc = policy_set_workspace_mode(session->policy, invocation->mode, err);
+    if (rc == 0 && invocation->audit)
+        session->policy->audit = true;
     return rc;
 }
 
@@ -316,6 +323,7 @@ const struct verb verb_run = {
             "      --resume SESSION       start from that session's unapplied changes\n"
             "      --allow-net DEST       add a destination to the policy\n"
             "      --allow-exec PROGRAM   add a program, a directory/, or `any`\n"
+            "      --audit                record network and program denials; do not enforce them\n"
             "      --env NAME=VALUE       set a variable\n"
             "      --name NAME            name the session\n"
             "      --label KEY=VALUE      add a label to its record\n"

@@ -312,6 +312,8 @@ static json_t *form_policy(const struct policy *policy)
         put(&form, object, "name", string_of(policy->name));
     if (policy->description && policy->description[0])
         put(&form, object, "description", string_of(policy->description));
+    if (policy->audit)
+        put(&form, object, "mode", json_string("audit"));
     put(&form, object, "network", form_network(&form, policy));
     put(&form, object, "exec", form_exec(&form, policy));
     put(&form, object, "files", form_files(&form, policy));

@@ -169,6 +169,7 @@ struct policy {
     bool named; /* by the key */
     char *description;
     bool audit;           /* network and program denials are recorded, and not enforced */
+    bool has_mode;        /* the file that was loaded has the key */
     char *directory;      /* of the file that was loaded; absolute, or NULL without one */
     struct strings shown; /* what each origin's `file` points to */
     struct strings files; /* the real path of every file read, includes too */

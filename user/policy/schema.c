@@ -70,10 +70,23 @@ static int read_includes(struct reading *reading, const struct node *node, struc
     return table_each(reading, node, include_one, err);
 }
 
+/* Audit mode lifts even deny rules, so only the file that was loaded chooses it. */
 static int read_mode(struct reading *reading, const char *text, struct error *err)
 {
-    (void)reading;
-    return table_choose(text, SCHEMA_WORDS("enforce"), SCHEMA_WORDS("audit"), err);
+    const int audit = table_choose(text, SCHEMA_WORDS("enforce", "audit"), SCHEMA_WORDS(NULL), err);
+
+    if (audit < 0)
+        return audit;
+    if (!reading->included) {
+        reading->policy->audit = audit;
+        reading->policy->has_mode = true;
+    } else if (audit && !reading->policy->has_mode) {
+        return error_set(err, EINVAL,
+                         "an include cannot turn audit mode on; write \"mode: audit\" or \"mode: "
+                         "enforce\" in %.300s",
+                         reading->policy->shown.items[0]);
+    }
+    return 0;
 }
 
 static int allow_destination(struct reading *reading, const char *text, const struct origin *origin,
@@ -285,10 +298,10 @@ static const struct key limits_keys[] = {
 
 static const struct key policy_keys[] = {
     {"version", .word = read_version, .required = "1"},
+    {"mode", .word = read_mode}, /* before the includes, which look at it */
     {"include", .node = read_includes},
     {"name", .word = read_name},
     {"description", .node = read_description},
-    {"mode", .word = read_mode},
     {"network", .keys = network_keys},
     {"exec", .node = read_exec},
     {"files", .keys = files_keys},
