@@ -71,15 +71,20 @@ edge_collect() {
     done
 }
 
-# remove_cgroup ID: ends a session that cordon did not, in every hierarchy.
-remove_cgroup() {
+# remove_cgroup_tree PATH: kills what is in a cgroup and removes it, in every hierarchy.
+remove_cgroup_tree() {
     local group
-    for group in /sys/fs/cgroup{,/*}/cordon/"$1"; do
+    for group in /sys/fs/cgroup{,/*}"$1"; do
         [[ ! -e $group/cgroup.kill ]] || echo 1 >"$group/cgroup.kill"
     done
-    for group in /sys/fs/cgroup{,/*}/cordon/"$1"; do
+    for group in /sys/fs/cgroup{,/*}"$1"; do
         [[ ! -d $group ]] || wait_until find "$group" -type d -delete 2>/dev/null
     done
+}
+
+# remove_cgroup ID: ends a session that cordon did not.
+remove_cgroup() {
+    remove_cgroup_tree "/cordon/$1"
 }
 
 # remove_tree DIRECTORY: mounts below it first, so that nothing is deleted through one.
