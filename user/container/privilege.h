@@ -7,12 +7,15 @@
 #include "base/request.h"
 
 #include <stdint.h>
+#include <sys/stat.h>
 
 struct privilege_holder {
     uint64_t capabilities; /* a bit for each that it has, or can gain by exec */
     bool own_users;        /* they count only in a user namespace of its own */
     bool own_network;
     bool host_root; /* it is, or can become, uid 0 as the host numbers it */
+    /* Its user and groups, as the host numbers them; NULL when they could be any. */
+    const struct caller *ids;
 };
 
 struct privilege_mount {
@@ -29,6 +32,17 @@ struct privilege_mount {
 
 /* The bit's number for "CAP_SYS_ADMIN" or "sys_admin"; -ENOENT if there is none. */
 int privilege_capability(const char *name);
+
+bool privilege_has(const struct privilege_holder *holder, int capability);
+/* Whether the permissions of the host's files mean nothing to it. */
+bool privilege_is_root(const struct privilege_holder *holder);
+/* Whether a file's permissions give it any of `access`, which is R_OK, W_OK or both. */
+bool privilege_may_use(const struct privilege_holder *holder, const struct stat *file, int access);
+/* Whether the mount shows the host's `path`, below its source. */
+bool privilege_mount_shows(const struct privilege_mount *mount, const char *path);
+/* Adds a finding, unless it is there already. */
+int privilege_add(struct strings *findings, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 
 int privilege_judge_holder(const struct privilege_holder *holder, struct strings *findings);
 /* It looks at `source` on the host, for engines' sockets and for devices. */
