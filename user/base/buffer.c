@@ -127,6 +127,16 @@ bool strings_contain(const struct strings *list, const char *text)
     return false;
 }
 
+const char *strings_value(const struct strings *list, const char *name)
+{
+    const size_t size = strlen(name);
+
+    for (size_t i = 0; i < list->count; i++)
+        if (strncmp(list->items[i], name, size) == 0 && list->items[i][size] == '=')
+            return list->items[i] + size + 1;
+    return NULL;
+}
+
 void strings_free(struct strings *list)
 {
     for (size_t i = 0; i < list->count; i++)

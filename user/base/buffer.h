@@ -37,4 +37,6 @@ int strings_add(struct strings *list, const char *text);
 int strings_addf(struct strings *list, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 bool strings_contain(const struct strings *list, const char *text);
+/* The value of the first NAME=VALUE with that name, or NULL. */
+const char *strings_value(const struct strings *list, const char *name);
 void strings_free(struct strings *list);

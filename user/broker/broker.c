@@ -13,7 +13,7 @@
 
 struct brokered {
     const struct credential_spec *spec;
-    char stand_in[sizeof("cordon-stand-in-") + 32];
+    char stand_in[BROKER_STAND_IN_SIZE];
     bool has_key;
 };
 
@@ -141,21 +141,42 @@ static int on_report(void *context, uint32_t events, struct error *err)
     return error_set(err, ECHILD, "the session's broker stopped: %s", launch_stop(&broker->launch));
 }
 
-static int add_route(struct broker *broker, uint32_t credential, struct plan *plan,
-                     struct error *err)
+int broker_make_stand_in(char out[BROKER_STAND_IN_SIZE], struct error *err)
+{
+    uint64_t random[2];
+
+    if (getrandom(random, sizeof(random), 0) != sizeof(random))
+        return error_errno(err, "cannot make a stand-in");
+    snprintf(out, BROKER_STAND_IN_SIZE, "cordon-stand-in-%016" PRIx64 "%016" PRIx64, random[0],
+             random[1]);
+    return 0;
+}
+
+static int choose_stand_in(const struct strings *chosen, const char *name,
+                           char out[BROKER_STAND_IN_SIZE], struct error *err)
+{
+    const char *given = chosen ? strings_value(chosen, name) : NULL;
+
+    if (!given)
+        return broker_make_stand_in(out, err);
+    if (strlen(given) != BROKER_STAND_IN_SIZE - 1)
+        return error_set(err, EINVAL, "the stand-in for %s is not one that cordon made", name);
+    memcpy(out, given, BROKER_STAND_IN_SIZE);
+    return 0;
+}
+
+static int add_route(struct broker *broker, uint32_t credential, const struct strings *stand_ins,
+                     struct plan *plan, struct error *err)
 {
     const struct credential_spec *spec = &broker->policy->credentials[credential];
     const struct broker_spec *to = &spec->broker;
     struct brokered *brokered = &broker->routes[broker->route_count];
     struct route *route = array_push(&plan->routes, &plan->route_count, sizeof(*route));
-    uint64_t random[2];
+    const int rc =
+        route ? choose_stand_in(stand_ins, spec->name, brokered->stand_in, err) : error_memory(err);
 
-    if (!route)
-        return error_memory(err);
-    if (getrandom(random, sizeof(random), 0) != sizeof(random))
-        return error_errno(err, "cannot make a stand-in");
-    snprintf(brokered->stand_in, sizeof(brokered->stand_in),
-             "cordon-stand-in-%016" PRIx64 "%016" PRIx64, random[0], random[1]);
+    if (!route || rc < 0)
+        return rc;
     brokered->spec = spec;
     broker->route_of[credential] = broker->route_count++;
     *route = (struct route){spec->name, to->host,       to->port,           to->header,
@@ -184,8 +205,10 @@ int broker_open(const struct broker_session *session, struct loop *loop,
     broker->launch.reports = broker->launch.keys = -1;
     for (uint32_t i = 0; rc == 0 && i < session->policy->credential_count; i++)
         if (session->policy->credentials[i].broker.host)
-            rc = add_route(broker, i, &plan, err);
-    rc = rc ?: launch_start(&plan, session->roots, session->listener, &broker->launch, err);
+            rc = add_route(broker, i, session->stand_ins, &plan, err);
+    rc = rc
+             ?: launch_start(&plan, session->roots, session->listener,
+                             session->identity ? *session->identity : -1, &broker->launch, err);
     if (rc < 0)
         return rc;
     broker->reports = (struct watch){on_report, broker, broker->launch.reports, 0};

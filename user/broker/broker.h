@@ -33,9 +33,19 @@ struct broker_session {
     uint64_t time_limit; /* or 0 */
     const struct buffer *roots;
     int listener;
+    const struct strings *stand_ins; /* NAME=VALUE for those that are chosen already; or NULL */
+    /* An open file for the certificates and the server's key, or NULL. The broker fills an empty
+     * one, and serves as what a full one holds. */
+    const int *identity;
 };
 
 struct broker;
+
+enum {
+    BROKER_STAND_IN_SIZE = sizeof("cordon-stand-in-") + 32
+};
+
+int broker_make_stand_in(char out[BROKER_STAND_IN_SIZE], struct error *err);
 
 /* Returns once the broker serves. If it ever dies, a turn of `loop` fails. */
 int broker_open(const struct broker_session *session, struct loop *loop,

@@ -71,11 +71,11 @@ static int hear_hello(struct launch *launch, struct error *err)
     return hello->rc ? error_set(err, ECHILD, "cordon-broker: %.900s", hello->text) : 0;
 }
 
-static int spawn(const struct plan *plan, const struct buffer *roots, int listener,
+static int spawn(const struct plan *plan, const struct buffer *roots, int listener, int identity,
                  struct launch *out, struct error *err)
 {
     cleanup_close int program = helper_open("cordon-broker", err);
-    cleanup(ends_close) struct ends ends = {{-1, -1, -1, -1, -1}};
+    cleanup(ends_close) struct ends ends = {{-1, -1, -1, -1, -1, -1}};
     int *fds = ends.fds;
 
     if (program < 0)
@@ -83,8 +83,9 @@ static int spawn(const struct plan *plan, const struct buffer *roots, int listen
     fds[WIRE_LISTENER] = fcntl(listener, F_DUPFD_CLOEXEC, 0);
     fds[WIRE_PLAN] = memfd_create("plan", MFD_CLOEXEC);
     fds[WIRE_ROOTS] = memfd_create("roots", MFD_CLOEXEC);
-    if (fds[WIRE_LISTENER] < 0 || fds[WIRE_PLAN] < 0 || fds[WIRE_ROOTS] < 0 ||
-        make_pair(&out->reports, &fds[WIRE_REPORTS]) < 0 ||
+    fds[WIRE_IDENTITY] = fcntl(identity, F_DUPFD_CLOEXEC, 0);
+    if ((identity >= 0 && fds[WIRE_IDENTITY] < 0) || fds[WIRE_LISTENER] < 0 || fds[WIRE_PLAN] < 0 ||
+        fds[WIRE_ROOTS] < 0 || make_pair(&out->reports, &fds[WIRE_REPORTS]) < 0 ||
         make_pair(&out->keys, &fds[WIRE_KEYS]) < 0 ||
         file_write_all(fds[WIRE_ROOTS], roots->data, roots->size) < 0)
         return error_errno(err, "cannot start the broker");
@@ -98,10 +99,10 @@ static int spawn(const struct plan *plan, const struct buffer *roots, int listen
     return out->pid < 0 ? error_errno(err, "cannot start the broker") : 0;
 }
 
-int launch_start(const struct plan *plan, const struct buffer *roots, int listener,
+int launch_start(const struct plan *plan, const struct buffer *roots, int listener, int identity,
                  struct launch *out, struct error *err)
 {
-    return spawn(plan, roots, listener, out, err) ?: hear_hello(out, err);
+    return spawn(plan, roots, listener, identity, out, err) ?: hear_hello(out, err);
 }
 
 const char *launch_stop(struct launch *launch)

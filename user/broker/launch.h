@@ -15,7 +15,7 @@ struct launch {
 };
 
 /* `out` needs launch_close() after a failure too. */
-int launch_start(const struct plan *plan, const struct buffer *roots, int listener,
+int launch_start(const struct plan *plan, const struct buffer *roots, int listener, int identity,
                  struct launch *out, struct error *err);
 /* Kills it if need be, and says what ended it. What it had sent stays readable. */
 const char *launch_stop(struct launch *launch);

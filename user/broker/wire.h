@@ -5,7 +5,7 @@
 #include "base/address.h"
 
 enum {
-    WIRE_VERSION = 1,
+    WIRE_VERSION = 2,
     WIRE_CONNECTIONS_MAX = 256, /* from the session at once, and so requests in flight */
     WIRE_HELLO_SIZE = 32768,
     WIRE_METHOD_SIZE = 24,
@@ -20,7 +20,8 @@ enum wire_descriptor {
     WIRE_KEYS,
     WIRE_LISTENER,
     WIRE_PLAN,
-    WIRE_ROOTS, /* PEM */
+    WIRE_ROOTS,    /* PEM */
+    WIRE_IDENTITY, /* as in struct broker_session, or -1 */
     WIRE_DESCRIPTORS,
 };
 

@@ -1,21 +1,21 @@
 /* Joins the broker to a session: its socket, its CA and stand-ins, and its lines of the record. */
-#include "session/supervisor.h"
+#include "session/brokering.h"
 
 #include "base/cleanup.h"
 #include "policy/config.h"
 #include "resolver/route.h"
+#include "session/supervisor.h"
 
 #include <string.h>
 
-#define AUTHORITY_FILE "/run/broker/ca.pem"
-#define BUNDLE_FILE    "/run/broker/bundle.pem"
+#define AUTHORITY_FILE BROKERING_DIRECTORY "/" BROKERING_AUTHORITY
+#define BUNDLE_FILE    BROKERING_DIRECTORY "/" BROKERING_BUNDLE
 
-/* For clients that bring their own roots. */
-static const char *const trust_variables[][2] = {
+const char *const brokering_variables[][2] = {
     {"NODE_EXTRA_CA_CERTS", AUTHORITY_FILE}, {"DENO_CERT", AUTHORITY_FILE},
     {"SSL_CERT_FILE", BUNDLE_FILE},          {"REQUESTS_CA_BUNDLE", BUNDLE_FILE},
     {"CURL_CA_BUNDLE", BUNDLE_FILE},         {"AWS_CA_BUNDLE", BUNDLE_FILE},
-    {"HTTPLIB2_CA_CERTS", BUNDLE_FILE},
+    {"HTTPLIB2_CA_CERTS", BUNDLE_FILE},      {NULL, NULL},
 };
 
 static int is_own(void *context, const struct address *address, struct error *err)
@@ -27,30 +27,39 @@ static int is_own(void *context, const struct address *address, struct error *er
     return own < 0 ? error_code(err, own, "cannot tell whether an address is this host's") : own;
 }
 
-static int on_request(void *context, const struct broker_event *request, struct error *err)
+static int on_request(void *journal, const struct broker_event *request, struct error *err)
 {
-    return journal_request(&((struct supervisor *)context)->journal, request, err);
+    return journal_request(journal, request, err);
+}
+
+int brokering_open(struct broker_session session, const struct places *places,
+                   struct network *network, struct journal *journal, struct loop *loop,
+                   struct broker **out, struct error *err)
+{
+    const struct broker_hooks hooks = {journal, is_own, on_request};
+    cleanup(config_free) struct config config = {0};
+    cleanup(buffer_free) struct buffer roots = {0};
+
+    if (!match_brokered(session.policy, NULL, 0))
+        return 0;
+
+    const int rc = config_load(places, &config, err) ?: config_read_roots(&config, &roots, err);
+    cleanup_close int listener = rc ?: network_open_broker(network, session.policy, err);
+    if (listener < 0)
+        return listener;
+    session.roots = &roots;
+    session.listener = listener;
+    return broker_open(&session, loop, &hooks, out, err);
 }
 
 int supervisor_start_broker(struct supervisor *supervisor, struct error *err)
 {
-    const struct policy *policy = supervisor->options->policy;
-    const struct broker_hooks hooks = {supervisor, is_own, on_request};
-    cleanup(config_free) struct config config = {0};
-    cleanup(buffer_free) struct buffer roots = {0};
+    const struct broker_session session = {.policy = supervisor->options->policy,
+                                           .id = supervisor->claim.id,
+                                           .time_limit = supervisor->limits.time};
 
-    if (!match_brokered(policy, NULL, 0))
-        return 0;
-
-    const int rc = config_load(&supervisor->options->request->places, &config, err)
-                       ?: config_read_roots(&config, &roots, err);
-    cleanup_close int listener = rc ?: network_open_broker(&supervisor->network, policy, err);
-    if (listener < 0)
-        return listener;
-
-    const struct broker_session session = {policy, supervisor->claim.id, supervisor->limits.time,
-                                           &roots, listener};
-    return broker_open(&session, &supervisor->loop, &hooks, &supervisor->broker, err);
+    return brokering_open(session, &supervisor->options->request->places, &supervisor->network,
+                          &supervisor->journal, &supervisor->loop, &supervisor->broker, err);
 }
 
 int supervisor_deliver_key(void *context, uint32_t index, int fd, struct error *err)
@@ -96,8 +105,8 @@ int supervisor_furnish_broker(struct supervisor *supervisor, struct error *err)
         if (policy->credentials[i].broker.env && broker_has_key(broker, i))
             rc = supervisor_offer(supervisor, policy->credentials[i].broker.env,
                                   broker_stand_in(broker, i));
-    for (size_t i = 0; rc == 0 && i < ARRAY_SIZE(trust_variables); i++)
-        rc = supervisor_offer(supervisor, trust_variables[i][0], trust_variables[i][1]);
+    for (size_t i = 0; rc == 0 && brokering_variables[i][0]; i++)
+        rc = supervisor_offer(supervisor, brokering_variables[i][0], brokering_variables[i][1]);
     if (rc < 0)
         return error_memory(err);
     rc = add_trust_files(&supervisor->spec.layout, broker_authority(broker), err);

@@ -4,12 +4,14 @@
 
 #include <gnutls/crypto.h>
 #include <gnutls/x509-ext.h>
+#include <jansson.h>
 #include <string.h>
 
 enum {
     SLACK_SECONDS = 3600, /* for a clock that is set while the session runs */
     UNLIMITED_SECONDS = 90 * 86400,
     KEY_ID_SIZE = 20,
+    KEPT_VERSION = 1,
 };
 
 struct party {
@@ -101,7 +103,7 @@ static int sign(gnutls_x509_crt_t subject, const struct party *root, struct buff
     return rc ?: keep(&pem, out);
 }
 
-int authority_make(const struct plan *plan, struct authority *out, struct error *err)
+static int make(const struct plan *plan, struct authority *out, struct error *err)
 {
     cleanup(party_free) struct party root = {0};
     cleanup(party_free) struct party server = {0};
@@ -119,4 +121,45 @@ int authority_make(const struct plan *plan, struct authority *out, struct error 
     rc = rc ?: gnutls_x509_privkey_export2(server.key, GNUTLS_X509_FMT_PEM, &pem);
     rc = rc ?: keep(&pem, &out->key);
     return rc ? error_set(err, EINVAL, "cannot make the session's CA: %s", gnutls_strerror(rc)) : 0;
+}
+
+static int save(const struct authority *authority, int fd, struct error *err)
+{
+    cleanup(json_decrefp) json_t *whole =
+        json_pack("{si ss ss ss}", "v", KEPT_VERSION, "root", authority->root.data, "certificate",
+                  authority->certificate.data, "key", authority->key.data);
+
+    if (!whole || json_dumpfd(whole, fd, JSON_COMPACT) < 0)
+        return error_set(err, EIO, "cannot keep its certificates");
+    return 0;
+}
+
+static int load(int fd, struct authority *out, struct error *err)
+{
+    cleanup(json_decrefp) json_t *whole =
+        lseek(fd, 0, SEEK_SET) < 0 ? NULL : json_loadfd(fd, 0, NULL);
+    const char *root = NULL;
+    const char *certificate = NULL;
+    const char *key = NULL;
+    int version = 0;
+
+    if (json_unpack(whole, "{si ss ss ss}", "v", &version, "root", &root, "certificate",
+                    &certificate, "key", &key) < 0 ||
+        version != KEPT_VERSION)
+        return error_set(err, EPROTO, "cannot read the certificates that it kept");
+    buffer_puts(&out->root, root);
+    buffer_puts(&out->certificate, certificate);
+    buffer_puts(&out->key, key);
+    return out->root.failed || out->certificate.failed || out->key.failed ? error_memory(err) : 0;
+}
+
+int authority_open(const struct plan *plan, int kept, struct authority *out, struct error *err)
+{
+    cleanup_close int fd = kept;
+
+    if (fd < 0)
+        return make(plan, out, err);
+    if (lseek(fd, 0, SEEK_END) != 0)
+        return load(fd, out, err);
+    return make(plan, out, err) ?: save(out, fd, err);
 }

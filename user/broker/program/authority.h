@@ -11,4 +11,6 @@ struct authority {
     struct buffer key; /* of `certificate` */
 };
 
-int authority_make(const struct plan *plan, struct authority *out, struct error *err);
+/* Reads it from the file `kept`, or if that is empty makes it and writes it there; then closes
+ * `kept`, which may be -1. */
+int authority_open(const struct plan *plan, int kept, struct authority *out, struct error *err);

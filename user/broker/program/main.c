@@ -42,7 +42,7 @@ static int start(struct state *state, const int fds[WIRE_DESCRIPTORS], struct er
 {
     const int rc = confine(err)
                        ?: plan_read(fds[WIRE_PLAN], &state->plan, err)
-                       ?: authority_make(&state->plan, &state->authority, err);
+                       ?: authority_open(&state->plan, fds[WIRE_IDENTITY], &state->authority, err);
 
     if (rc < 0)
         return rc;

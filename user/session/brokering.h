@@ -1,0 +1,18 @@
+/* What a session's broker and a target's have in common. */
+#pragma once
+
+#include "broker/broker.h"
+#include "kernel/network.h"
+#include "session/journal.h"
+
+#define BROKERING_DIRECTORY "/run/broker"
+#define BROKERING_AUTHORITY "ca.pem"
+#define BROKERING_BUNDLE    "bundle.pem"
+
+/* Names and values, for clients that bring their own roots. Ends with a NULL name. */
+extern const char *const brokering_variables[][2];
+
+/* Fills in the roots and the listener of `session`. Leaves `out` alone if nothing is brokered. */
+int brokering_open(struct broker_session session, const struct places *places,
+                   struct network *network, struct journal *journal, struct loop *loop,
+                   struct broker **out, struct error *err);
