@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/loop.h"
+#include "base/site.h"
 #include "policy/match.h"
 
 enum lookup_outcome {
@@ -44,11 +45,28 @@ struct resolver_ports {
     uint16_t udp6; /* on ::1, because sendmsg() on IPv6 cannot be redirected to IPv4 */
 };
 
+enum {
+    RESOLVER_PRIME_MS = 5000
+};
+
 struct resolver;
 
 /* Listens on `address`, an IPv4 loopback address. `policy` and `loop` must outlive it. */
 int resolver_open(const struct policy *policy, const struct address *address, struct loop *loop,
                   const struct resolver_hooks *hooks, struct resolver **out, struct error *err);
+/* The same for a target: it listens in the site's network, and goes by the site's resolv.conf and
+ * hosts. It copies both to the directory `live`, where a later resolver finds them, and the
+ * addresses that this one opened. `site` and `live` must outlive it. */
+int resolver_open_inside(const struct policy *policy, const struct site *site, int live,
+                         const struct address *address, struct loop *loop,
+                         const struct resolver_hooks *hooks, struct resolver **out,
+                         struct error *err);
+/* Once for a target, before its wall is published. Opens what it may use without a lookup: the
+ * declared names of its hosts file, and what an earlier resolver opened. With `ask`, the addresses
+ * of every exact name too, which takes up to RESOLVER_PRIME_MS. Nothing is reported. */
+int resolver_prime(struct resolver *resolver, bool ask, struct error *err);
+/* For session_network.name_server; 0 if there is none. */
+in_addr_t resolver_name_server(const struct resolver *resolver);
 /* Before the first query: what the policy's brokered names resolve to. */
 void resolver_set_broker(struct resolver *resolver, const struct address *address);
 struct resolver_ports resolver_ports(const struct resolver *resolver);
