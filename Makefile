@@ -34,7 +34,7 @@ BPF_FLAGS   := -target bpf -std=gnu11 -O2 -g -Iinclude \
                -idirafter /usr/include/$(shell $(CC) -print-multiarch) \
                $(filter-out -Wmissing-prototypes,$(WARNINGS)) -Wno-unused-parameter
 BPF_NETWORK := socket connect bind disguise egress ingress
-BPF_GUARD   := exec secret unix
+BPF_GUARD   := exec secret unix family
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)
 BPF_HEADERS := $(wildcard bpf/*.h include/cordon/*.h)
 GENERATED   := $(addprefix $(BUILD)/gen/,network.skel.h guard.skel.h bpf-abi.h filters.h)
@@ -73,10 +73,13 @@ $(BUILD)/gen/%.skel.h: $(BUILD)/bpf/%.o
 	@mkdir -p $(@D)
 	$(BPFTOOL) gen skeleton $< name $*_bpf > $@
 
-# Pins are named for the programs themselves, so two builds never share maps by mistake.
+# Pins are named for the programs themselves, so two builds never share maps by mistake. The name
+# starts with a hash of the shared types, so one build can tell whether it can serve another's.
 $(BUILD)/gen/bpf-abi.h: $(BUILD)/bpf/network.o $(BUILD)/bpf/guard.o
 	@mkdir -p $(@D)
-	echo "#define BPF_ABI \"$$(cat $^ | sha256sum | cut -c1-16)\"" > $@
+	echo "#define BPF_LAYOUT \"$$($(CLANG) $(BPF_FLAGS) -w -E -P $(sort $(wildcard include/cordon/*.h)) | \
+		tr -d ' \n' | sha256sum | cut -c1-8)-\"" > $@
+	echo "#define BPF_ABI BPF_LAYOUT \"$$(cat $^ | sha256sum | cut -c1-16)\"" >> $@
 
 $(BUILD)/gen/filters.h: tools/seccomp-compile.c tools/seccomp-allowed.h user/sandbox/filter.h
 	@mkdir -p $(@D)

@@ -17,12 +17,12 @@ static __always_inline int handle(struct bpf_sock_addr *context, bool v4_socket)
     /* The kernel picks a free port, and the socket may be a client's that needs a real source. */
     if (local.port == 0)
         return PROCEED;
-    if (!all && !ip_is_loopback(&local.address))
+    if (!all && !ip_is_loopback(&local.address) && moves_servers(network))
         return refuse_with(EADDRNOTAVAIL);
 
     /* The kernel cannot redirect an IPv6 datagram to IPv4, so those servers stay where they are. */
-    const bool moved =
-        (v4 || protocol == IPPROTO_TCP) && !may_listen(network->session, protocol, local.port);
+    const bool moved = moves_servers(network) && (v4 || protocol == IPPROTO_TCP) &&
+                       !may_listen(network->session, protocol, local.port);
     if (moved)
         local.address = ip_from_v4(v4 ? network->own_v4 : network->own_v6);
 

@@ -20,18 +20,20 @@ struct attempt {
 
 static __always_inline int conclude(const struct attempt *attempt)
 {
-    const bool allowed = verdict_allows(&attempt->verdict);
+    const struct session_network *network = attempt->network;
+    const bool passes = verdict_allows(&attempt->verdict) || denial(network) == PROCEED;
 
     /* A run of datagrams from one socket to one place is one flow, and one line. */
-    if (allowed && attempt->protocol == IPPROTO_UDP) {
-        if (endpoint_equal(&attempt->state->told, &attempt->asked))
+    if (passes) {
+        if (attempt->protocol == IPPROTO_UDP &&
+            endpoint_equal(&attempt->state->told, &attempt->asked))
             return PROCEED;
         attempt->state->told = attempt->asked;
     }
 
     struct decision *decision =
-        report_begin(attempt->network->session, sizeof(*decision), DECISION_CONNECT,
-                     attempt->verdict.cause, verdict_flags(&attempt->verdict));
+        report_begin(network->session, sizeof(*decision), DECISION_CONNECT, attempt->verdict.cause,
+                     verdict_flags(&attempt->verdict) | mode_flags(network));
     if (decision) {
         decision->address = attempt->asked.address;
         decision->port = attempt->asked.port;
@@ -40,7 +42,7 @@ static __always_inline int conclude(const struct attempt *attempt)
         report_process(decision);
         report_end(decision);
     }
-    return allowed ? PROCEED : REFUSE;
+    return passes ? PROCEED : REFUSE;
 }
 
 /* Looks for the session's server at the address itself, then at the two stand-ins, which
@@ -60,7 +62,8 @@ static __always_inline enum owner find_server(struct bpf_sock_addr *context,
     if (v4 && sk->src_ip4 == network->own_v4)
         from.address.words[3] = network->own_v4;
     const enum owner owner = owner_of(context, network, attempt->protocol, &from, &to);
-    if (owner == OWNER_SESSION || (attempt->protocol == IPPROTO_UDP && !v4))
+    if (owner == OWNER_SESSION || (attempt->protocol == IPPROTO_UDP && !v4) ||
+        !moves_servers(network))
         return owner;
 
     to.address = ip_from_v4(v4 ? network->own_v4 : network->own_v6);
@@ -85,7 +88,7 @@ static __always_inline int steer_to_broker(struct attempt *attempt)
     if (bpf_map_lookup_elem(&rules, &key))
         attempt->verdict.effect = EFFECT_ALLOW;
     attempt->state->asked = attempt->asked;
-    attempt->actual = broker_of(network);
+    attempt->actual = verdict_allows(&attempt->verdict) ? broker_of(network) : attempt->asked;
     return conclude(attempt);
 }
 
@@ -106,6 +109,10 @@ static __always_inline int steer(struct bpf_sock_addr *context, enum call call,
         return steer_to_broker(attempt);
 
     attempt->actual = attempt->asked;
+    if ((network->flags & NETWORK_OWN_STACK) && ip_is_loopback(&attempt->asked.address)) {
+        attempt->verdict = decide_own_loopback(network, &attempt->asked);
+        return conclude(attempt);
+    }
     decide(network->session, attempt->protocol, &attempt->asked, &attempt->verdict);
     if (!ip_is_loopback(&attempt->asked.address)) {
         /* Resolver libraries connect a UDP socket to each answer only to sort them. That sends
@@ -124,7 +131,7 @@ static __always_inline int steer(struct bpf_sock_addr *context, enum call call,
     /* Nobody is there, so nothing was denied: a script may be waiting for its server. */
     if (!datagram)
         return refuse_with(ECONNREFUSED);
-    if (v4)
+    if (v4 && moves_servers(network))
         attempt->actual.address = ip_from_v4(network->own_v4);
     return PROCEED;
 }

@@ -136,6 +136,15 @@ __weak __noinline int decide(__u32 session, __u32 protocol, const struct endpoin
     return 0;
 }
 
+/* A loopback address, in a network namespace of the target's own. */
+static __always_inline struct verdict decide_own_loopback(const struct session_network *network,
+                                                          const struct endpoint *to)
+{
+    if (to->port == bpf_htons(DNS_PORT) || is_name_server(network, &to->address))
+        return (struct verdict){.cause = CAUSE_NAME_SERVER};
+    return (struct verdict){.effect = EFFECT_ALLOW, .cause = CAUSE_OWN_LOOPBACK};
+}
+
 static __always_inline struct verdict decide_name(__u32 session, struct name_key *name, __be16 port)
 {
     struct search search = {.ports = rule_key_for(session, TABLE_PORTS, IPPROTO_TCP, port),

@@ -6,6 +6,7 @@
 #include "packet.h"
 
 #include <cordon/hello.h>
+#include <linux/in6.h>
 
 /* Dropped as if a queue were full, which a datagram's sender does not hear of. */
 enum {
@@ -44,21 +45,23 @@ static __always_inline void describe(const struct sending *sending, struct decis
 
 static __always_inline int refuse(const struct sending *sending, __u32 flags)
 {
-    struct decision *decision =
-        report_begin(sending->network->session, sizeof(*decision), DECISION_CONNECT,
-                     sending->verdict.cause, verdict_flags(&sending->verdict) | flags);
+    struct decision *decision = report_begin(
+        sending->network->session, sizeof(*decision), DECISION_CONNECT, sending->verdict.cause,
+        verdict_flags(&sending->verdict) | mode_flags(sending->network) | flags);
 
     if (decision) {
         describe(sending, decision);
         report_end(decision);
     }
-    return REFUSE;
+    return denial(sending->network);
 }
 
 static __always_inline int refuse_stream(struct sending *sending)
 {
-    sending->state->stream = STREAM_REFUSED;
-    return refuse(sending, DECISION_RESET);
+    const bool enforced = denial(sending->network) == REFUSE;
+
+    sending->state->stream = enforced ? STREAM_REFUSED : STREAM_OPEN;
+    return refuse(sending, enforced ? DECISION_RESET : 0);
 }
 
 static __always_inline enum owner receiver_of(const struct sending *sending)
@@ -80,8 +83,14 @@ static __always_inline enum owner receiver_of(const struct sending *sending)
 static __always_inline enum owner judge(struct sending *sending)
 {
     const struct packet *packet = &sending->packet;
-    const enum owner owner = receiver_of(sending);
 
+    if ((sending->network->flags & NETWORK_OWN_STACK) && ip_is_loopback(&packet->to.address) &&
+        sending->skb->ifindex == LOOPBACK_IFINDEX) {
+        sending->verdict = decide_own_loopback(sending->network, &packet->to);
+        return OWNER_OTHER;
+    }
+
+    const enum owner owner = receiver_of(sending);
     if (owner == OWNER_SESSION)
         sending->verdict = (struct verdict){.effect = EFFECT_ALLOW};
     else
@@ -96,7 +105,11 @@ static __always_inline int send_datagram(struct sending *sending)
 
     if (verdict_allows(&sending->verdict))
         return PROCEED;
-    return owner == OWNER_NOBODY ? DISCARD : refuse(sending, 0);
+    if (owner == OWNER_NOBODY)
+        return denial(sending->network) ?: DISCARD;
+    return is_told_in_audit(sending->network, sending->state, &sending->packet.to)
+               ? PROCEED
+               : refuse(sending, 0);
 }
 
 static __always_inline int check_name(struct sending *sending, struct hello *hello)
@@ -106,7 +119,8 @@ static __always_inline int check_name(struct sending *sending, struct hello *hel
     sending->verdict = decide_name(session, &hello->name, sending->packet.to.port);
 
     const bool allowed = verdict_allows(&sending->verdict);
-    sending->state->stream = allowed ? STREAM_NAMED : STREAM_REFUSED;
+    const bool passes = allowed || denial(sending->network) == PROCEED;
+    sending->state->stream = passes ? STREAM_NAMED : STREAM_REFUSED;
     /* The connect is on the record, under the rule of the name that last led to this address. */
     if (allowed && sending->verdict.rule == sending->state->rule)
         return PROCEED;
@@ -114,14 +128,15 @@ static __always_inline int check_name(struct sending *sending, struct hello *hel
 
     struct decision_with_text *named = report_begin(
         session, sizeof(*named), DECISION_CONNECT, allowed ? CAUSE_RULE : CAUSE_TLS_NAME,
-        verdict_flags(&sending->verdict) | (allowed ? 0 : DECISION_RESET));
+        verdict_flags(&sending->verdict) | mode_flags(sending->network) |
+            (passes ? 0 : DECISION_RESET));
     if (named) {
         describe(sending, &named->decision);
         bpf_probe_read_kernel(named->text, NAME_KEY_SIZE, hello->name.reversed);
         named->text[NAME_KEY_SIZE] = '\0';
         report_end(named);
     }
-    return allowed ? PROCEED : REFUSE;
+    return passes ? PROCEED : REFUSE;
 }
 
 struct reading {
@@ -197,6 +212,17 @@ static __always_inline void undo_translation(struct sending *sending)
     packet->to = to;
 }
 
+/* A connection that sent no SYN past the wall was accepted, or else is older than the wall. */
+static __always_inline bool was_admitted(const struct sending *sending)
+{
+    const struct session_network *network = sending->network;
+
+    if (moves_servers(network))
+        return ip_is_loopback(&sending->packet.to.address);
+    return sending->state->admitted || sending->sk->state == BPF_TCP_LISTEN ||
+           may_listen(network->session, IPPROTO_TCP, bpf_htons((__u16)sending->sk->src_port));
+}
+
 static __always_inline int send_segment(struct sending *sending)
 {
     const struct packet *packet = &sending->packet;
@@ -212,12 +238,18 @@ static __always_inline int send_segment(struct sending *sending)
         /* A socket can be disconnected and used again, so every SYN starts afresh. */
         bpf_sk_storage_delete(&hellos, sending->sk);
         state->stream = STREAM_UNJUDGED;
+        state->older = false;
         state->peer = packet->to;
         state->first_sequence = packet->sequence;
     } else if (!known) {
-        /* It was accepted, and ingress.bpf.c lets only loopback in. */
+        if (was_admitted(sending))
+            return PROCEED;
         sending->verdict.cause = CAUSE_INBOUND;
-        return ip_is_loopback(&packet->to.address) ? PROCEED : refuse(sending, 0);
+        if (!(sending->network->flags & NETWORK_TARGET))
+            return refuse(sending, 0);
+        state->stream = STREAM_UNJUDGED;
+        state->older = true;
+        state->peer = packet->to;
     }
 
     if (state->stream == STREAM_REFUSED) {
@@ -229,9 +261,10 @@ static __always_inline int send_segment(struct sending *sending)
     if (state->stream == STREAM_UNJUDGED || state->generation != generation) {
         state->generation = generation;
         judge(sending);
-        if (!verdict_allows(&sending->verdict))
+        const bool allowed = verdict_allows(&sending->verdict);
+        if (!allowed && !is_told_in_audit(sending->network, state, &packet->to))
             return refuse_stream(sending);
-        if (sending->verdict.effect == EFFECT_ALLOW) {
+        if (sending->verdict.effect != EFFECT_ALLOW_TLS || state->older) {
             state->stream = STREAM_OPEN;
         } else if (state->stream == STREAM_NAMED) {
             struct hello *hello = bpf_sk_storage_get(&hellos, sending->sk, NULL, 0);
@@ -244,20 +277,29 @@ static __always_inline int send_segment(struct sending *sending)
     return state->stream == STREAM_HELLO && !empty ? send_hello(sending) : PROCEED;
 }
 
+/* The kernel's own sockets for IPv6 neighbours belong to whoever made the network namespace. */
+static __always_inline bool is_neighbour_discovery(const struct sending *sending)
+{
+    if (!(sending->network->flags & NETWORK_OWN_STACK) || sending->sk->protocol != IPPROTO_ICMPV6)
+        return false;
+
+    const struct sock *sk = sock_behind(sending->sk);
+    return BPF_CORE_READ_BITFIELD_PROBED(sk, sk_kern_sock);
+}
+
 SEC("cgroup_skb/egress")
 int egress(struct __sk_buff *skb)
 {
-    struct sending sending = {.skb = skb, .sk = skb->sk, .network = this_network()};
+    struct sending sending = {.skb = skb, .sk = full_socket(skb), .network = this_network()};
 
-    sending.sk = sending.sk ? bpf_sk_fullsock(sending.sk) : NULL;
     sending.state = sending.sk ? state_of(sending.network, sending.sk) : NULL;
     if (!sending.state)
-        return REFUSE;
+        return denial(sending.network);
     /* Naming an interface can put a packet for 127.x on the wire. */
     if (!packet_read(skb, &sending.packet) ||
         (ip_is_loopback(&sending.packet.to.address) && skb->ifindex != LOOPBACK_IFINDEX)) {
         sending.verdict.cause = CAUSE_PACKET;
-        return refuse(&sending, 0);
+        return is_neighbour_discovery(&sending) ? PROCEED : refuse(&sending, 0);
     }
     if (sending.packet.protocol == IPPROTO_UDP)
         return send_datagram(&sending);

@@ -13,10 +13,11 @@ enum {
 
 struct ruling {
     struct ascent at;
-    __u32 session;
+    struct ward ward;
     __u32 rule;
     __u8 cause;
     __u8 flags;
+    bool fresh; /* something on the way here is newer than the wall, or mounted */
     bool finished;
 };
 
@@ -41,8 +42,7 @@ static long visit(__u32 step, struct ruling *ruling)
 {
     const struct dentry *dentry = ruling->at.dentry;
     const struct inode *inode = BPF_CORE_READ(dentry, d_inode);
-    const struct file_identity identity = identity_of(inode);
-    const struct file_value *value = file_rule(ruling->session, FILE_DENIED, &identity);
+    const struct file_value *value = file_rule(&ruling->ward, FILE_DENIED, inode);
 
     (void)step;
     if (value) {
@@ -50,24 +50,26 @@ static long visit(__u32 step, struct ruling *ruling)
         ruling->finished = true;
         return 1;
     }
-    value = file_rule(ruling->session, FILE_PROGRAM, &identity);
+    value = file_rule(&ruling->ward, FILE_PROGRAM, inode);
     if (value && !(ruling->flags & DECISION_ALLOWED)) {
-        if ((BPF_CORE_READ(inode, i_mode) & MODE_TYPE) != MODE_REGULAR ||
-            is_unchanged(value, inode))
+        if (type_of(inode) == MODE_REGULAR ? is_unchanged(value, inode)
+                                           : !(value->frozen && ruling->fresh))
             rule_by(ruling, value, CAUSE_RULE, DECISION_ALLOWED);
         else
             rule_by(ruling, value, CAUSE_CHANGED, 0);
     }
+    /* A directory that is moved or mounted below a declared one brings old files with it. */
+    if (ruling->ward.guard.flags & GUARD_TARGET)
+        ruling->fresh |=
+            !is_older_than_wall(&ruling->ward, inode) || ascent_at_mount_root(&ruling->at);
     ruling->finished = !ascent_step(&ruling->at);
     return ruling->finished;
 }
 
-static __always_inline bool judge(const struct file *file, __u32 session, struct ruling *ruling)
+static __always_inline bool judge(const struct file *file, struct ruling *ruling)
 {
-    const struct session_guard *guard = bpf_map_lookup_elem(&guards, &session);
-
-    *ruling = (struct ruling){.at = ascent_from(file), .session = session};
-    if (guard && (guard->flags & GUARD_EXEC_ANY)) {
+    ruling->at = ascent_from(file);
+    if (ruling->ward.guard.flags & GUARD_EXEC_ANY) {
         ruling->cause = CAUSE_ANY;
         ruling->flags = DECISION_ALLOWED;
     }
@@ -79,10 +81,22 @@ static __always_inline bool judge(const struct file *file, __u32 session, struct
     return ruling->flags & DECISION_ALLOWED;
 }
 
+static __always_inline bool judge_start(const struct file *file, struct ruling *ruling)
+{
+    const struct inode *inode = BPF_CORE_READ(file, f_inode);
+
+    if (!file_rule(&ruling->ward, FILE_LOADER, inode) ||
+        file_rule(&ruling->ward, FILE_PROGRAM, inode))
+        return judge(file, ruling);
+    ruling->cause = CAUSE_LOADER;
+    return false;
+}
+
 static __always_inline void report(const struct ruling *ruling, struct file *file)
 {
     struct decision_with_text *exec =
-        report_begin(ruling->session, sizeof(*exec), DECISION_EXEC, ruling->cause, ruling->flags);
+        report_begin(ruling->ward.session, sizeof(*exec), DECISION_EXEC, ruling->cause,
+                     ruling->flags | mode_flags(&ruling->ward));
 
     if (!exec)
         return;
@@ -100,22 +114,31 @@ SEC("lsm/bprm_check_security")
 int BPF_PROG(exec_check, struct linux_binprm *program, int earlier)
 {
     const __u32 session = earlier ? 0 : current_session();
-    struct ruling ruling;
 
     if (!session)
         return earlier;
 
-    bool allowed = judge(program->file, session, &ruling);
-    const struct file_identity identity = identity_of(BPF_CORE_READ(program, file, f_inode));
-    if (file_rule(session, FILE_LOADER, &identity) &&
-        !file_rule(session, FILE_PROGRAM, &identity)) {
-        ruling = (struct ruling){.session = session, .cause = CAUSE_LOADER};
-        allowed = false;
-    }
+    struct ruling ruling = {.ward = ward_of(session)};
+    if (is_runtime(&ruling.ward))
+        return 0;
+
+    const bool allowed = judge_start(program->file, &ruling);
     /* A script that starts is one line, not one more for its interpreter. */
     if (!allowed || BPF_CORE_READ(program, interp) == BPF_CORE_READ(program, filename))
         report(&ruling, program->file);
-    return allowed ? 0 : -EACCES;
+    return allowed ? 0 : denial(&ruling.ward, EACCES);
+}
+
+/* A target's root may be writable, so its libraries are told by their age. */
+static __always_inline bool is_library(const struct ward *ward, const struct file *file)
+{
+    const int mount = BPF_CORE_READ(file, f_path.mnt, mnt_flags);
+
+    if (mount & MNT_INTERNAL)
+        return true;
+    if (ward->guard.flags & GUARD_TARGET)
+        return is_older_than_wall(ward, BPF_CORE_READ(file, f_inode));
+    return mount & MNT_READONLY;
 }
 
 /* This stands in for noexec mounts, under which an exec would fail before it could be recorded.
@@ -125,21 +148,23 @@ SEC("lsm/mmap_file")
 int BPF_PROG(exec_map, struct file *file, unsigned long asked, unsigned long protection,
              unsigned long flags, int earlier)
 {
-    struct ruling ruling;
-
     if (earlier || !(protection & PROT_EXEC) || !file)
         return earlier;
 
     const __u32 session = current_session();
-    if (!session || judge(file, session, &ruling))
+    if (!session)
         return 0;
-    if (ruling.cause != CAUSE_RULE &&
-        (BPF_CORE_READ(file, f_path.mnt, mnt_flags) & (MNT_READONLY | MNT_INTERNAL)))
+
+    struct ruling ruling = {.ward = ward_of(session)};
+    if (is_runtime(&ruling.ward) || judge(file, &ruling) ||
+        (ruling.cause != CAUSE_RULE && is_library(&ruling.ward, file)))
         return 0;
     if (ruling.cause == CAUSE_UNDECLARED)
         ruling.cause = CAUSE_LIBRARY;
-    report(&ruling, file);
-    return -EPERM;
+    /* In audit mode the exec of this very file is on the record already. */
+    if (!(ruling.ward.guard.flags & GUARD_AUDIT) || !(file->f_flags & FILE_BEING_STARTED))
+        report(&ruling, file);
+    return denial(&ruling.ward, EPERM);
 }
 
 /* Opening a declared file for writing undeclares it; its times alone would not show a write
@@ -152,18 +177,18 @@ int BPF_PROG(exec_write, struct file *file, int earlier)
     if (!session)
         return earlier;
 
+    const struct ward ward = ward_of(session);
     const struct inode *inode = BPF_CORE_READ(file, f_inode);
-    if ((BPF_CORE_READ(inode, i_mode) & MODE_TYPE) == MODE_FIFO)
-        return BPF_CORE_READ(file, f_path.mnt, mnt_flags) & MNT_READONLY ? -EROFS : 0;
+    if (type_of(inode) == MODE_FIFO && (BPF_CORE_READ(file, f_path.mnt, mnt_flags) & MNT_READONLY))
+        return ward.guard.flags & GUARD_TARGET ? 0 : -EROFS;
 
-    const struct file_identity identity = identity_of(inode);
-    struct file_value *value = file_rule(session, FILE_PROGRAM, &identity);
+    struct file_value *value = file_rule(&ward, FILE_PROGRAM, inode);
     if (value)
         value->written = true;
     return 0;
 }
 
-/* Run by the supervisor, to learn what the hooks will see for one of its descriptors. */
+/* Run by the supervisor, to learn what the hooks will see, and say, for one of its descriptors. */
 SEC("syscall")
 int identify(volatile struct file_query *query)
 {
@@ -187,5 +212,9 @@ int identify(volatile struct file_query *query)
     query->identity.generation = identity.generation;
     query->version.size = version.size;
     query->version.modified = version.modified;
+    query->type = type_of(inode);
+
+    struct ruling ruling = {.ward = ward_of(query->session)};
+    query->allowed = ruling.ward.session && judge_start(file, &ruling);
     return 0;
 }

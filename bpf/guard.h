@@ -24,11 +24,6 @@ struct {
     __type(value, struct file_value);
 } files SEC(".maps") __weak;
 
-/* How deep a session's own cgroup may lie. Those below it may be at any depth. */
-enum {
-    SESSION_LEVEL_MAX = 16
-};
-
 /* The session of the running process, or 0. */
 __weak __noinline __u32 current_session(void)
 {
@@ -38,6 +33,45 @@ __weak __noinline __u32 current_session(void)
             return id;
     }
     return 0;
+}
+
+/* A session's settings, copied. One that is removed meanwhile gets the strictest. */
+struct ward {
+    struct session_guard guard;
+    __u32 session;
+};
+
+static __always_inline struct ward ward_of(__u32 session)
+{
+    const struct session_guard *guard = bpf_map_lookup_elem(&guards, &session);
+
+    return (struct ward){guard ? *guard : (struct session_guard){}, session};
+}
+
+/* What a hook returns for a denial, and what that adds to its decision. */
+static __always_inline int denial(const struct ward *ward, int error)
+{
+    return ward->guard.flags & GUARD_AUDIT ? 0 : -error;
+}
+
+static __always_inline __u32 mode_flags(const struct ward *ward)
+{
+    return ward->guard.flags & GUARD_AUDIT ? DECISION_UNENFORCED : 0;
+}
+
+/* A runtime's helper can join the cgroup before it starts its own program, but enters the
+ * container's mounts before it starts the container's. */
+static __always_inline bool is_runtime(const struct ward *ward)
+{
+    const struct task_struct *task = current_task();
+
+    return ward->guard.runtime_mounts &&
+           BPF_CORE_READ(task, nsproxy, mnt_ns, ns.inum) == ward->guard.runtime_mounts;
+}
+
+static __always_inline __u32 type_of(const struct inode *inode)
+{
+    return BPF_CORE_READ(inode, i_mode) & MODE_TYPE;
 }
 
 static __always_inline struct file_identity identity_of(const struct inode *inode)
@@ -70,12 +104,36 @@ static __always_inline struct file_version version_of(const struct inode *inode)
     return version;
 }
 
-static __always_inline struct file_value *file_rule(__u32 session, enum file_role role,
-                                                    const struct file_identity *identity)
+/* By the one time of a file that its owner cannot set. */
+static __always_inline bool is_older_than_wall(const struct ward *ward, const struct inode *inode)
 {
-    struct file_key key = {PREFIX_FILE, session, role, 0, *identity};
+    const struct inode___until_6_5 *oldest = (const void *)inode;
+    const struct inode___until_6_10 *older = (const void *)inode;
+    const __u32 nanosecond_bits = (1U << 30) - 1; /* from 6.13 the kernel keeps a flag above */
+    __s64 seconds;
+    __s64 nanoseconds;
+
+    if (bpf_core_field_exists(oldest->i_ctime)) {
+        seconds = BPF_CORE_READ(oldest, i_ctime.tv_sec);
+        nanoseconds = BPF_CORE_READ(oldest, i_ctime.tv_nsec);
+    } else if (bpf_core_field_exists(older->__i_ctime)) {
+        seconds = BPF_CORE_READ(older, __i_ctime.tv_sec);
+        nanoseconds = BPF_CORE_READ(older, __i_ctime.tv_nsec);
+    } else {
+        seconds = BPF_CORE_READ(inode, i_ctime_sec);
+        nanoseconds = BPF_CORE_READ(inode, i_ctime_nsec);
+    }
+    return (__u64)seconds * 1000000000 + (nanoseconds & nanosecond_bits) < ward->guard.since;
+}
+
+static __always_inline struct file_value *file_rule(const struct ward *ward, enum file_role role,
+                                                    const struct inode *inode)
+{
+    struct file_key key = {PREFIX_FILE, ward->session, role, 0, identity_of(inode)};
 
     if (role == FILE_DENIED)
         key.identity.inode = 0;
+    else if (ward->guard.flags & GUARD_TARGET)
+        key.identity.inode = type_of(inode);
     return bpf_map_lookup_elem(&files, &key);
 }

@@ -32,6 +32,8 @@ struct inode {
     __u32 i_generation;
     __s64 i_mtime_sec; /* from 6.11 */
     __u32 i_mtime_nsec;
+    __s64 i_ctime_sec;
+    __u32 i_ctime_nsec;
 };
 
 struct inode___until_6_6 {
@@ -40,6 +42,11 @@ struct inode___until_6_6 {
 
 struct inode___until_6_10 {
     struct timespec64 __i_mtime;
+    struct timespec64 __i_ctime;
+};
+
+struct inode___until_6_5 {
+    struct timespec64 i_ctime;
 };
 
 struct qstr {
@@ -72,6 +79,7 @@ struct file {
     struct path f_path;
     struct inode *f_inode;
     unsigned int f_mode;
+    unsigned int f_flags;
 };
 
 struct fdtable {
@@ -87,8 +95,21 @@ struct mm_struct {
     struct file *exe_file;
 };
 
+struct ns_common {
+    unsigned int inum;
+};
+
+struct mnt_namespace {
+    struct ns_common ns;
+};
+
+struct nsproxy {
+    struct mnt_namespace *mnt_ns;
+};
+
 struct task_struct {
     int tgid;
+    struct nsproxy *nsproxy;
     struct mm_struct *mm;
     struct files_struct *files;
 };
@@ -117,7 +138,18 @@ struct sock_cgroup_data {
     struct cgroup *cgroup;
 };
 
+typedef struct {
+    struct net *net;
+} possible_net_t;
+
+struct sock_common {
+    unsigned short skc_family;
+    possible_net_t skc_net;
+};
+
 struct sock {
+    struct sock_common __sk_common;
+    __u8 sk_kern_sock : 1;
     struct sock_cgroup_data sk_cgrp_data;
 };
 
@@ -143,12 +175,15 @@ struct unix_sock {
 
 /* Constants that no header exports and no type describes. */
 enum {
+    AF_UNIX = 1,
     AF_INET = 2,
     AF_INET6 = 10,
+    AF_NETLINK = 16,
     SOCK_STREAM = 1,
     SOCK_DGRAM = 2,
     FMODE_READ = 0x1,
     FMODE_WRITE = 0x2,
+    FILE_BEING_STARTED = 0x20, /* __FMODE_EXEC, in f_flags */
     MNT_READONLY = 0x40,
     MNT_INTERNAL = 0x4000,
     MODE_TYPE = 0170000,
@@ -193,6 +228,20 @@ static __always_inline bool ascent_step(struct ascent *at)
     at->dentry = BPF_CORE_READ(mount, mnt_mountpoint);
     at->mount = BPF_CORE_READ(mount, mnt_parent);
     return at->mount != mount;
+}
+
+/* The verifier allows no arithmetic on a socket's pointer, but it does on a copy. */
+static __always_inline const struct sock *sock_behind(const struct bpf_sock *sk)
+{
+    const struct sock *copy = NULL;
+
+    bpf_probe_read_kernel(&copy, sizeof(void *), &sk);
+    return copy;
+}
+
+static __always_inline __u32 cgroup_number(const struct cgroup *cgroup)
+{
+    return (__u32)BPF_CORE_READ(cgroup, kn, id);
 }
 
 static __always_inline struct task_struct *current_task(void)

@@ -26,14 +26,17 @@ enum stream_state {
 
 struct socket_state {
     __u32 session;
+    __u32 wall;
     __u32 pid;             /* that last made or connected it */
     struct endpoint asked; /* the name server or brokered host that it meant to reach */
-    struct endpoint told;  /* the datagram destination that is on the record already */
+    struct endpoint told;  /* the far end that is on the record already */
     bool v6_only;
     bool bound_to_all; /* before the address was rewritten */
 
     /* The packet programs' own, for TCP, where the kernel serialises them. */
     __u8 stream;
+    bool admitted; /* a listener passes it on to the connections that ingress.bpf.c let in */
+    bool older;    /* connected before the wall stood, so its hello was not seen */
     struct endpoint peer;
     __u32 generation;
     __u32 rule; /* that the record names for it */
@@ -65,9 +68,29 @@ static __always_inline struct socket_state *state_of(const struct session_networ
         network->session ? bpf_sk_storage_get(&sockets, sk, NULL, BPF_SK_STORAGE_GET_F_CREATE)
                          : NULL;
 
+    if (state && state->wall != network->wall)
+        *state = (struct socket_state){.wall = network->wall};
     if (state)
         state->session = network->session;
     return state;
+}
+
+/* Only a session that cordon started, and that it enforces, has its servers moved: a target must
+ * be the same after a detach. */
+static __always_inline bool moves_servers(const struct session_network *network)
+{
+    return !(network->flags & (NETWORK_AUDIT | NETWORK_TARGET));
+}
+
+/* What a hook returns for a denial, and what that adds to its decision. */
+static __always_inline int denial(const struct session_network *network)
+{
+    return network->flags & NETWORK_AUDIT ? PROCEED : REFUSE;
+}
+
+static __always_inline __u32 mode_flags(const struct session_network *network)
+{
+    return network->flags & NETWORK_AUDIT ? DECISION_UNENFORCED : 0;
 }
 
 static __always_inline struct ip_address ip_from_v4(__be32 v4)
@@ -158,6 +181,30 @@ static __always_inline struct endpoint broker_of(const struct session_network *n
     return (struct endpoint){ip_localhost(true), network->broker_port, 0};
 }
 
+/* Docker's is closed even where it is not yet in use: `docker network connect` starts it. */
+static __always_inline bool is_name_server(const struct session_network *network,
+                                           const struct ip_address *address)
+{
+    const __be32 dockers = bpf_htonl(0x7f00000b);
+
+    return ip_is(address, dockers) ||
+           (network->name_server && ip_is(address, network->name_server));
+}
+
+/* For a socket that is older than the wall, and so has no state. Global, to be verified once. */
+__weak __noinline int was_made_in(__u32 session, __u64 socket)
+{
+    const struct sock *sk = (const struct sock *)socket; /* NOLINT(performance-no-int-to-ptr) */
+    const struct cgroup *cgroup = BPF_CORE_READ(sk, sk_cgrp_data.cgroup);
+
+    for (int level = 0; cgroup && level < SESSION_LEVEL_MAX; level++) {
+        if (cgroup_number(cgroup) == session)
+            return true;
+        cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
+    }
+    return false;
+}
+
 enum owner {
     OWNER_NOBODY,
     OWNER_SESSION,
@@ -192,7 +239,9 @@ static __always_inline enum owner owner_of(void *context, const struct session_n
     if (!sk)
         return OWNER_NOBODY;
     const struct socket_state *state = bpf_sk_storage_get(&sockets, sk, NULL, 0);
-    const bool own = state && state->session == network->session;
+    const bool own = state ? state->session == network->session
+                           : (network->flags & NETWORK_TARGET) &&
+                                 was_made_in(network->session, (__u64)sock_behind(sk));
     bpf_sk_release(sk);
     return own ? OWNER_SESSION : OWNER_OTHER;
 }

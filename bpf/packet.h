@@ -81,6 +81,25 @@ __weak __noinline int packet_read(struct __sk_buff *skb, struct packet *packet)
     return rc == 0;
 }
 
+static __always_inline struct bpf_sock *full_socket(const struct __sk_buff *skb)
+{
+    struct bpf_sock *sk = skb->sk;
+
+    return sk ? bpf_sk_fullsock(sk) : NULL;
+}
+
+/* Audit mode records a flow once, and not each of its packets. */
+static __always_inline bool is_told_in_audit(const struct session_network *network,
+                                             struct socket_state *state, const struct endpoint *far)
+{
+    if (!(network->flags & NETWORK_AUDIT))
+        return false;
+
+    const bool told = endpoint_equal(&state->told, far);
+    state->told = *far;
+    return told;
+}
+
 static __always_inline bool packet_opens(const struct packet *packet)
 {
     return (packet->flags & (SEGMENT_SYN | SEGMENT_ACK)) == SEGMENT_SYN;

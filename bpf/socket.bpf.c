@@ -1,14 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-/* Which IP sockets exist, and which options they take. Above the socket level, both are lists of
- * what is allowed: an option can make the kernel send by itself (a multicast join sends the group's
- * address to the link), or load code that these programs were not written for. */
+/* Which IP sockets exist, and which options they take. */
 #include "network.h"
-
-#include <linux/in6.h>
-#include <linux/tcp.h>
-#include <linux/udp.h>
-
-#include <asm/socket.h>
+#include "options.h"
 
 SEC("cgroup/sock_create")
 int socket_create(struct bpf_sock *sk)
@@ -26,114 +19,14 @@ int socket_create(struct bpf_sock *sk)
         return PROCEED;
     }
 
-    struct decision *decision =
-        report_begin(network->session, sizeof(*decision), DECISION_CONNECT, CAUSE_SOCKET_KIND, 0);
+    struct decision *decision = report_begin(network->session, sizeof(*decision), DECISION_CONNECT,
+                                             CAUSE_SOCKET_KIND, mode_flags(network));
     if (decision) {
         decision->protocol = (__u16)protocol;
         report_process(decision);
         report_end(decision);
     }
-    return REFUSE;
-}
-
-/* The kernel itself asks for a capability for the socket-level options that steer packets. */
-static bool socket_option_allowed(int name)
-{
-    /* Zero-copy pages can change after their TLS hello was read. */
-    return name != SO_ZEROCOPY && name != SO_ATTACH_REUSEPORT_CBPF &&
-           name != SO_ATTACH_REUSEPORT_EBPF;
-}
-
-static bool ip_option_allowed(int name)
-{
-    switch (name) {
-    case IP_TOS:
-    case IP_TTL:
-    case IP_PKTINFO:
-    case IP_MTU_DISCOVER:
-    case IP_RECVERR:
-    case IP_RECVTTL:
-    case IP_RECVTOS:
-    case IP_RECVORIGDSTADDR:
-    case IP_MINTTL:
-    case IP_BIND_ADDRESS_NO_PORT:
-    case IP_MULTICAST_TTL:
-    case IP_MULTICAST_LOOP:
-    case IP_MULTICAST_ALL: /* Java sets it on every datagram socket */
-        return true;
-    default:
-        return false;
-    }
-}
-
-static bool ipv6_option_allowed(int name)
-{
-    switch (name) {
-    case IPV6_V6ONLY:
-    case IPV6_UNICAST_HOPS:
-    case IPV6_MTU_DISCOVER:
-    case IPV6_MTU:
-    case IPV6_RECVERR:
-    case IPV6_RECVPKTINFO:
-    case IPV6_RECVHOPLIMIT:
-    case IPV6_RECVPATHMTU:
-    case IPV6_DONTFRAG:
-    case IPV6_RECVTCLASS:
-    case IPV6_TCLASS:
-    case IPV6_ADDR_PREFERENCES:
-    case IPV6_RECVORIGDSTADDR:
-    case IPV6_FLOWINFO_SEND:
-    case IPV6_MULTICAST_HOPS:
-    case IPV6_MULTICAST_LOOP:
-    case IPV6_MULTICAST_ALL:
-        return true;
-    default:
-        return false;
-    }
-}
-
-static bool tcp_option_allowed(int name)
-{
-    switch (name) {
-    case TCP_NODELAY:
-    case TCP_MAXSEG:
-    case TCP_CORK:
-    case TCP_KEEPIDLE:
-    case TCP_KEEPINTVL:
-    case TCP_KEEPCNT:
-    case TCP_SYNCNT:
-    case TCP_LINGER2:
-    case TCP_DEFER_ACCEPT:
-    case TCP_WINDOW_CLAMP:
-    case TCP_QUICKACK:
-    case TCP_CONGESTION:
-    case TCP_USER_TIMEOUT:
-    case TCP_FASTOPEN:
-    case TCP_FASTOPEN_CONNECT:
-    case TCP_NOTSENT_LOWAT:
-    case TCP_INQ:
-        return true;
-    default:
-        return false;
-    }
-}
-
-static bool option_allowed(int level, int name)
-{
-    switch (level) {
-    case SOL_SOCKET:
-        return socket_option_allowed(name);
-    case IPPROTO_IP:
-        return ip_option_allowed(name);
-    case IPPROTO_IPV6:
-        return ipv6_option_allowed(name);
-    case IPPROTO_TCP:
-        return tcp_option_allowed(name);
-    case IPPROTO_UDP:
-        return name == UDP_CORK || name == UDP_SEGMENT || name == UDP_GRO;
-    default:
-        return false;
-    }
+    return denial(network);
 }
 
 /* What `optlen` says to the kernel. */
@@ -167,7 +60,8 @@ int socket_option(struct bpf_sockopt *option)
         return REFUSE;
 
     const bool ip = sk->family == AF_INET || sk->family == AF_INET6;
-    if (level == IPPROTO_IPV6 && name == IPV6_V6ONLY && ip && sk->protocol == IPPROTO_TCP)
+    if (level == IPPROTO_IPV6 && name == IPV6_V6ONLY && ip && sk->protocol == IPPROTO_TCP &&
+        moves_servers(this_network()))
         return note_v6_only(option, sk);
     if (ip && !option_allowed(level, name))
         return REFUSE;

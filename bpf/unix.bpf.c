@@ -16,7 +16,7 @@ struct lineage {
 static long visit(__u32 step, struct lineage *lineage)
 {
     const struct cgroup *cgroup = lineage->cgroup;
-    const __u32 id = (__u32)BPF_CORE_READ(cgroup, kn, id);
+    const __u32 id = cgroup_number(cgroup);
 
     (void)step;
     if (bpf_map_lookup_elem(&guards, &id))
@@ -33,23 +33,23 @@ static __always_inline __u32 session_of(const struct cgroup *cgroup)
     return lineage.session;
 }
 
-static __always_inline const struct file_value *socket_rule(__u32 session, const struct sock *sk)
+static __always_inline const struct file_value *socket_rule(const struct ward *ward,
+                                                            const struct sock *sk)
 {
     const struct unix_sock *socket = (const void *)sk;
-    const struct file_identity identity = identity_of(BPF_CORE_READ(socket, path.dentry, d_inode));
 
-    return file_rule(session, FILE_SOCKET, &identity);
+    return file_rule(ward, FILE_SOCKET, BPF_CORE_READ(socket, path.dentry, d_inode));
 }
 
-static __always_inline void report(__u32 session, __u8 cause, const struct file_value *rule,
-                                   const struct sock *to)
+static __always_inline void report(const struct ward *ward, __u8 cause,
+                                   const struct file_value *rule, const struct sock *to)
 {
     const struct unix_sock *socket = (const void *)to;
     const struct unix_address *address = BPF_CORE_READ(socket, addr);
     const char *name = address->name[0].sun_path;
     struct decision_with_text *attempt =
-        report_begin(session, sizeof(*attempt), DECISION_UNIX, cause,
-                     rule ? DECISION_ALLOWED | DECISION_HAS_RULE : 0);
+        report_begin(ward->session, sizeof(*attempt), DECISION_UNIX, cause,
+                     rule ? DECISION_ALLOWED | DECISION_HAS_RULE : mode_flags(ward));
 
     if (!attempt)
         return;
@@ -65,6 +65,12 @@ static __always_inline void report(__u32 session, __u8 cause, const struct file_
     report_end(attempt);
 }
 
+/* Like its loopback, a pod's own unix sockets are left to its containers. */
+static __always_inline bool has_a_say(const struct ward *ward, bool one_stack)
+{
+    return ward->session && !(one_stack && (ward->guard.flags & GUARD_OWN_STACK));
+}
+
 static __always_inline int check(const struct sock *from, const struct sock *to)
 {
     const struct cgroup *from_cgroup = BPF_CORE_READ(from, sk_cgrp_data.cgroup);
@@ -73,23 +79,24 @@ static __always_inline int check(const struct sock *from, const struct sock *to)
     if (from_cgroup == to_cgroup)
         return 0;
 
-    const __u32 sender = session_of(from_cgroup);
-    const __u32 receiver = session_of(to_cgroup);
-    if (sender == receiver)
-        return 0;
-    if (receiver && !socket_rule(receiver, from)) {
-        report(receiver, CAUSE_INBOUND, NULL, to);
-        if (!sender)
-            return -EPERM;
-        report(sender, CAUSE_UNDECLARED, NULL, to);
-        return -EPERM;
-    }
-    if (!sender)
+    const struct ward sender = ward_of(session_of(from_cgroup));
+    const struct ward receiver = ward_of(session_of(to_cgroup));
+    if (sender.session == receiver.session)
         return 0;
 
-    const struct file_value *rule = socket_rule(sender, to);
-    report(sender, rule ? CAUSE_RULE : CAUSE_UNDECLARED, rule, to);
-    return rule ? 0 : -EPERM;
+    const bool one_stack =
+        BPF_CORE_READ(from, __sk_common.skc_net.net) == BPF_CORE_READ(to, __sk_common.skc_net.net);
+    int rc = 0;
+    if (has_a_say(&receiver, one_stack) && !socket_rule(&receiver, from)) {
+        report(&receiver, CAUSE_INBOUND, NULL, to);
+        rc = denial(&receiver, EPERM);
+    }
+    if (!has_a_say(&sender, one_stack))
+        return rc;
+
+    const struct file_value *rule = rc ? NULL : socket_rule(&sender, to);
+    report(&sender, rule ? CAUSE_RULE : CAUSE_UNDECLARED, rule, to);
+    return rc ?: rule ? 0 : denial(&sender, EPERM);
 }
 
 SEC("lsm/unix_stream_connect")

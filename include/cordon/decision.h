@@ -33,6 +33,8 @@ enum decision_cause {
     CAUSE_LISTEN, /* network.listen */
     CAUSE_MEMBER, /* a credential read in its session */
     CAUSE_BROKER,
+    CAUSE_NAME_SERVER,
+    CAUSE_SOCKET_FAMILY, /* protocol: the family */
 };
 
 enum decision_flag {
@@ -40,6 +42,7 @@ enum decision_flag {
     DECISION_HAS_RULE = 1 << 1,
     DECISION_RESET = 1 << 2,  /* TCP would retry for minutes: the supervisor ends the socket */
     DECISION_REPEAT = 1 << 3, /* only the reset is asked for again */
+    DECISION_UNENFORCED = 1 << 4,
 };
 
 enum {

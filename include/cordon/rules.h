@@ -75,7 +75,8 @@ enum file_role {
 
 /* A file as the LSM hooks see it, which stat() does not always show. `inode` is the kernel's
  * address for it, unique while the supervisor holds the file open. A deny leaves that 0, so it
- * outlasts the supervisor and the inode cache; an allow then lapses. */
+ * outlasts the supervisor and the inode cache; an allow then lapses. A target must outlast its
+ * keeper, so its other rules have the file's type there. */
 struct file_identity {
     __u64 inode;
     __u64 number;
@@ -104,7 +105,8 @@ struct file_version {
 struct file_value {
     struct file_version version;
     __u32 rule;
-    __u32 written; /* the session opened it for writing */
+    __u16 written; /* the session opened it for writing */
+    __u16 frozen;  /* a directory that covers only what is older than the wall */
 };
 
 /* The argument of the `identify` program. */
@@ -112,11 +114,13 @@ struct file_query {
     struct file_identity identity;
     struct file_version version;
     __u32 fd;
-    __u32 unused;
+    __u32 session; /* whose rules to ask, or 0 */
+    __u32 type;
+    __u32 allowed;
 };
 
 _Static_assert(sizeof(struct rule_key) == 4 + PREFIX_PORT / 8, "no hidden padding");
 _Static_assert(sizeof(struct name_key) == 260, "no hidden padding");
 _Static_assert(sizeof(struct file_key) == 40, "no hidden padding");
 _Static_assert(sizeof(struct file_value) == 24, "no hidden padding");
-_Static_assert(sizeof(struct file_query) == 48, "no hidden padding");
+_Static_assert(sizeof(struct file_query) == 56, "no hidden padding");

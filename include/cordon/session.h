@@ -32,13 +32,15 @@ struct session_network {
     /* With its own stack: the engine's resolver, if that is on a loopback address other than
      * 127.0.0.1. It is closed on every port, since Docker's hides behind DNAT. */
     __be32 name_server;
+    __u32 wall; /* tells a target's walls apart, since its sockets can outlast one */
 };
 
 enum guard_flag {
     GUARD_EXEC_ANY = 1 << 0,
     GUARD_AUDIT = 1 << 1,
-    GUARD_TARGET = 1 << 2,    /* cordon did not start it, so its root may be writable */
-    GUARD_OWN_STACK = 1 << 3, /* abstract unix sockets are its own, or a sidecar's */
+    GUARD_TARGET = 1 << 2, /* cordon did not start it, so its root may be writable */
+    GUARD_OWN_STACK =
+        1 << 3, /* a unix socket of its network namespace is its own, or a sidecar's */
 };
 
 /* Its presence puts a session under the LSM programs. */
@@ -58,9 +60,10 @@ struct secret_guard {
 };
 
 enum {
-    SESSIONS_MAX = 16384
+    SESSIONS_MAX = 16384,
+    SESSION_LEVEL_MAX = 16, /* how deep its own cgroup may lie; those below, at any depth */
 };
 
-_Static_assert(sizeof(struct session_network) == 40, "no hidden padding");
+_Static_assert(sizeof(struct session_network) == 44, "no hidden padding");
 _Static_assert(sizeof(struct session_guard) == 16, "no hidden padding");
 _Static_assert(sizeof(struct secret_guard) == 16, "no hidden padding");

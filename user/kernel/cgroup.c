@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 
+#include <cordon/session.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <linux/openat2.h>
@@ -86,6 +87,15 @@ int cgroup_group_find(const char *name, struct cgroup_group *out, struct error *
     return open_group(name, false, out, err);
 }
 
+static unsigned level_of(const char *path)
+{
+    unsigned level = 0;
+
+    for (; *path; path++)
+        level += *path == '/';
+    return level;
+}
+
 int cgroup_group_open(const char *path, struct cgroup_group *out, struct error *err)
 {
     cleanup(cgroup_group_close) struct cgroup_group group = CGROUP_GROUP_NONE;
@@ -98,6 +108,9 @@ int cgroup_group_open(const char *path, struct cgroup_group *out, struct error *
         return root;
     if (path[0] != '/' || path_format(group.path, "%s", path) < 0)
         return error_set(err, EINVAL, "%.200s is not a cgroup's path", path);
+    if (level_of(path) > SESSION_LEVEL_MAX)
+        return error_set(err, E2BIG, "the cgroup %s lies more than %d levels deep", path,
+                         SESSION_LEVEL_MAX);
     group.fd = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
     if (group.fd < 0 || fstat(group.fd, &info) < 0)
         return error_errno(err, "cannot open the cgroup %s", path);

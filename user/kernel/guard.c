@@ -6,22 +6,51 @@
 #include <bpf/bpf.h>
 #include <sys/wait.h>
 
+static int identify(const struct kernel *kernel, struct file_query *query)
+{
+    struct bpf_test_run_opts run = {
+        .sz = sizeof(run), .ctx_in = query, .ctx_size_in = sizeof(*query)};
+    const int rc = bpf_prog_test_run_opts(kernel->identify, &run);
+
+    return rc < 0 ? rc : -(int)run.retval;
+}
+
+static int put_file(const struct kernel *kernel, uint32_t session, enum file_role role,
+                    struct file_identity identity, const struct file_value *value)
+{
+    if (role == FILE_DENIED)
+        identity.inode = 0;
+
+    const struct file_key key = {PREFIX_FILE, session, role, 0, identity};
+    return bpf_map_update_elem(kernel->maps[MAP_FILES], &key, value, BPF_ANY);
+}
+
 int guard_file(const struct kernel *kernel, uint32_t session, int fd, enum file_role role,
                uint32_t rule)
 {
     struct file_query query = {.fd = (uint32_t)fd};
-    struct bpf_test_run_opts run = {
-        .sz = sizeof(run), .ctx_in = &query, .ctx_size_in = sizeof(query)};
-    const int rc = bpf_prog_test_run_opts(kernel->identify, &run);
-
-    if (rc < 0 || run.retval != 0)
-        return rc < 0 ? rc : -(int)run.retval;
-    if (role == FILE_DENIED)
-        query.identity.inode = 0;
-
-    const struct file_key key = {PREFIX_FILE, session, role, 0, query.identity};
+    const int rc = identify(kernel, &query);
     const struct file_value value = {.version = query.version, .rule = rule};
-    return bpf_map_update_elem(kernel->maps[MAP_FILES], &key, &value, BPF_ANY);
+
+    return rc ?: put_file(kernel, session, role, query.identity, &value);
+}
+
+int guard_file_lasting(const struct kernel *kernel, uint32_t session, int fd, enum file_role role,
+                       uint32_t rule, bool frozen)
+{
+    struct file_query query = {.fd = (uint32_t)fd};
+    const int rc = identify(kernel, &query);
+    const struct file_value value = {.version = query.version, .rule = rule, .frozen = frozen};
+
+    query.identity.inode = query.type;
+    return rc ?: put_file(kernel, session, role, query.identity, &value);
+}
+
+int guard_would_start(const struct kernel *kernel, uint32_t session, int fd)
+{
+    struct file_query query = {.fd = (uint32_t)fd, .session = session};
+
+    return identify(kernel, &query) ?: (int)query.allowed;
 }
 
 int guard_secret(const struct kernel *kernel, int fd, const struct secret_guard *secret)

@@ -23,7 +23,7 @@ enum kernel_map {
 };
 
 enum {
-    KERNEL_LINK_COUNT = 7
+    KERNEL_LINK_COUNT = 9
 };
 
 struct kernel {

@@ -1,6 +1,8 @@
 #include "kernel/network.h"
 
 #include "base/cleanup.h"
+#include "base/clock.h"
+#include "kernel/hooks.h"
 #include "kernel/trie.h"
 
 #include <arpa/inet.h>
@@ -10,28 +12,6 @@
 #include <sched.h>
 #include <string.h>
 #include <sys/wait.h>
-
-static const struct {
-    const char *program;
-    enum bpf_attach_type type;
-} hooks[] = {
-    {"egress", BPF_CGROUP_INET_EGRESS},
-    {"ingress", BPF_CGROUP_INET_INGRESS},
-    {"socket_create", BPF_CGROUP_INET_SOCK_CREATE},
-    {"socket_option", BPF_CGROUP_SETSOCKOPT},
-    {"connect4", BPF_CGROUP_INET4_CONNECT},
-    {"connect6", BPF_CGROUP_INET6_CONNECT},
-    {"sendmsg4", BPF_CGROUP_UDP4_SENDMSG},
-    {"sendmsg6", BPF_CGROUP_UDP6_SENDMSG},
-    {"bind4", BPF_CGROUP_INET4_BIND},
-    {"bind6", BPF_CGROUP_INET6_BIND},
-    {"recvmsg4", BPF_CGROUP_UDP4_RECVMSG},
-    {"recvmsg6", BPF_CGROUP_UDP6_RECVMSG},
-    {"getsockname4", BPF_CGROUP_INET4_GETSOCKNAME},
-    {"getsockname6", BPF_CGROUP_INET6_GETSOCKNAME},
-    {"getpeername4", BPF_CGROUP_INET4_GETPEERNAME},
-    {"getpeername6", BPF_CGROUP_INET6_GETPEERNAME},
-};
 
 void network_init(struct network *network, const struct kernel *kernel,
                   const struct cgroup_group *group)
@@ -192,19 +172,42 @@ static int publish(const struct network *network, struct error *err)
 
 int network_raise(struct network *network, const struct policy *policy, struct error *err)
 {
-    int rc = fill_tables(network, policy, err);
+    struct session_network *settings = &network->settings;
+    cleanup_close int lock = -1;
 
-    /* Not links: what is attached like this needs no pin or descriptor to stay, and goes only
-     * with the cgroup, which cannot be removed while a process is in it. */
-    for (size_t i = 0; rc == 0 && i < ARRAY_SIZE(hooks); i++) {
-        cleanup_close int program = kernel_open_program(hooks[i].program);
-        rc = program < 0
-                 ? program
-                 : bpf_prog_attach(program, network->group->fd, hooks[i].type, BPF_F_ALLOW_MULTI);
-        if (rc < 0)
-            error_code(err, rc, "cannot attach the %s program to the cgroup", hooks[i].program);
+    settings->flags |= policy->audit ? NETWORK_AUDIT : 0;
+    if (settings->flags & NETWORK_TARGET) {
+        settings->wall = (uint32_t)(clock_boot() / NS_PER_MS) | 1;
+        lock = hooks_claim(network->group, err);
+        if (lock < 0)
+            return lock;
     }
-    return rc < 0 ? rc : publish(network, err);
+    return fill_tables(network, policy, err)
+               ?: hooks_attach_first(network->group, err)
+                      ?: publish(network, err)
+                             ?: hooks_attach_rest(network->group, settings->flags, err);
+}
+
+int network_resume(struct network *network, struct error *err)
+{
+    struct session_network *settings = &network->settings;
+    struct session_network before;
+    const int rc =
+        bpf_map_lookup_elem(network->kernel->maps[MAP_NETWORKS], &network->group->id, &before);
+
+    if (rc < 0)
+        return error_code(err, rc, "cannot read the session's network");
+    settings->flags = before.flags;
+    settings->name_server = before.name_server;
+    settings->wall = before.wall;
+    settings->generation = before.generation;
+    return publish(network, err);
+}
+
+int network_lower(const struct kernel *kernel, const struct cgroup_group *group, struct error *err)
+{
+    (void)kernel;
+    return hooks_detach(group, err);
 }
 
 /* A socket belongs to the cgroup in which it was made, whoever holds it later. */
@@ -216,8 +219,10 @@ static int make_own_socket(const struct network *network)
     const pid_t pid = fd < 0 ? -errno : cgroup_group_fork(network->group, CLONE_FILES, &child);
 
     if (pid == 0) {
-        const int made = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-        _exit(made < 0 || dup3(made, fd, O_CLOEXEC) < 0 || close(made) < 0 ? errno : 0);
+        const int made = site_socket(network->site, AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0);
+        if (made < 0)
+            _exit(-made);
+        _exit(dup3(made, fd, O_CLOEXEC) < 0 || close(made) < 0 ? errno : 0);
     }
     if (pid < 0 || TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)pid, &end, WEXITED | __WALL)) < 0)
         return pid < 0 ? pid : -errno;

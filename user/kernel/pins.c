@@ -33,8 +33,8 @@ static const char *const map_names[MAP_COUNT] = {
 };
 
 static const char *const link_names[KERNEL_LINK_COUNT] = {
-    "exec_check",     "exec_map",     "exec_write", "secret_open",
-    "secret_receive", "unix_connect", "unix_send",
+    "exec_check",   "exec_map",  "exec_write",    "secret_open",   "secret_receive",
+    "unix_connect", "unix_send", "family_create", "family_option",
 };
 
 static int open_pin(const char *abi, const char *part, const char *name)
@@ -44,30 +44,31 @@ static int open_pin(const char *abi, const char *part, const char *name)
     return path_format(path, ALL_PINS "/%s/%s/%s", abi, part, name) ?: bpf_obj_get(path);
 }
 
-static int open_pins(const char *part, const char *const *names, int *fds, size_t count)
+static int open_pins(const char *abi, const char *part, const char *const *names, int *fds,
+                     size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         closep(&fds[i]);
-        fds[i] = open_pin(BPF_ABI, part, names[i]);
+        fds[i] = open_pin(abi, part, names[i]);
         if (fds[i] < 0)
             return fds[i];
     }
     return 0;
 }
 
-static int open_network_pins(struct kernel *kernel)
+static int open_network_pins(struct kernel *kernel, const char *abi)
 {
-    return open_pins("network", map_names, kernel->maps, MAP_GUARDS);
+    return open_pins(abi, "network", map_names, kernel->maps, MAP_GUARDS);
 }
 
-static int open_guard_pins(struct kernel *kernel, const char *part)
+static int open_guard_pins(struct kernel *kernel, const char *abi, const char *part)
 {
     static const char *const identify = "identify";
 
-    return open_pins(part, &map_names[MAP_GUARDS], &kernel->maps[MAP_GUARDS],
+    return open_pins(abi, part, &map_names[MAP_GUARDS], &kernel->maps[MAP_GUARDS],
                      MAP_COUNT - MAP_GUARDS)
-               ?: open_pins(part, link_names, kernel->links, KERNEL_LINK_COUNT)
-                      ?: open_pins(part, &identify, &kernel->identify, 1);
+               ?: open_pins(abi, part, link_names, kernel->links, KERNEL_LINK_COUNT)
+                      ?: open_pins(abi, part, &identify, &kernel->identify, 1);
 }
 
 static void close_guard_pins(struct kernel *kernel)
@@ -154,29 +155,58 @@ static int pin_network(struct kernel *kernel, struct error *err)
 
     if (lock < 0)
         return lock;
-    if (open_network_pins(kernel) == 0)
+    if (open_network_pins(kernel, BPF_ABI) == 0)
         return end_loading(0, NULL, err);
     remove_idle_versions(0);
 
     int rc = end_loading(load_network(PINS "/" STAGE, err), PINS "/network", err);
     if (rc < 0)
         return rc;
-    rc = open_network_pins(kernel);
+    rc = open_network_pins(kernel, BPF_ABI);
     return rc < 0 ? error_code(err, rc, "cannot open the maps in " PINS) : 0;
+}
+
+static struct kernel *kernel_new(void)
+{
+    struct kernel *kernel = malloc(sizeof(*kernel));
+
+    return kernel ? memset(kernel, -1, sizeof(*kernel)) : NULL;
 }
 
 int kernel_open(struct kernel **out, struct error *err)
 {
-    cleanup(kernel_freep) struct kernel *kernel = malloc(sizeof(*kernel));
+    cleanup(kernel_freep) struct kernel *kernel = kernel_new();
 
     if (!kernel)
         return error_memory(err);
-    memset(kernel, -1, sizeof(*kernel));
 
-    const int rc = open_network_pins(kernel) < 0 ? pin_network(kernel, err) : 0;
+    const int rc = open_network_pins(kernel, BPF_ABI) < 0 ? pin_network(kernel, err) : 0;
     if (rc == 0)
         *out = take_pointer(&kernel);
     return rc;
+}
+
+const char *kernel_version(void)
+{
+    return BPF_ABI;
+}
+
+int kernel_open_version(const char *version, struct kernel **out, struct error *err)
+{
+    cleanup(kernel_freep) struct kernel *kernel = kernel_new();
+
+    if (!kernel)
+        return error_memory(err);
+    if (strncmp(version, BPF_LAYOUT, strlen(BPF_LAYOUT)) != 0)
+        return error_set(err, EPROTO, "its walls were raised by a cordon with other BPF maps");
+
+    const int rc = open_network_pins(kernel, version);
+    if (rc < 0)
+        return error_code(err, rc, "cannot open the maps in " ALL_PINS "/%s", version);
+    if (open_guard_pins(kernel, version, "guard") < 0)
+        close_guard_pins(kernel);
+    *out = take_pointer(&kernel);
+    return 0;
 }
 
 void kernel_freep(struct kernel **kernel)
@@ -191,7 +221,7 @@ void kernel_freep(struct kernel **kernel)
 
 int kernel_find_guard(struct kernel *kernel)
 {
-    const int rc = open_guard_pins(kernel, "guard");
+    const int rc = open_guard_pins(kernel, BPF_ABI, "guard");
 
     if (rc < 0)
         close_guard_pins(kernel);
@@ -204,7 +234,7 @@ static int stage_guard(struct kernel *kernel, const struct cgroup_group *group, 
 
     if (rc < 0)
         return rc;
-    rc = open_guard_pins(kernel, STAGE);
+    rc = open_guard_pins(kernel, BPF_ABI, STAGE);
     if (rc < 0)
         return error_code(err, rc, "cannot open the LSM programs in " PINS);
     return guard_try_canary(kernel, group, err);

@@ -45,6 +45,8 @@ static const enum event_reason reasons[] = {
     [CAUSE_LISTEN] = REASON_NONE,
     [CAUSE_MEMBER] = REASON_NONE,
     [CAUSE_BROKER] = REASON_BROKERED,
+    [CAUSE_NAME_SERVER] = REASON_NAME_SERVER,
+    [CAUSE_SOCKET_FAMILY] = REASON_SOCKET_KIND,
 };
 
 static void format_program(const struct program_path *path, char *out)
@@ -88,12 +90,24 @@ static const char *name_protocol(uint16_t protocol, struct line *line)
     return line->protocol;
 }
 
+static const char *name_family(uint16_t family, struct line *line)
+{
+    if (family == AF_PACKET || family == AF_VSOCK)
+        return family == AF_PACKET ? "packet" : "vsock";
+    snprintf(line->protocol, sizeof(line->protocol), "family-%u", family);
+    return line->protocol;
+}
+
 static void read_connect(struct journal *journal, const struct decision *decision, const char *text,
                          struct line *line)
 {
     struct event *event = &line->event;
 
     event->type = EVENT_CONNECT;
+    if (decision->cause == CAUSE_SOCKET_FAMILY) {
+        event->protocol = name_family(decision->protocol, line);
+        return;
+    }
     event->protocol = name_protocol(decision->protocol, line);
     if (decision->cause == CAUSE_SOCKET_KIND)
         return;
@@ -182,6 +196,7 @@ static int read_decision(void *context, const struct decision *decision, const c
         .reason = allowed && decision->cause == CAUSE_RULE ? REASON_NONE : reasons[decision->cause],
         .pid = decision->pid,
         .count = count,
+        .unenforced = !allowed && (decision->flags & DECISION_UNENFORCED),
     };
     name_program(journal, decision, &line);
     switch ((enum decision_kind)decision->kind) {

@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/* What seccomp does for a session that cordon started, and cannot do for a target: the cgroup
+ * hooks see only IP sockets, and no option that a 32-bit system call sets. */
+#include "guard.h"
+#include "options.h"
+
+#include <linux/netlink.h>
+
+static __always_inline bool is_ip(int family)
+{
+    return family == AF_INET || family == AF_INET6;
+}
+
+/* Only on NETLINK_USERSOCK may a process without CAP_NET_ADMIN send to another. */
+SEC("lsm/socket_create")
+int BPF_PROG(family_create, int family, int type, int protocol, int kernels_own, int earlier)
+{
+    if (earlier || kernels_own || is_ip(family) || family == AF_UNIX ||
+        (family == AF_NETLINK && protocol != NETLINK_USERSOCK))
+        return earlier;
+
+    const struct ward ward = ward_of(current_session());
+    if (!ward.session)
+        return 0;
+
+    struct decision *decision = report_begin(ward.session, sizeof(*decision), DECISION_CONNECT,
+                                             CAUSE_SOCKET_FAMILY, mode_flags(&ward));
+    if (decision) {
+        decision->protocol = (__u16)family;
+        report_process(decision);
+        report_end(decision);
+    }
+    return denial(&ward, EPERM);
+}
+
+SEC("lsm/socket_setsockopt")
+int BPF_PROG(family_option, struct socket *socket, int level, int name, int earlier)
+{
+    if (earlier || option_allowed(level, name) ||
+        !is_ip(BPF_CORE_READ(socket, sk, __sk_common.skc_family)))
+        return earlier;
+
+    const struct ward ward = ward_of(current_session());
+    return ward.session ? denial(&ward, EPERM) : 0;
+}

@@ -1,0 +1,15 @@
+/* The network programs on a cgroup. They are attached without links: then they need no pin or
+ * descriptor to stay, and go only with the cgroup, which cannot be removed while a process is in
+ * it. */
+#pragma once
+
+#include "kernel/cgroup.h"
+
+/* Returns a lock on the group; -EEXIST if any version's programs already act on it. */
+int hooks_claim(const struct cgroup_group *group, struct error *err);
+/* The first program decides nothing, but gives the group a place for its settings. The rest would
+ * deny everything without those. `flags` are the settings'. */
+int hooks_attach_first(const struct cgroup_group *group, struct error *err);
+int hooks_attach_rest(const struct cgroup_group *group, uint32_t flags, struct error *err);
+/* Of any version, and no other tool's. */
+int hooks_detach(const struct cgroup_group *group, struct error *err);
