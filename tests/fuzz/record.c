@@ -17,6 +17,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct tally tally = {0};
 
     line_recount(&tally, line);
+    buffer_free(&tally.identity);
     describe_line(&text, line);
     text.data[text.size - 1] = '\0';
     text_add_printable(&printable, text.data);

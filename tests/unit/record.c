@@ -285,6 +285,42 @@ static void a_slow_copy_catches_up_through_the_loop(void **state)
     assert_string_equal(copied.data, recorded.data);
 }
 
+static void a_container_keeps_its_identity_and_totals_when_resumed(void **state)
+{
+    struct scratch *scratch = *state;
+    const struct record_container container = {
+        .cgroup = "/pods/1", .id = "c0ffee", .image = "a\"\n\xff", .pod = "agent-0"};
+    const struct record_start start = {.audit = true, .container = &container};
+    cleanup(record_freep) struct record *record = NULL;
+    struct event unenforced = denial;
+    struct error *err = &scratch->err;
+
+    unenforced.unenforced = true;
+    assert_int_equal(record_create(scratch->fd, SESSION, -1, &start, &record, err), 0);
+    assert_int_equal(record_add(record, &unenforced, err) ?: record_flush(record, err), 0);
+    record_freep(&record);
+    assert_int_equal(record_resume(scratch->fd, SESSION, &record, err), 0);
+    assert_int_equal(record_note_resumed(record, NULL, err), 0);
+    assert_int_equal(record_add(record, &denial, err) ?: record_finish(record, &crash, err), 0);
+
+    cleanup(json_decrefp) json_t *lines = read_back(scratch->fd);
+    assert_int_equal(json_array_size(lines), 5);
+    for (size_t i = 0; i < json_array_size(lines); i++) {
+        const json_t *line = json_array_get(lines, i);
+        assert_string_not_equal(line_text(line, "node"), "");
+        assert_string_equal(line_text(line, "container"), "c0ffee");
+        assert_string_equal(line_text(line, "image"), "a\"\n\\xff");
+        assert_string_equal(line_text(line, "pod"), "agent-0");
+        assert_null(json_object_get(line, "namespace"));
+        assert_int_equal(line_is_unenforced(line), i == 1);
+        assert_int_equal(line_is(line, "session.resume"), i == 2);
+    }
+
+    const json_t *dns = json_object_get(json_object_get(last_of(lines), "totals"), "dns");
+    assert_int_equal(json_integer_value(json_object_get(dns, "deny")), 2);
+    assert_int_equal(json_integer_value(json_object_get(dns, "unenforced")), 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -292,6 +328,7 @@ int main(void)
         scratch_test(any_bytes_make_one_line_of_json_and_of_text),
         scratch_test(resumes_after_a_cut_at_any_byte),
         scratch_test(the_ends_are_found_past_long_and_unfinished_lines),
+        scratch_test(a_container_keeps_its_identity_and_totals_when_resumed),
         scratch_test(a_later_version_is_refused),
         scratch_test(a_failed_write_is_an_error_and_tears_nothing),
         scratch_test(a_stalled_closed_or_full_copy_costs_only_its_own_lines),

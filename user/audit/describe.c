@@ -18,7 +18,10 @@ static const struct layout {
     const char *subject[FIELDS_MAX];
     const char *named[FIELDS_MAX];
 } layouts[] = {
-    {"session.start", {"command"}, {"name", "policy", "engine", "user", "workspace"}},
+    {"session.start",
+     {"command"},
+     {"name", "policy", "mode", "engine", "user", "workspace", "cgroup", "unhonoured"}},
+    {"session.resume", {NULL}, {"message"}},
     {"session.end", {NULL}, {"status", "message"}},
     {"connect", {"protocol", "address", "path"}, {"host"}},
     {"dns", {"query", "host", "addresses"}, {NULL}},
@@ -28,7 +31,9 @@ static const struct layout {
     {"grant", {"action"}, {"user"}},
 };
 
-static const char *const common[FIELDS_MAX] = {"reason", "rule", "program", "pid", "count"};
+static const char *const common[FIELDS_MAX] = {"enforced", "reason", "rule",
+                                               "program",  "pid",    "count"};
+static const char *const identity[FIELDS_MAX] = {"namespace", "pod", "container", "image"};
 
 void describe_words(struct buffer *out, const json_t *words)
 {
@@ -44,6 +49,8 @@ static void add_value(struct buffer *out, const json_t *value)
         buffer_puts(out, "(");
         describe_words(out, value);
         buffer_puts(out, " )");
+    } else if (json_is_boolean(value)) {
+        buffer_puts(out, json_is_true(value) ? "true" : "false");
     } else if (json_is_integer(value)) {
         buffer_printf(out, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
     } else {
@@ -93,5 +100,6 @@ void describe_line(struct buffer *out, const json_t *line)
         add_named(out, line, layout->named);
     }
     add_named(out, line, common);
+    add_named(out, line, identity);
     buffer_puts(out, "\n");
 }

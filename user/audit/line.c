@@ -14,7 +14,7 @@ enum {
     IDENTITY_BYTES_MAX = 512
 };
 
-const char *const line_identity_keys[] = {"node", "namespace", "pod", "container", "image", NULL};
+static const char *const identity_keys[] = {"node", "namespace", "pod", "container", "image", NULL};
 
 static const char *const types[EVENT_LOST + 1] = {
     [EVENT_CONNECT] = "connect", [EVENT_DNS] = "dns",
@@ -238,7 +238,7 @@ static int learn_identity(struct tally *tally, const json_t *start)
         return 0;
 
     cleanup(json_decrefp) json_t *identity = json_object();
-    for (const char *const *key = line_identity_keys; *key; key++)
+    for (const char *const *key = identity_keys; *key; key++)
         put_text(&identity, *key, json_string_value(json_object_get(start, *key)));
     buffer_free(&tally->identity);
     return encode(&tally->identity, identity, JSON_EMBED) < 0 || tally->identity.failed ? -ENOMEM

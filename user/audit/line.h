@@ -22,9 +22,6 @@ struct tally {
     struct buffer identity;
 };
 
-/* The keys of those members; NULL ends the list. */
-extern const char *const line_identity_keys[];
-
 /* Each appends one whole line and counts it in `tally`, or does neither and returns -ENOMEM. */
 int line_add_start(struct buffer *out, struct tally *tally, const struct record_start *start);
 int line_add_event(struct buffer *out, struct tally *tally, const struct event *event);

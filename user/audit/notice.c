@@ -1,5 +1,6 @@
-/* A line reads "denied WHAT to PROGRAM: WHY; REMEDY". A flag comes last, ready to be copied, and
- * only when it would allow that one thing: a session must not be able to word a wider rule. */
+/* A line reads "denied WHAT to PROGRAM: WHY; REMEDY". In audit mode it starts "WHAT would be
+ * denied". A flag comes last, ready to be copied, and only when it would allow that one thing: a
+ * session must not be able to word a wider rule. */
 #include "audit/notice.h"
 
 #include "audit/word.h"
@@ -170,6 +171,7 @@ static const struct explanation {
     {REASON_MULTICAST, "no rule allows multicast or broadcast", NULL},
     {REASON_PACKET, "no rule allows anything but plain TCP and UDP packets", NULL},
     {REASON_SOCKET_KIND, "no rule allows that kind of socket", NULL},
+    {REASON_NAME_SERVER, "names are looked up through cordon's resolver, on port 53", NULL},
     {REASON_TLS_NAME, "that TLS server name is not declared for the address", advise_tls_name},
     {REASON_TLS_NO_NAME, "it gave no TLS server name", advise_any_protocol},
     {REASON_TLS_UNREADABLE, "it did not start with a readable TLS hello", advise_any_protocol},
@@ -181,6 +183,7 @@ static const struct explanation {
     {REASON_LOADER, "the dynamic loader is not a program; declare and start the program itself",
      NULL},
     {REASON_LIBRARY, "it is undeclared code in a writable place", advise_declare},
+    {REASON_RUNNING, "it is not declared, and was running already", advise_declare},
     {REASON_OUTSIDE_SESSION, "that process is outside the session", NULL},
     {REASON_EXPIRED, "it has expired; see ttl and renew in the policy", NULL},
     {REASON_BROKERED, "a brokered name is reached only through the broker, on its port", NULL},
@@ -227,7 +230,7 @@ static void add_request(struct buffer *out, const struct event *event)
 /* What was denied, to whom, and why. Two events with the same words here are one notice. */
 static void add_denial(struct buffer *out, const struct event *event, const char *why)
 {
-    buffer_puts(out, "denied ");
+    buffer_puts(out, event->unenforced ? "" : "denied ");
     if (event->type == EVENT_CONNECT)
         add_connection(out, event);
     else if (event->type == EVENT_DNS)
@@ -239,6 +242,7 @@ static void add_denial(struct buffer *out, const struct event *event, const char
     else
         add_named(out, event->reason == REASON_LIBRARY ? "the library " : "the program ",
                   event->path);
+    buffer_puts(out, event->unenforced ? " would be denied" : "");
     if (event->program && *event->program)
         add_named(out, " to ", event->program);
     if (why)

@@ -6,6 +6,7 @@
 #include "base/cleanup.h"
 #include "cli/summary.h"
 #include "cli/verbs.h"
+#include "session/store_name.h"
 
 #include <getopt.h>
 #include <string.h>
@@ -101,11 +102,9 @@ static int show(struct view *view, const char *session, bool follow, struct erro
 static int run_events(const struct request *request, int argc, char **argv)
 {
     static const struct option options[] = {
-        {"follow", no_argument, NULL, 'f'},
-        {"denied", no_argument, NULL, 'd'},
-        {"format", required_argument, NULL, 'F'},
-        {"help", no_argument, NULL, 'h'},
-        {0},
+        {"follow", no_argument, NULL, 'f'},       {"denied", no_argument, NULL, 'd'},
+        {"cursor", required_argument, NULL, 'c'}, {"format", required_argument, NULL, 'F'},
+        {"help", no_argument, NULL, 'h'},         {0},
     };
     const char *format = isatty(STDOUT_FILENO) ? "text" : "json";
     struct view view = {.request = request};
@@ -117,6 +116,8 @@ static int run_events(const struct request *request, int argc, char **argv)
             follow = true;
         else if (option == 'd')
             view.denied_only = true;
+        else if (option == 'c')
+            view.cursor = optarg;
         else if (option == 'F')
             format = optarg;
         else
@@ -129,6 +130,12 @@ static int run_events(const struct request *request, int argc, char **argv)
         return cli_usage(&verb_events, "unknown format \"%s\": use text or json", format);
     if (optind + 1 < argc)
         return cli_usage(&verb_events, "name one session, or none for all");
+    if (view.cursor && (!follow || argv[optind]))
+        return cli_usage(&verb_events, "--cursor goes with -f, and with no SESSION");
+    if (view.cursor && !store_name_is_valid(view.cursor))
+        return cli_usage(&verb_events,
+                         "\"%.100s\" cannot name a cursor: use a short word, such as \"logs\"",
+                         view.cursor);
     if (show(&view, argv[optind], follow, &err) < 0)
         return cli_fail(&err, EXIT_USAGE);
     return view.damaged ? EXIT_FINDING : EXIT_OK;
@@ -137,13 +144,16 @@ static int run_events(const struct request *request, int argc, char **argv)
 const struct verb verb_events = {
     .name = "events",
     .summary = "print or follow the record",
-    .help = "usage: cordon events [SESSION] [-f] [--denied] [--format text|json]\n\n"
-            "Prints the record of one session, or of each in the order they began. SESSION is an\n"
-            "id, a unique prefix of one, or a name.\n\n"
-            "  -f, --follow         go on until SESSION ends; without one, follow every running\n"
-            "                       and future session\n"
-            "      --denied         only denials\n"
-            "      --format FORMAT  text, the default on a terminal, or json, one object a line\n\n"
-            "example: sudo cordon events -f --denied\n",
+    .help =
+        "usage: cordon events [SESSION] [-f [--cursor NAME]] [--denied] [--format text|json]\n\n"
+        "Prints the record of one session, or of each in the order they began. SESSION is an\n"
+        "id, a unique prefix of one, or a name.\n\n"
+        "  -f, --follow         go on until SESSION ends; without one, follow every running\n"
+        "                       and future session\n"
+        "      --cursor NAME    print the ended sessions too, but no line that an earlier\n"
+        "                       follower of that name printed\n"
+        "      --denied         only denials\n"
+        "      --format FORMAT  text, the default on a terminal, or json, one object a line\n\n"
+        "example: sudo cordon events -f --denied\n",
     .run = run_events,
 };

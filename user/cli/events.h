@@ -7,6 +7,7 @@
 struct view {
     const struct request *request;
     const struct view_format *format;
+    const char *cursor; /* the follower's name, or NULL */
     bool denied_only;
     bool damaged; /* set once a line had to be passed over */
 };

@@ -2,13 +2,16 @@
  * inotify watch for each, and no descriptor. */
 #include "cli/events.h"
 
+#include "audit/cursor.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "cli/summary.h"
 #include "cli/verbs.h"
 #include "session/store.h"
 
 #include <poll.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/inotify.h>
 
@@ -24,6 +27,7 @@ struct source {
     off_t offset;
     bool written;
     bool closed; /* perhaps: whether it still lives is worth asking */
+    bool orphan; /* its supervisor died, and recovery did not help */
 };
 
 struct follower {
@@ -66,11 +70,71 @@ static int watch(int queue, const struct places *places, const char *id, uint32_
     return number < 0 ? error_errno(err, "cannot watch %s", path) : number;
 }
 
-static int add_source(struct follower *follower, const char *id, struct error *err)
+static bool is_followed(const struct follower *follower, const char *id)
 {
     for (size_t i = 0; i < follower->count; i++)
         if (strcmp(follower->sources[i].id, id) == 0)
-            return 0;
+            return true;
+    return false;
+}
+
+static struct source new_source(const struct follower *follower, const char *id, int number)
+{
+    struct source source = {.watch = number, .closed = true};
+    struct error absent;
+    cleanup_close int kept =
+        follower->view->cursor ? store_open_kept(follower->places, id, &absent) : -1;
+
+    memcpy(source.id, id, SESSION_ID_SIZE);
+    if (kept >= 0)
+        source.offset = cursor_load(kept, follower->view->cursor);
+    return source;
+}
+
+static int flush(struct error *err)
+{
+    return fflush(stdout) == 0 ? 0 : error_errno(err, "cannot write the output");
+}
+
+/* The lines are out before the cursor moves, and a polite signal cannot come between the two. */
+static int print_and_save(struct follower *follower, struct source *source, struct error *err)
+{
+    cleanup_close int kept = store_open_kept(follower->places, source->id, err);
+    const off_t before = source->offset;
+    sigset_t ending;
+    sigset_t mask;
+
+    sigemptyset(&ending);
+    sigaddset(&ending, SIGTERM);
+    sigaddset(&ending, SIGINT);
+    sigprocmask(SIG_BLOCK, &ending, &mask);
+
+    int rc = kept < 0 ? kept : events_print(follower->view, source->id, &source->offset, err);
+    if (rc >= 0 && source->offset != before)
+        rc = flush(err) ?: cursor_save(kept, follower->view->cursor, source->offset, err) ?: rc;
+    sigprocmask(SIG_SETMASK, &mask, NULL);
+    return rc;
+}
+
+/* Returns 1 when there is no more to print. */
+static int print_new(struct follower *follower, struct source *source, struct error *err)
+{
+    const int rc = follower->view->cursor
+                       ? print_and_save(follower, source, err)
+                       : events_print(follower->view, source->id, &source->offset, err);
+
+    if (rc == -ENOTSUP && follower->births >= 0) {
+        cli_say("%s", err->text); /* one newer record must not silence the others */
+        follower->view->damaged = true;
+        return 1;
+    }
+    return rc == -ENOENT ? 0 : rc;
+}
+
+static int add_source(struct follower *follower, const char *id, struct error *err)
+{
+    if (is_followed(follower, id))
+        return 0;
 
     const int number =
         watch(follower->writes, follower->places, id, IN_MODIFY | IN_CLOSE_WRITE, err);
@@ -79,13 +143,33 @@ static int add_source(struct follower *follower, const char *id, struct error *e
     struct source *source = array_push(&follower->sources, &follower->count, sizeof(*source));
     if (!source)
         return error_memory(err);
-    *source = (struct source){.watch = number, .closed = true};
-    memcpy(source->id, id, SESSION_ID_SIZE);
+    *source = new_source(follower, id, number);
     return 0;
+}
+
+/* Follows the running sessions. With a cursor it also prints what the others have left, which needs
+ * no watch. */
+static int add_present(struct follower *follower, struct error *err)
+{
+    cleanup(strings_free) struct strings all = {0};
+    cleanup(strings_free) struct strings running = {0};
+    int rc = follower->view->cursor ? summary_list(follower->places, true, &all, err) : 0;
+
+    rc = rc ?: store_list(follower->places, false, &running, err);
+    for (size_t i = 0; rc == 0 && i < running.count; i++)
+        rc = add_source(follower, running.items[i], err);
+    for (size_t i = 0; rc >= 0 && i < all.count; i++) {
+        struct source ended = new_source(follower, all.items[i], -1);
+        if (!is_followed(follower, ended.id))
+            rc = print_new(follower, &ended, err);
+    }
+    return rc < 0 ? rc : 0;
 }
 
 static int on_birth(struct follower *follower, const struct inotify_event *event, struct error *err)
 {
+    if (event->mask & IN_Q_OVERFLOW && follower->view->cursor)
+        return add_present(follower, err);
     if (event->mask & IN_Q_OVERFLOW)
         return error_set(err, ENOBUFS, "fell too far behind: some sessions were not shown");
     if (event->mask & IN_IGNORED)
@@ -123,11 +207,16 @@ static int read_queue(struct follower *follower, int queue,
     return rc;
 }
 
-static int print_new(struct follower *follower, struct source *source, struct error *err)
+/* Recovery ends a crashed session's record, and gives a container a new keeper. Where it fails, a
+ * later command may succeed, and a follower of all sessions waits for that. */
+static int outlive(struct follower *follower, struct source *source, struct error *err)
 {
-    const int rc = events_print(follower->view, source->id, &source->offset, err);
+    const int rc = source->orphan ? 0 : cli_need_root(follower->view->request, &verb_events, err);
 
-    return rc == -ENOENT ? 0 : rc;
+    source->orphan = !store_is_live(follower->places, source->id);
+    const bool goes_on =
+        !source->orphan || (follower->births >= 0 && summary_lingers(follower->places, source->id));
+    return rc ?: print_new(follower, source, err) ?: !goes_on;
 }
 
 /* Returns 1 when nothing more will come. */
@@ -136,16 +225,10 @@ static int catch_up(struct follower *follower, struct source *source, struct err
     if (!source->written && !source->closed)
         return 0;
     const bool gone = source->closed && !store_is_live(follower->places, source->id);
+    if (source->closed && !gone)
+        source->orphan = false;
     source->written = source->closed = false;
-
-    int rc = print_new(follower, source, err);
-    if (rc != 0 || !gone)
-        return rc;
-    /* It crashed. Recovery adds the last events and the end. */
-    rc = cli_need_root(follower->view->request, &verb_events, err);
-    if (rc == 0)
-        rc = print_new(follower, source, err);
-    return rc < 0 ? rc : 1;
+    return print_new(follower, source, err) ?: gone ? outlive(follower, source, err) : 0;
 }
 
 static int catch_up_all(struct follower *follower, bool sweep, struct error *err)
@@ -164,24 +247,19 @@ static int catch_up_all(struct follower *follower, bool sweep, struct error *err
             inotify_rm_watch(follower->writes, source->watch);
     }
     follower->count = kept;
-    return fflush(stdout) == 0 ? 0 : error_errno(err, "cannot write the output");
+    return flush(err);
 }
 
 /* The watch comes before the list, so that no session falls between them. */
 static int add_all(struct follower *follower, struct error *err)
 {
     cleanup_close int sessions = store_open_sessions(follower->places, err);
-    cleanup(strings_free) struct strings ids = {0};
 
     follower->births = sessions < 0 ? sessions : open_queue(err);
     if (follower->births < 0)
         return follower->births;
-    int rc = watch(follower->births, follower->places, "", IN_CREATE, err);
-    if (rc >= 0)
-        rc = store_list(follower->places, false, &ids, err);
-    for (size_t i = 0; rc == 0 && i < ids.count; i++)
-        rc = add_source(follower, ids.items[i], err);
-    return rc;
+    const int rc = watch(follower->births, follower->places, "", IN_CREATE, err);
+    return rc < 0 ? rc : add_present(follower, err);
 }
 
 /* Returns 1 when the reader of stdout has gone, as after `| head`. */

@@ -36,6 +36,12 @@ __attribute__((format(printf, 1, 2))) static void print_line(const char *format,
     puts(buffer_text(&line));
 }
 
+static void say_mode(const struct job *job)
+{
+    if (job->policy->audit)
+        cli_say("%s is in AUDIT MODE: its network and program rules are not enforced", job->name);
+}
+
 static int say_warnings(const struct job *job, const struct resolution *resolution, size_t *count,
                         struct error *err)
 {
@@ -130,6 +136,7 @@ static int explain(const struct job *job)
 {
     cleanup(explain_close) struct explainer explainer = {
         .policy = job->policy, .request = job->request, .workspace = job->workspace};
+    const char *denied = job->policy->audit ? "would be denied" : "denied";
     int code = EXIT_OK;
     struct error err;
 
@@ -139,7 +146,7 @@ static int explain(const struct job *job)
 
         if (allowed < 0)
             return cli_fail(&err, EXIT_USAGE);
-        print_line("%s %s: %s", allowed ? "allowed" : "denied", *subject, buffer_text(&reason));
+        print_line("%s %s: %s", allowed ? "allowed" : denied, *subject, buffer_text(&reason));
         if (!allowed)
             code = EXIT_FINDING;
     }
@@ -187,6 +194,7 @@ static int perform(const struct action *action, struct job job)
         return cli_fail(&err, EXIT_USAGE);
     job.policy = policy;
     job.workspace = job.workspace ? workspace : NULL;
+    say_mode(&job);
     return job.secrets ? show_secrets(&job) : action->run(&job);
 }
 

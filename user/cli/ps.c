@@ -7,11 +7,13 @@
 #include "cli/summary.h"
 
 #include <getopt.h>
+#include <limits.h>
 #include <string.h>
 
 enum {
     COLUMNS = 7,
     COMMAND_WIDTH = 60,
+    ID_WIDTH = 12, /* as the engines shorten a container's */
 };
 
 static const char *const headings[COLUMNS] = {"SESSION", "NAME",   "STATE",  "STARTED (UTC)",
@@ -27,7 +29,7 @@ static const char *state_of(const struct summary *summary)
     const json_t *end = end_of(summary);
 
     if (!end)
-        return summary->live ? "running" : "crashed";
+        return summary->live ? "running" : summary->unkept ? "unkept" : "crashed";
     return strcmp(line_text(end, "reason"), "crash") == 0 ? "crashed" : "ended";
 }
 
@@ -46,8 +48,10 @@ static int copy_fields(json_t *to, const json_t *from, const char *time_key,
 /* Prints the session as the next element of an array. */
 static int print_json(const struct summary *summary, size_t *printed)
 {
-    static const char *const of_start[] = {"name", "policy",  "policy_sha256", "engine",    "user",
-                                           "uid",  "command", "labels",        "workspace", NULL};
+    static const char *const of_start[] = {
+        "name",      "policy",  "policy_sha256", "mode",      "engine",     "user",
+        "uid",       "command", "labels",        "workspace", "namespace",  "pod",
+        "container", "image",   "container_id",  "cgroup",    "unhonoured", NULL};
     static const char *const of_end[] = {"status", "reason", "totals", NULL};
     cleanup(json_decrefp) json_t *row =
         json_pack("{ss ss}", "id", summary->id, "state", state_of(summary));
@@ -79,6 +83,25 @@ static bool starts_character(char byte)
     return (byte & 0xc0) != 0x80;
 }
 
+/* What was walled, in place of a command: NAMESPACE/POD/CONTAINER (IMAGE), as far as known. */
+static void add_target(struct buffer *out, const json_t *start)
+{
+    static const char *const owners[] = {"namespace", "pod"};
+
+    if (!*line_text(start, "container")) {
+        buffer_printf(out, "cgroup %s", line_text(start, "cgroup"));
+        return;
+    }
+    buffer_puts(out, "container ");
+    for (size_t i = 0; i < ARRAY_SIZE(owners); i++)
+        if (*line_text(start, owners[i]))
+            buffer_printf(out, "%s/", line_text(start, owners[i]));
+    const bool by_id = strcmp(line_text(start, "container"), line_text(start, "container_id")) == 0;
+    buffer_printf(out, "%.*s", by_id ? ID_WIDTH : INT_MAX, line_text(start, "container"));
+    if (*line_text(start, "image"))
+        buffer_printf(out, " (%s)", line_text(start, "image"));
+}
+
 static void add_command(struct buffer *out, const json_t *command)
 {
     describe_words(out, command);
@@ -107,7 +130,12 @@ static int add_row(struct strings *cells, const struct summary *summary)
     int rc = 0;
 
     add_state(&state, summary);
-    add_command(&command, json_object_get(summary->start, "command"));
+    if (strcmp(line_text(summary->start, "mode"), "audit") == 0)
+        buffer_puts(&state, ", AUDIT");
+    if (json_object_get(summary->start, "cgroup"))
+        add_target(&command, summary->start);
+    else
+        add_command(&command, json_object_get(summary->start, "command"));
     snprintf(started, sizeof(started), "%.19s", line_text(summary->start, "time"));
     char *separator = strchr(started, 'T');
     if (separator)
@@ -170,7 +198,7 @@ static int list(const struct places *places, const struct strings *ids, bool all
         /* Without a record it is only starting, or was just removed. */
         if (found < 0 && found != -ENOENT)
             code = cli_fail(&err, EXIT_FINDING);
-        if (found == 0 && (all || (summary.live && !end_of(&summary))))
+        if (found == 0 && (all || ((summary.live || summary.unkept) && !end_of(&summary))))
             rc = json ? print_json(&summary, &printed) : add_row(&cells, &summary);
     }
     if (rc < 0) {

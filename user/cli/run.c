@@ -205,26 +205,41 @@ static int find_workspace(struct invocation *invocation, struct error *err)
 }
 
 /* A relative command is relative to where the session starts. -ENOENT if there is none. */
-static int declare_command(struct invocation *invocation, struct error *err)
+static int find_command(struct invocation *invocation, char **found, struct error *err)
 {
     struct session_options *session = &invocation->session;
     struct request there = *session->request;
     const char *directory = session_directory(&there, session->workspace);
-    cleanup_free char *found = NULL;
     char **argv = (char **)session->argv;
 
     there.directory = directory ? (char *)directory : there.directory;
 
-    int rc = resolve_command_for(session->policy, &there, argv[0], &found, err);
-    rc = rc
-             ?: policy_add_exec(session->policy, strchr(argv[0], '/') ? found : argv[0],
-                                "the command", err);
+    const int rc = resolve_command_for(session->policy, &there, argv[0], found, err);
     /* Without a workspace the session starts in its home, where that path means nothing. */
     if (rc == 0 && !directory && strchr(argv[0], '/')) {
-        invocation->command_path = take_pointer(&found);
+        invocation->command_path = strdup(*found);
+        if (!invocation->command_path)
+            return error_memory(err);
         argv[0] = invocation->command_path;
     }
     return rc;
+}
+
+/* Without a policy the command is declared. With one in audit mode it only has to be there, and
+ * the session says so if it is not. */
+static int admit_command(struct invocation *invocation, struct error *err)
+{
+    struct policy *policy = invocation->session.policy;
+    const char *name = invocation->session.argv[0];
+    cleanup_free char *found = NULL;
+
+    if (invocation->policy) {
+        if (policy->audit && !policy->exec_any)
+            find_command(invocation, &policy->command, err);
+        return 0;
+    }
+    return find_command(invocation, &found, err)
+               ?: policy_add_exec(policy, strchr(name, '/') ? found : name, "the command", err);
 }
 
 static int read_policy(struct invocation *invocation, struct error *err)
@@ -297,11 +312,14 @@ static int run(const struct request *request, int argc, char **argv)
     if (prepare(&invocation, &err) < 0)
         return cli_fail(&err, EXIT_CORDON_FAILED);
 
-    int rc = invocation.policy ? 0 : declare_command(&invocation, &err);
+    int rc = admit_command(&invocation, &err);
     if (rc < 0)
         return cli_fail(&err, rc == -ENOENT ? EXIT_MISSING : EXIT_UNDECLARED);
     if (invocation.events && open_events(&invocation, &err) < 0)
         return cli_fail(&err, EXIT_CORDON_FAILED);
+    if (invocation.session.policy->audit && !invocation.session.quiet)
+        cli_say("AUDIT MODE: network and program rules are NOT ENFORCED; what they would deny is "
+                "only recorded");
     rc = session_run(&invocation.session, &result, &err);
     for (size_t i = 0; i < result.errors.count; i++)
         cli_say("%s", result.errors.items[i]);

@@ -16,7 +16,19 @@ int summary_read(const struct places *places, const char *id, struct summary *ou
 
     cleanup_close int kept = store_open_kept(places, id, err);
     const int rc = kept < 0 ? kept : reader_ends(kept, &out->start, &out->last, err);
-    return rc < 0 ? error_wrap(err, rc, "session %s", id) : 0;
+    if (rc < 0)
+        return error_wrap(err, rc, "session %s", id);
+    out->unkept =
+        !out->live && json_object_get(out->start, "cgroup") && summary_lingers(places, id);
+    return 0;
+}
+
+bool summary_lingers(const struct places *places, const char *id)
+{
+    struct error absent;
+    cleanup_close int live = store_open_live(places, id, &absent);
+
+    return live >= 0;
 }
 
 void summary_free(struct summary *summary)

@@ -279,6 +279,22 @@ int expose_program(struct survey *survey, struct find *find, const struct trail 
     return add(survey, EXPOSURE_TOOL, trail->real, trail->real, origin, err);
 }
 
+int expose_program_alone(struct survey *survey, const struct trail *trail,
+                         const struct origin *origin, struct error *err)
+{
+    if (survey_stray_link(survey, trail))
+        return 0;
+
+    int rc = add_links(survey, trail, origin, err);
+    if (rc < 0 || survey_writable_root(survey, trail->real) ||
+        resolve_is_visible(survey->out, survey->workspace, trail->real))
+        return rc;
+    rc = add_installation(survey, trail->real, true, origin, err);
+    if (rc == 0)
+        rc = add(survey, EXPOSURE_TOOL, trail->real, trail->real, origin, err);
+    return rc < 0 ? rc : 0;
+}
+
 /* Of two exposures of one path, the stronger stays. */
 static int strength(enum exposure_kind kind)
 {

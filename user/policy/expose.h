@@ -10,6 +10,10 @@ int expose_declared(struct survey *survey, struct error *err);
  * May set find->unproven. */
 int expose_program(struct survey *survey, struct find *find, const struct trail *trail, bool chosen,
                    struct error *err);
+/* For a program that nobody named: its file and links, and of installations only a runtime, since
+ * the others may hold settings and keys. */
+int expose_program_alone(struct survey *survey, const struct trail *trail,
+                         const struct origin *origin, struct error *err);
 /* Fails if a denied socket lies in a directory that is exposed. */
 int expose_check_denied_sockets(const struct survey *survey, struct error *err);
 /* Sorts parents first, and drops what another exposure makes needless. */

@@ -102,6 +102,7 @@ void policy_freep(struct policy **policy)
     free(self->net);
     free(self->directory);
     free(self->description);
+    free(self->command);
     free(self->name);
     free(self);
 }

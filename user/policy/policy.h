@@ -184,6 +184,7 @@ struct policy {
     struct origin exec_any_origin;
     struct entries exec_allow;
     struct entries exec_deny;
+    char *command; /* absolute, or NULL: what audit mode starts first, declared or not */
 
     enum workspace_mode workspace;
     struct entries read;

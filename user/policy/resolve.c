@@ -5,6 +5,7 @@
 #include "policy/expose.h"
 #include "policy/programs.h"
 #include "policy/session_path.h"
+#include "policy/undeclared.h"
 
 #include <string.h>
 
@@ -54,7 +55,7 @@ int resolve_policy(const struct policy *policy, const struct request *request,
     *out = (struct resolution){0};
     if (rc < 0)
         return rc;
-    rc = conduct(&survey, err);
+    rc = conduct(&survey, err) ?: undeclared_expose(&survey, err);
     caller_leave(&request->caller);
     if (rc < 0)
         resolution_free(out);

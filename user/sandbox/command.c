@@ -75,7 +75,7 @@ static unsigned filter_options(const struct sandbox_spec *spec)
     if (spec->engine != ENGINE_LANDLOCK)
         return options;
     /* Landlock does not see a memfd, which lies on no mount of ours. */
-    if (!spec->exec_any)
+    if (sandbox_walls_programs(spec))
         options |= FILTER_NO_MEMFD;
     if (!landlock_holds_unix_sockets(&spec->layout))
         options |= FILTER_NO_UNIX;

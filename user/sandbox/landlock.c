@@ -111,7 +111,7 @@ int landlock_prepare(const struct sandbox_spec *spec, int *ruleset, struct error
     const long abi = read_abi();
     const struct ruleset_attributes attributes = {
         .handled_access_fs = LANDLOCK_ACCESS_FS_WRITE_FILE | LANDLOCK_ACCESS_FS_REFER |
-                             (spec->exec_any ? 0 : LANDLOCK_ACCESS_FS_EXECUTE) |
+                             (sandbox_walls_programs(spec) ? LANDLOCK_ACCESS_FS_EXECUTE : 0) |
                              (abi >= LANDLOCK_ABI_PATHNAME ? ACCESS_RESOLVE_UNIX : 0),
         .scoped = abi >= LANDLOCK_ABI_ABSTRACT ? SCOPE_ABSTRACT_UNIX : 0,
     };
@@ -121,7 +121,7 @@ int landlock_prepare(const struct sandbox_spec *spec, int *ruleset, struct error
         return error_errno(err, "cannot make a Landlock ruleset");
 
     int rc = grant_writing(*ruleset, &spec->layout);
-    if (rc == 0 && !spec->exec_any)
+    if (rc == 0 && sandbox_walls_programs(spec))
         rc = grant_programs(*ruleset, spec->resolution);
     if (rc < 0)
         return error_code(err, rc, "cannot add a Landlock rule");

@@ -220,7 +220,7 @@ static int finish(const struct sandbox_spec *spec, struct error *err)
 int root_build(const struct sandbox_spec *spec, struct error *err)
 {
     const bool landlock = spec->engine == ENGINE_LANDLOCK;
-    struct builder builder = {.spec = spec, .noexec = landlock && !spec->exec_any};
+    struct builder builder = {.spec = spec, .noexec = landlock && sandbox_walls_programs(spec)};
 
     umask(0);
     if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
@@ -229,7 +229,7 @@ int root_build(const struct sandbox_spec *spec, struct error *err)
     int rc = divide_scratch(&builder, err) ?: pivot(&builder, err);
     if (rc == 0)
         rc = furnish_files(spec, err) ?: place_all(&builder, err);
-    if (rc == 0 && landlock)
+    if (rc == 0 && landlock && !spec->audit)
         rc = noexec_apply_rules(spec, err);
     return rc < 0 ? rc : finish(spec, err);
 }

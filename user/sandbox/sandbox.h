@@ -34,6 +34,7 @@ struct sandbox_user {
 struct sandbox_spec {
     enum engine engine;
     bool exec_any;
+    bool audit; /* every program starts, and the rules only judge it */
     const struct resolution *resolution;
     struct layout layout;
     struct sandbox_user user;
@@ -93,6 +94,12 @@ struct sandbox {
 
 /* The dynamic loaders that programs may name; NULL ends the list. */
 extern const char *const sandbox_loaders[];
+
+/* Whether only declared programs start. */
+static inline bool sandbox_walls_programs(const struct sandbox_spec *spec)
+{
+    return !spec->exec_any && !spec->audit;
+}
 
 /* Starts init in `group` and waits until the root is built. The command starts at SANDBOX_GO. */
 int sandbox_build(const struct sandbox_spec *spec, const struct cgroup_group *group,

@@ -26,6 +26,7 @@ struct known_file {
 struct watcher {
     const struct resolution *resolution;
     bool exec_any;
+    bool audit;
     bool started;
     struct tracee tracee;
     struct known_file *files;
@@ -61,6 +62,7 @@ int watcher_open(const struct sandbox *sandbox, const struct sandbox_spec *spec,
         return error_memory(err);
     *watcher = (struct watcher){.resolution = resolution,
                                 .exec_any = spec->exec_any,
+                                .audit = spec->audit,
                                 .tracee = {sandbox->root, caller, 0},
                                 .watch.fd = -1,
                                 .report = report,
@@ -185,11 +187,12 @@ static int examine(const struct watcher *watcher, int *fd, struct exec_attempt *
         judge(watcher, &info, &step);
         /* The kernel will refuse it. It could also be a credential, which only this process
          * could allow itself to open. */
-        if (step.finding == EXEC_DECLARED &&
-            (fstatvfs(*fd, &mount) < 0 || (mount.f_flag & ST_NOEXEC))) {
+        const bool noexec = fstatvfs(*fd, &mount) < 0 || (mount.f_flag & ST_NOEXEC);
+        if (step.finding == EXEC_DECLARED && noexec) {
             step.finding = EXEC_UNDECLARED;
             step.rule = NULL;
         }
+        step.unenforced = watcher->audit && step.finding != EXEC_DECLARED && !noexec;
         if (depth == 0 || step.finding != EXEC_DECLARED)
             *attempt = step;
         if (step.finding != EXEC_DECLARED)
@@ -223,7 +226,9 @@ static int answer(struct watcher *watcher, const struct seccomp_notif *call, str
         attempt.argv = &argv;
     }
     watcher->started = true;
-    response.error = undecided ?: attempt.finding == EXEC_DECLARED ? 0 : -EACCES;
+    response.error = undecided
+                         ?: attempt.finding == EXEC_DECLARED || attempt.unenforced ? 0
+                                                                                   : -EACCES;
     response.flags = response.error ? 0U : (uint32_t)SECCOMP_USER_NOTIF_FLAG_CONTINUE;
     /* If the process was killed meanwhile, the pid that was read may have been another's. */
     if (ioctl(watcher->watch.fd, SECCOMP_IOCTL_NOTIF_SEND, &response) < 0)

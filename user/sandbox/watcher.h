@@ -18,6 +18,7 @@ enum exec_finding {
 
 struct exec_attempt {
     enum exec_finding finding;
+    bool unenforced;            /* audit mode lets it start all the same */
     const struct program *rule; /* or NULL */
     pid_t pid;
     const char *program; /* that asked, or NULL for the first command */

@@ -24,7 +24,7 @@ int journal_add(struct journal *journal, const struct event *given, struct error
     if (event.type == EVENT_EXEC && event.reason == REASON_UNDECLARED && event.path &&
         was_replaced(journal, event.path))
         event.reason = REASON_CHANGED;
-    journal->denials += event.verdict == VERDICT_DENY;
+    journal->denials += event.verdict == VERDICT_DENY && !event.unenforced;
     if (journal->notices)
         notices_add(journal->notices, &event, &journal->lines);
     journal->unflushed = true;
@@ -55,6 +55,7 @@ int journal_lookup(struct journal *journal, const struct lookup *lookup, struct 
         .reason = reasons[lookup->outcome],
         .rule = lookup->rule ? lookup->rule->text : NULL,
         .quiet = lookup->quiet,
+        .unenforced = lookup->unenforced,
         .host = lookup->name,
         .query = lookup->query,
         .addresses = lookup->addresses,
@@ -83,6 +84,7 @@ int journal_exec(struct journal *journal, const struct exec_attempt *attempt, st
         .program = attempt->program,
         .path = attempt->path,
         .argv = attempt->argv,
+        .unenforced = attempt->unenforced,
     };
 
     return journal_add(journal, &event, err);

@@ -143,7 +143,7 @@ static int add_workspace(struct supervisor *supervisor, struct error *err)
 static int plan_files(struct supervisor *supervisor, struct error *err)
 {
     struct sandbox_spec *spec = &supervisor->spec;
-    const bool split = spec->engine == ENGINE_LANDLOCK && !spec->exec_any;
+    const bool split = spec->engine == ENGINE_LANDLOCK && sandbox_walls_programs(spec);
     int rc = make_scratch(supervisor, err);
 
     rc = rc ?: layout_add_system(&spec->layout, spec->user.home, split, err);
@@ -200,6 +200,7 @@ int supervisor_plan_place(struct supervisor *supervisor, struct error *err)
     struct sandbox_spec *spec = &supervisor->spec;
 
     spec->exec_any = options->policy->exec_any;
+    spec->audit = options->policy->audit;
     spec->resolution = &supervisor->resolution;
 
     int rc = choose_user(&options->request->caller, &spec->user, err);

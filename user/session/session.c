@@ -56,7 +56,7 @@ static int explain_start(struct supervisor *supervisor, struct error *err)
     cleanup_free char *found = NULL;
     struct error ignored;
 
-    if (result->outcome.ending == ENDING_MISSING && !options->policy->exec_any &&
+    if (result->outcome.ending == ENDING_MISSING && sandbox_walls_programs(&supervisor->spec) &&
         (name[0] == '/' || !strchr(name, '/')) &&
         resolve_command(options->request, name, &found, &ignored) == 0) {
         const struct exec_attempt attempt = {.finding = EXEC_UNDECLARED, .path = found};

@@ -5,6 +5,7 @@
 #include "base/mount.h"
 #include "kernel/quota.h"
 #include "kernel/reset.h"
+#include "policy/resolve.h"
 #include "sandbox/landlock.h"
 #include "session/engine.h"
 #include "session/remains.h"
@@ -14,6 +15,7 @@
 #include <sys/fanotify.h>
 
 struct trial {
+    const struct request *request;
     struct claim claim;
     struct cgroup_group group;
     struct kernel *kernel;
@@ -149,19 +151,47 @@ static enum trial_result try_credentials(struct trial *trial)
     return TRIAL_WORKS;
 }
 
+static enum trial_result try_containers(struct trial *trial)
+{
+    if (!trial->kernel || trial->group.fd < 0)
+        return say(trial, TRIAL_LIMITED, "not tried, for the failure above");
+    if (trial->bpf_lsm)
+        return say(trial, TRIAL_WORKS, "the network, program and credential walls can be raised");
+    return say(trial, TRIAL_LIMITED,
+               "without bpf-lsm, only under a policy with `exec: any`, and `attach` refuses a "
+               "target that could go round the walls; add `bpf` to lsm= on the kernel's command "
+               "line");
+}
+
+static enum trial_result try_runtimes(struct trial *trial)
+{
+    static const char *const names[] = {"runc", "crun"};
+    cleanup(buffer_free) struct buffer paths = {0};
+
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+        cleanup_free char *path = NULL;
+        if (resolve_command(trial->request, names[i], &path, &trial->finding) == 0)
+            buffer_printf(&paths, "%s%s", paths.size ? ", " : "found ", path);
+    }
+    if (paths.size == 0)
+        return say(trial, TRIAL_LIMITED,
+                   "neither runc nor crun is on the PATH; `cordon runtime` wraps one of them");
+    return say(trial, TRIAL_WORKS, buffer_text(&paths));
+}
+
 static const struct {
     const char *subject;
     enum trial_result (*run)(struct trial *trial);
 } trials[] = {
-    {"cgroup v2", try_cgroup},        {"network", try_network},    {"resets", try_reset},
-    {"bpf-lsm", try_bpf_lsm},         {"landlock", try_landlock},  {"engine", try_engine},
-    {"limits", try_limits},           {"sandbox", try_namespaces}, {"workspace", try_overlay},
-    {"credentials", try_credentials},
+    {"cgroup v2", try_cgroup},        {"network", try_network},       {"resets", try_reset},
+    {"bpf-lsm", try_bpf_lsm},         {"landlock", try_landlock},     {"engine", try_engine},
+    {"limits", try_limits},           {"sandbox", try_namespaces},    {"workspace", try_overlay},
+    {"credentials", try_credentials}, {"containers", try_containers}, {"runtimes", try_runtimes},
 };
 
 int trial_run(const struct request *request, trial_report report, void *context, struct error *err)
 {
-    struct trial trial = {.claim = CLAIM_NONE, .group = CGROUP_GROUP_NONE};
+    struct trial trial = {.request = request, .claim = CLAIM_NONE, .group = CGROUP_GROUP_NONE};
     int rc = store_create(&request->places, NULL, &trial.claim, err);
     int failed = 0;
 

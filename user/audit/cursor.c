@@ -1,0 +1,43 @@
+/* The file cursor.NAME is one line: the format's version, and the offset in 20 digits. Its size
+ * never changes, so one write replaces it. */
+#include "audit/cursor.h"
+
+#include "base/cleanup.h"
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#define VERSION "1 "
+
+enum {
+    LINE_SIZE = sizeof(VERSION "01234567890123456789\n") - 1
+};
+
+off_t cursor_load(int directory, const char *name)
+{
+    cleanup(buffer_free) struct buffer line = {0};
+    char file[PATH_MAX];
+    char *end = NULL;
+
+    if (path_format(file, "cursor.%s", name) < 0 ||
+        file_read(directory, file, LINE_SIZE, &line) < 0 || line.size != LINE_SIZE ||
+        strncmp(line.data, VERSION, strlen(VERSION)) != 0)
+        return 0;
+
+    const long long offset = strtoll(line.data + strlen(VERSION), &end, 10);
+    return offset > 0 && *end == '\n' ? offset : 0;
+}
+
+int cursor_save(int directory, const char *name, off_t offset, struct error *err)
+{
+    char file[PATH_MAX];
+    char line[LINE_SIZE + 1];
+
+    path_format(file, "cursor.%s", name);
+    snprintf(line, sizeof(line), VERSION "%020lld\n", (long long)offset);
+
+    cleanup_close int fd = openat(directory, file, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    const int rc = fd < 0 ? -errno : file_write_all(fd, line, LINE_SIZE);
+    return rc < 0 ? error_code(err, rc, "cannot write %s", file) : 0;
+}

@@ -1,0 +1,11 @@
+/* How far a named follower has printed a session's record. It lies beside the record, and so goes
+ * when the session is removed. */
+#pragma once
+
+#include "base/error.h"
+
+#include <sys/types.h>
+
+/* 0 when there is none, or none that can be read: a line twice is better than a line never. */
+off_t cursor_load(int directory, const char *name);
+int cursor_save(int directory, const char *name, off_t offset, struct error *err);
