@@ -64,10 +64,10 @@ UNENFORCED=(verdict=deny enforced=false)
 @test "undeclared and denied destinations answer, by address and by name" {
     policy <<<"network: {deny: ['$WEB:7002']}"
     inside "EPERM EPERM" tcp "$WEB" 7001 tcp "$WEB" 7002
-    inside "ok ok ok" --audit -- tcp "$WEB" 7001 tcp "$WEB" 7002 tcp web.lab.test 80
+    inside "ok ok ok" --audit -- tcp "$WEB" 7001 tcp "$WEB" 7002 tcp www.lab.test 80
     assert_event "${UNENFORCED[@]}" reason=undeclared address="$WEB" port=7001
     assert_event "${UNENFORCED[@]}" reason=deny-rule port=7002
-    assert_event "${UNENFORCED[@]}" type=dns host=web.lab.test
+    assert_event "${UNENFORCED[@]}" type=dns host=www.lab.test
     assert_contains "$ERRORS" "tcp $WEB:7001 would be denied"
     assert_contains "$ERRORS" "--allow-net $WEB:7001"
     refute_contains "$ERRORS" "cordon: denied"
@@ -79,6 +79,7 @@ UNENFORCED=(verdict=deny enforced=false)
     start_probe "$TEST_DIR/out" serve tcp :: 3001 await "$SIGNS/never"
     wait_until file_has "$TEST_DIR/out" ok
     assert_equal "$(in_internet probe tcp "$HOST" 3001)" ok
+    assert_edge_crossed
     wait_until has_event "${UNENFORCED[@]}" reason=inbound port=3001
 }
 

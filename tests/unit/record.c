@@ -99,6 +99,8 @@ static void writes_what_the_fixture_holds(void **state)
                      0);
 
     cleanup(json_decrefp) json_t *lines = read_back(scratch->fd);
+    assert_string_equal(line_text(json_array_get(lines, 0), "mode"), "enforce");
+    json_object_del(json_array_get(lines, 0), "mode"); /* newer than the fixture */
     json_t *const both[] = {lines, expected};
     for (size_t i = 0; i < ARRAY_SIZE(both); i++)
         assert_int_equal(json_object_del(json_array_get(both[i], 0), "node") |
