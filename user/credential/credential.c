@@ -61,7 +61,7 @@ static int on_open(void *context, uint32_t events, struct error *err)
 
 static int open_gate(struct credentials *credentials, struct error *err)
 {
-    const int gate = gate_open(err);
+    const int gate = credentials->gate.fd < 0 ? gate_open(err) : credentials->gate.fd;
 
     if (gate < 0)
         return gate;
@@ -110,23 +110,34 @@ static uint64_t find_last(uint64_t deadline)
     return deadline ? clock_whole(wall + (deadline > boot ? deadline - boot : 0)) : 0;
 }
 
-int credentials_open(const struct credential_session *session, struct loop *loop,
-                     const struct credential_hooks *hooks, struct credentials **out,
-                     struct error *err)
+static struct credentials *credentials_new(const struct credential_session *session,
+                                           struct loop *loop, const struct credential_hooks *hooks)
 {
-    const size_t count = session->policy->credential_count;
-    cleanup(credentials_freep) struct credentials *credentials =
-        calloc(1, sizeof(*credentials) + count * sizeof(struct slot));
-    struct error ignored;
+    struct credentials *credentials =
+        calloc(1, sizeof(*credentials) + session->policy->credential_count * sizeof(struct slot));
 
     if (!credentials)
-        return error_memory(err);
+        return NULL;
     credentials->session = *session;
     credentials->hooks = *hooks;
     credentials->loop = loop;
     credentials->handles = -1;
     credentials->last = find_last(session->deadline);
     credentials->gate = (struct watch){.ready = on_open, .context = credentials, .fd = -1};
+    return credentials;
+}
+
+int credentials_open(const struct credential_session *session, struct loop *loop,
+                     const struct credential_hooks *hooks, struct credentials **out,
+                     struct error *err)
+{
+    const size_t count = session->policy->credential_count;
+    cleanup(credentials_freep) struct credentials *credentials =
+        credentials_new(session, loop, hooks);
+    struct error ignored;
+
+    if (!credentials)
+        return error_memory(err);
 
     int rc = ramfs_open(&credentials->ramfs, err) ?: open_handles(credentials, err);
     if (rc == 0 && count > 0 && !hooks->guard)
@@ -141,6 +152,34 @@ int credentials_open(const struct credential_session *session, struct loop *loop
     }
     *out = take_pointer(&credentials);
     return 0;
+}
+
+int credentials_resume(const struct credential_session *session, struct loop *loop,
+                       const struct credential_hooks *hooks, int files, int gate,
+                       struct credentials **out, struct error *err)
+{
+    cleanup(credentials_leave) struct credentials *credentials =
+        credentials_new(session, loop, hooks);
+
+    if (!credentials) {
+        closep(&files);
+        closep(&gate);
+        return error_memory(err);
+    }
+    credentials->ramfs = (struct ramfs){.writable = files, .read_only = -1};
+    credentials->gate.fd = gate;
+
+    /* The new handles are mounted over the old, and handles_clear() goes through every layer. */
+    int rc = open_handles(credentials, err);
+    if (rc == 0 && !hooks->guard)
+        rc = open_gate(credentials, err);
+    for (uint32_t i = 0; rc == 0 && i < session->policy->credential_count; i++) {
+        slot_init(&credentials->slots[credentials->count++], credentials, i);
+        rc = slot_resume(&credentials->slots[i], err);
+    }
+    if (rc == 0)
+        *out = take_pointer(&credentials);
+    return rc;
 }
 
 int credentials_mount(const struct credentials *credentials)
@@ -219,6 +258,13 @@ int credentials_revoke(struct credentials *credentials, struct error *err)
                               &credentials->hooks, err)
                ?: whole ? 0
                         : error_memory(err);
+}
+
+void credentials_leave(struct credentials **credentials)
+{
+    for (size_t i = 0; *credentials && i < (*credentials)->count; i++)
+        slot_leave(&(*credentials)->slots[i]);
+    credentials_freep(credentials);
 }
 
 void credentials_freep(struct credentials **credentials)

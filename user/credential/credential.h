@@ -53,6 +53,9 @@ struct credential_session {
     uid_t uid; /* of the command, which owns the files */
     gid_t gid;
     uint64_t deadline; /* limits.time on clock_boot(), or 0 */
+    /* It outlives its supervisor, and its processes may have any uid: the guard alone keeps others
+     * from the files. */
+    bool target;
 };
 
 struct credentials;
@@ -64,6 +67,11 @@ void credentials_keep_out_of_cores(const struct policy *policy, const struct req
 int credentials_open(const struct credential_session *session, struct loop *loop,
                      const struct credential_hooks *hooks, struct credentials **out,
                      struct error *err);
+/* Carries on with a target's, after a supervisor that is gone. It takes over `files`, a writable
+ * mount of their ramfs, and `gate`, their fanotify group or a negative number. */
+int credentials_resume(const struct credential_session *session, struct loop *loop,
+                       const struct credential_hooks *hooks, int files, int gate,
+                       struct credentials **out, struct error *err);
 /* The ramfs as a mount that is attached nowhere yet. It holds only the files, each under its
  * credential's name. It is read-only, nosuid, nodev and noexec, and stays this module's to close.
  */
@@ -80,4 +88,6 @@ int credentials_revoke(struct credentials *credentials, struct error *err);
 int credentials_settle(const char *live_path, const struct places *places,
                        const struct strings *names, const struct credential_hooks *hooks,
                        struct error *err);
+/* Frees them, and leaves the files that are in service as they are. */
+void credentials_leave(struct credentials **credentials);
 void credentials_freep(struct credentials **credentials);

@@ -29,7 +29,11 @@ int gate_open(struct error *err)
 
 int gate_guard(int gate, int fd, struct error *err)
 {
-    if (fanotify_mark(gate, FAN_MARK_ADD, FAN_OPEN_PERM, fd, NULL) < 0)
+    char path[32];
+
+    /* The descriptor itself would not do if it is an O_PATH one. */
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+    if (fanotify_mark(gate, FAN_MARK_ADD, FAN_OPEN_PERM, AT_FDCWD, path) < 0)
         return error_errno(err, "cannot guard its file with fanotify");
     return 0;
 }

@@ -34,7 +34,7 @@ int handles_attach(int handles, int live, struct error *err)
     if (cover < 0)
         return cover;
 
-    cleanup_close int point = mkdirat(live, MOUNT_POINT, 0700) < 0
+    cleanup_close int point = mkdirat(live, MOUNT_POINT, 0700) < 0 && errno != EEXIST
                                   ? -errno
                                   : file_open(live, MOUNT_POINT, O_PATH | O_DIRECTORY, 0);
     const int rc = point < 0 ? point : mount_attach(handles, point) ?: mount_attach(cover, handles);

@@ -99,8 +99,13 @@ static int start_recall(struct slot *slot, const struct edition *edition, struct
 
 static int edition_empty(struct edition *edition)
 {
+    char path[32];
+
     edition->deadline = 0;
-    return edition->fd >= 0 && ftruncate(edition->fd, 0) < 0 ? -errno : 0;
+    if (edition->fd < 0 || ftruncate(edition->fd, 0) == 0)
+        return 0;
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", edition->fd);
+    return errno != EBADF || truncate(path, 0) < 0 ? -errno : 0;
 }
 
 static void edition_drop(struct edition *edition)
@@ -140,6 +145,15 @@ static int guard_until(const struct slot *slot, const struct edition *edition, u
     return hooks->guard(hooks->context, edition->fd, slot->index, deadline, err);
 }
 
+/* libpq ignores a password file that others may read, and Python's netrc can refuse one. */
+static mode_t choose_mode(const struct slot *slot)
+{
+    const enum credential_format format = slot->spec->format;
+    const bool fussy = format == CREDENTIAL_FORMAT_PGPASS || format == CREDENTIAL_FORMAT_NETRC;
+
+    return slot->owner->session.target && !fussy ? 0444 : 0400;
+}
+
 static int make_guarded_file(const struct slot *slot, struct edition *edition, struct error *err)
 {
     const struct credentials *owner = slot->owner;
@@ -147,7 +161,7 @@ static int make_guarded_file(const struct slot *slot, struct edition *edition, s
 
     edition->fd = openat(owner->ramfs.writable, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0400);
     if (edition->fd < 0 || fchown(edition->fd, owner->session.uid, owner->session.gid) < 0 ||
-        fchmod(edition->fd, 0400) < 0 || fstat(edition->fd, &status) < 0)
+        fchmod(edition->fd, choose_mode(slot)) < 0 || fstat(edition->fd, &status) < 0)
         return error_errno(err, "cannot make its file");
     edition->inode = status.st_ino;
     return guard_until(slot, edition, 0, err);
@@ -159,6 +173,16 @@ static int make_broker_file(const struct slot *slot, struct edition *edition, st
     return edition->fd < 0 ? error_errno(err, "cannot make its file") : 0;
 }
 
+/* For the next supervisor, as the time of last access: no read through a read-only mount moves it.
+ */
+static int note_expiry(const struct edition *edition)
+{
+    const struct timespec times[] = {{.tv_sec = (time_t)(edition->expires / NS_PER_SECOND)},
+                                     {.tv_nsec = UTIME_OMIT}};
+
+    return futimens(edition->fd, times);
+}
+
 static int publish(const struct slot *slot, struct edition *edition, struct error *err)
 {
     const int directory = slot->owner->ramfs.writable;
@@ -166,6 +190,8 @@ static int publish(const struct slot *slot, struct edition *edition, struct erro
 
     if (rc < 0)
         return rc;
+    if (slot->owner->session.target && note_expiry(edition) < 0)
+        return error_errno(err, "cannot date the file of %s", slot->spec->name);
     if (linkat(edition->fd, "", directory, STAGING_NAME, AT_EMPTY_PATH) < 0)
         return error_errno(err, "cannot name the file of %s", slot->spec->name);
     edition->pin = openat(directory, STAGING_NAME, O_PATH | O_CLOEXEC);
@@ -366,6 +392,74 @@ int slot_open(struct slot *slot, struct error *err)
         rc = publish_stand_in(slot, err);
     schedule(slot);
     return rc;
+}
+
+/* Returns 1 if there is a file to take over. A mark of BPF LSM's is still on it. */
+static int adopt(struct slot *slot, struct edition *edition, struct error *err)
+{
+    const struct credentials *owner = slot->owner;
+    const uint64_t wall = clock_wall();
+    struct stat status;
+
+    unlinkat(owner->ramfs.writable, STAGING_NAME, 0);
+    edition->fd = openat(owner->ramfs.writable, slot->spec->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    if (edition->fd < 0 && errno == ENOENT)
+        return 0;
+    if (edition->fd < 0 || fstat(edition->fd, &status) < 0)
+        return error_errno(err, "cannot take over the file of %s", slot->spec->name);
+    edition->inode = status.st_ino;
+    edition->expires = (uint64_t)status.st_atim.tv_sec * NS_PER_SECOND;
+    if (status.st_size > 0)
+        edition->deadline =
+            edition->expires ? clock_boot() + MAX(edition->expires, wall) - wall : DEADLINE_NEVER;
+    return owner->hooks.guard ? 1 : gate_guard(owner->gate.fd, edition->fd, err) ?: 1;
+}
+
+/* The broker's key went with the old broker, so the first request must not come before the new. */
+static int reissue(struct slot *slot, struct error *err)
+{
+    const struct credential_spec *spec = slot->spec;
+    struct errand_result result = {0};
+
+    if (spec->from.env) {
+        error_set(&result.err, ENOKEY,
+                  "the variable %s went with the supervisor that was killed; detach and attach "
+                  "again",
+                  spec->from.env);
+        return report_failure(slot, "renew", &result.err, true, err);
+    }
+    if (!spec->broker.host)
+        return renew(slot, err);
+    result.rc = start_issue(slot, &result.err);
+    if (result.rc == 0)
+        result = await_issue(slot);
+    return result.rc < 0 ? back_off(slot, &result, err)
+                         : promote(slot, result.expires, "renew", err);
+}
+
+int slot_resume(struct slot *slot, struct error *err)
+{
+    const struct credential_spec *spec = slot->spec;
+    struct edition *file = &slot->editions[spec->broker.host ? EDITION_STAND_IN : EDITION_CURRENT];
+    const int found = adopt(slot, file, err);
+
+    if (found < 0 || (!found && spec->optional))
+        return found;
+
+    const bool needed = spec->broker.host || file->expires;
+    const bool allowed = spec->renew || (spec->issuer == ISSUER_STATIC && !spec->ttl);
+    const int rc = needed && allowed ? reissue(slot, err) : 0;
+    schedule(slot);
+    return rc;
+}
+
+void slot_leave(struct slot *slot)
+{
+    if (!slot->spec->broker.host)
+        closep(&slot->editions[EDITION_CURRENT].fd);
+    else
+        edition_drop(&slot->editions[EDITION_CURRENT]);
+    closep(&slot->editions[EDITION_STAND_IN].fd);
 }
 
 bool slot_is_issued(const struct slot *slot)

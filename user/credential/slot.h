@@ -9,7 +9,7 @@
 
 /* One file of a credential. */
 struct edition {
-    int fd;
+    int fd; /* O_PATH if it was taken over, since an open would wait for the gate */
     /* Its name. When the last user of a removed name goes, the kernel drops the fanotify mark,
      * although `fd` could still be opened through /proc. */
     int pin;
@@ -56,6 +56,10 @@ struct credentials {
 void slot_init(struct slot *slot, struct credentials *owner, uint32_t index);
 /* Issues it for the first time, and waits for that. */
 int slot_open(struct slot *slot, struct error *err);
+/* Takes over the file that an earlier supervisor left, and issues what that has not outlived. */
+int slot_resume(struct slot *slot, struct error *err);
+/* Lets go of the files in service, so that slot_close() spares them. */
+void slot_leave(struct slot *slot);
 bool slot_is_issued(const struct slot *slot);
 /* Empties and removes its files, and waits for its errands. Its handles stay. */
 void slot_close(struct slot *slot);
