@@ -188,17 +188,24 @@ int BPF_PROG(exec_write, struct file *file, int earlier)
     return 0;
 }
 
-/* Run by the supervisor, to learn what the hooks will see, and say, for one of its descriptors. */
-SEC("syscall")
-int identify(volatile struct file_query *query)
+static __always_inline const struct file *own_file(__u32 fd)
 {
     const struct task_struct *task = current_task();
     const struct fdtable *table = BPF_CORE_READ(task, files, fdt);
-    const __u32 fd = query->fd;
     const struct file *file = NULL;
 
-    if (fd >= BPF_CORE_READ(table, max_fds) ||
-        bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + fd) < 0 || !file)
+    if (fd < BPF_CORE_READ(table, max_fds))
+        bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + fd);
+    return file;
+}
+
+/* Run by the supervisor, to learn what the hooks will see for one of its descriptors. */
+SEC("syscall")
+int identify(volatile struct file_query *query)
+{
+    const struct file *file = own_file(query->fd);
+
+    if (!file)
         return EBADF;
 
     const struct inode *inode = BPF_CORE_READ(file, f_inode);
@@ -213,8 +220,16 @@ int identify(volatile struct file_query *query)
     query->version.size = version.size;
     query->version.modified = version.modified;
     query->type = type_of(inode);
-
-    struct ruling ruling = {.ward = ward_of(query->session)};
-    query->allowed = ruling.ward.session && judge_start(file, &ruling);
     return 0;
+}
+
+/* Likewise, to learn what they would say. It is never attached, and is of this type because a
+ * `syscall` program may not use a trie. Its arguments are a descriptor and a session. */
+SEC("raw_tp")
+int would_start(const struct bpf_raw_tracepoint_args *query)
+{
+    const struct file *file = own_file((__u32)query->args[0]);
+    struct ruling ruling = {.ward = ward_of((__u32)query->args[1])};
+
+    return file ? judge_start(file, &ruling) : -EBADF;
 }

@@ -114,13 +114,11 @@ struct file_query {
     struct file_identity identity;
     struct file_version version;
     __u32 fd;
-    __u32 session; /* whose rules to ask, or 0 */
     __u32 type;
-    __u32 allowed;
 };
 
 _Static_assert(sizeof(struct rule_key) == 4 + PREFIX_PORT / 8, "no hidden padding");
 _Static_assert(sizeof(struct name_key) == 260, "no hidden padding");
 _Static_assert(sizeof(struct file_key) == 40, "no hidden padding");
 _Static_assert(sizeof(struct file_value) == 24, "no hidden padding");
-_Static_assert(sizeof(struct file_query) == 56, "no hidden padding");
+_Static_assert(sizeof(struct file_query) == 48, "no hidden padding");

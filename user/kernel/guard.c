@@ -48,9 +48,11 @@ int guard_file_lasting(const struct kernel *kernel, uint32_t session, int fd, en
 
 int guard_would_start(const struct kernel *kernel, uint32_t session, int fd)
 {
-    struct file_query query = {.fd = (uint32_t)fd, .session = session};
+    const uint64_t arguments[] = {(uint32_t)fd, session};
+    struct bpf_test_run_opts run = {
+        .sz = sizeof(run), .ctx_in = arguments, .ctx_size_in = sizeof(arguments)};
 
-    return identify(kernel, &query) ?: (int)query.allowed;
+    return bpf_prog_test_run_opts(kernel->would_start, &run) ?: (int)run.retval;
 }
 
 int guard_secret(const struct kernel *kernel, int fd, const struct secret_guard *secret)

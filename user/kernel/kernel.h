@@ -29,6 +29,7 @@ enum {
 struct kernel {
     int maps[MAP_COUNT];
     int identify;
+    int would_start;
     /* A session's init holds these too, so that removing the pins does not remove its walls. */
     int links[KERNEL_LINK_COUNT];
 };

@@ -64,11 +64,12 @@ static int open_network_pins(struct kernel *kernel, const char *abi)
 static int open_guard_pins(struct kernel *kernel, const char *abi, const char *part)
 {
     static const char *const identify = "identify";
+    static const char *const would_start = "would_start";
 
     return open_pins(abi, part, &map_names[MAP_GUARDS], &kernel->maps[MAP_GUARDS],
                      MAP_COUNT - MAP_GUARDS)
                ?: open_pins(abi, part, link_names, kernel->links, KERNEL_LINK_COUNT)
-                      ?: open_pins(abi, part, &identify, &kernel->identify, 1);
+                      ?: open_pins(abi, part, &identify, &kernel->identify, 1) ?: open_pins(abi, part, &would_start, &kernel->would_start, 1);
 }
 
 static void close_guard_pins(struct kernel *kernel)
@@ -78,6 +79,7 @@ static void close_guard_pins(struct kernel *kernel)
     for (size_t i = 0; i < KERNEL_LINK_COUNT; i++)
         closep(&kernel->links[i]);
     closep(&kernel->identify);
+    closep(&kernel->would_start);
 }
 
 /* Returns a descriptor that holds the lock. */
