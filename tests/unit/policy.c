@@ -100,7 +100,7 @@ static void a_slip_is_named_with_its_place(void **state)
     static const char *const cases[][2] = {
         {"network:\n  alow: [a.test]", "p.yaml:3:3: unknown key \"alow\"; did you mean \"allow\"?"},
         {"allow: [a.test]", "2:1: unknown key \"allow\" here; indent it below"},
-        {"colour: red", "the keys here are version, include"},
+        {"colour: red", "the keys here are version, mode, include"},
         {"exec: any\nEXEC: any", "3:1: repeated key \"EXEC\"; merge it with the one on line 2"},
         {"env: {set: {A: 1, A: 2}}", "2:19: repeated key"},
         {"network:\n  allow:\n    - *.example.com", "4:8: YAML reads a leading * as an alias"},
