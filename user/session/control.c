@@ -16,10 +16,16 @@ enum {
     BACKLOG = 16
 };
 
+enum control_kind {
+    CONTROL_DENY,
+    CONTROL_DETACH,
+};
+
 struct control_request {
     uint32_t version;
     char user[256];
     char destination[1024];
+    uint32_t kind; /* last, so that a request without one is a deny */
 };
 
 struct control_reply {
@@ -68,46 +74,84 @@ static int withdraw(struct supervisor *supervisor, const char *user, struct erro
     int rc = network_add_rule(&supervisor->network, policy, index, err);
 
     /* This reaches idle connections. Where it cannot, each ends at its next packet. */
-    reset_connections(supervisor->journal.site, &supervisor->group, is_forbidden_now, supervisor);
+    if (!policy->audit)
+        reset_connections(supervisor->journal.site, &supervisor->group, is_forbidden_now,
+                          supervisor);
     rc = rc ?: resolver_policy_changed(supervisor->journal.resolver, err);
     rc = rc ?: network_rejudge(&supervisor->network, err);
     rc = rc ?: journal_add(&supervisor->journal, &grant, err);
     return rc ?: journal_flush(&supervisor->journal, err);
 }
 
-static int accept_rule(struct policy *policy, struct control_request *request, struct error *err)
+void supervisor_answer(int client, int rc, const struct error *err)
 {
-    request->user[sizeof(request->user) - 1] = '\0';
-    request->destination[sizeof(request->destination) - 1] = '\0';
-    if (request->version != CONTROL_VERSION)
-        return error_set(err, EPROTO, "the session was started by another version of cordon");
-    if (strncasecmp(request->destination, "unix:", strlen("unix:")) == 0)
-        return error_set(err, EINVAL, "a unix socket cannot be taken from a running session");
-    return policy_add_net(policy, request->destination, true, "--net", err);
+    struct control_reply reply = {.rc = rc};
+
+    if (rc < 0)
+        reply.error = *err;
+    if (client >= 0)
+        send(client, &reply, sizeof(reply), MSG_NOSIGNAL);
 }
+
+static int refuse(int client, int code, const char *why)
+{
+    struct error err;
+
+    supervisor_answer(client, error_set(&err, code, "%s", why), &err);
+    return 0;
+}
+
+/* A rule that is accepted and then cannot be enforced ends the supervisor. */
+static int serve_deny(struct supervisor *supervisor, const struct control_request *request,
+                      int *client, struct error *err)
+{
+    if (strncasecmp(request->destination, "unix:", strlen("unix:")) == 0)
+        return refuse(*client, EINVAL, "a unix socket cannot be taken from a running session");
+
+    int rc = policy_add_net(supervisor->options->policy, request->destination, true, "--net", err);
+    if (rc < 0)
+        return refuse(*client, -rc, err->text);
+    rc = supervisor->remember_rules ? supervisor->remember_rules(supervisor, err) : 0;
+    rc = rc ?: withdraw(supervisor, request->user, err);
+    supervisor_answer(*client, rc, err);
+    return rc;
+}
+
+static int serve_detach(struct supervisor *supervisor, const struct control_request *request,
+                        int *client, struct error *err)
+{
+    (void)request;
+    (void)err;
+    if (!supervisor->journal.site)
+        return refuse(*client, EINVAL,
+                      "`cordon run` started this session, so its walls end only with its command");
+    supervisor->detacher = take_fd(client);
+    supervisor->over = true;
+    return 0;
+}
+
+/* Each answers the client, or takes it to answer later. */
+static int (*const servers[])(struct supervisor *supervisor, const struct control_request *request,
+                              int *client, struct error *err) = {
+    [CONTROL_DENY] = serve_deny,
+    [CONTROL_DETACH] = serve_detach,
+};
 
 static int on_client(void *context, uint32_t events, struct error *err)
 {
     struct supervisor *supervisor = context;
-    struct policy *policy = supervisor->options->policy;
     cleanup_close int client = accept4(supervisor->control.fd, NULL, NULL, SOCK_CLOEXEC);
-    const size_t rules_before = policy->net_count;
     struct control_request request = {0};
-    struct control_reply reply = {0};
-    int rc = 0;
 
     (void)events;
     if (client < 0 || set_patience(client, SERVER_WAIT_SECONDS) < 0 ||
         recv(client, &request, sizeof(request), 0) <= 0)
         return 0;
-    reply.rc = accept_rule(policy, &request, &reply.error);
-    /* A rule that is accepted and then cannot be enforced ends the session. */
-    if (reply.rc == 0 && policy->net_count > rules_before)
-        rc = reply.rc = withdraw(supervisor, request.user, &reply.error);
-    send(client, &reply, sizeof(reply), MSG_NOSIGNAL);
-    if (rc < 0)
-        *err = reply.error;
-    return rc;
+    request.user[sizeof(request.user) - 1] = '\0';
+    request.destination[sizeof(request.destination) - 1] = '\0';
+    if (request.version != CONTROL_VERSION || request.kind >= ARRAY_SIZE(servers))
+        return refuse(client, EPROTO, "the session was started by another version of cordon");
+    return servers[request.kind](supervisor, &request, &client, err);
 }
 
 int supervisor_open_control(struct supervisor *supervisor, struct error *err)
@@ -133,29 +177,43 @@ bool control_is_serving(const struct places *places, const char *id)
            store_is_supervised(places, id);
 }
 
-int control_deny(const struct request *request, const char *id, const char *destination,
-                 struct error *err)
+/* `doubt` says what silence leaves open. */
+static int ask(const struct request *request, const char *id, struct control_request *message,
+               const char *doubt, struct error *err)
 {
     cleanup_close int live = store_open_live(&request->places, id, err);
     cleanup_close int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
     const struct sockaddr_un address = address_in(live);
-    struct control_request message = {.version = CONTROL_VERSION};
     struct control_reply reply;
 
     if (live < 0)
         return error_set(err, ESRCH, "session %s has ended", id);
+    message->version = CONTROL_VERSION;
+    snprintf(message->user, sizeof(message->user), "%s", request->caller.name);
+    if (fd < 0 || set_patience(fd, CLIENT_WAIT_SECONDS) < 0 ||
+        connect(fd, (const struct sockaddr *)&address, sizeof(address)) < 0 ||
+        send(fd, message, sizeof(*message), MSG_NOSIGNAL) < 0 ||
+        recv(fd, &reply, sizeof(reply), 0) != sizeof(reply))
+        return error_set(err, ETIMEDOUT, "session %s does not answer, so %s; is it stopped?", id,
+                         doubt);
+    *err = reply.error;
+    return reply.rc;
+}
+
+int control_deny(const struct request *request, const char *id, const char *destination,
+                 struct error *err)
+{
+    struct control_request message = {.kind = CONTROL_DENY};
+
     if (strlen(destination) >= sizeof(message.destination))
         return error_set(err, EINVAL, "--net: the destination is longer than %zu bytes",
                          sizeof(message.destination) - 1);
     snprintf(message.destination, sizeof(message.destination), "%s", destination);
-    snprintf(message.user, sizeof(message.user), "%s", request->caller.name);
-    if (fd < 0 || set_patience(fd, CLIENT_WAIT_SECONDS) < 0 ||
-        connect(fd, (const struct sockaddr *)&address, sizeof(address)) < 0 ||
-        send(fd, &message, sizeof(message), MSG_NOSIGNAL) < 0 ||
-        recv(fd, &reply, sizeof(reply), 0) != sizeof(reply))
-        return error_set(err, ETIMEDOUT,
-                         "session %s does not answer, so the rule may not hold yet; is it stopped?",
-                         id);
-    *err = reply.error;
-    return reply.rc;
+    return ask(request, id, &message, "the rule may not hold yet", err);
+}
+
+int control_detach(const struct request *request, const char *id, struct error *err)
+{
+    return ask(request, id, &(struct control_request){.kind = CONTROL_DETACH},
+               "its walls may still stand", err);
 }

@@ -1,6 +1,10 @@
 #include "session/engine.h"
 
+#include "base/cleanup.h"
+#include "base/clock.h"
 #include "sandbox/landlock.h"
+
+#include <inttypes.h>
 
 const char *engine_name(enum engine engine)
 {
@@ -29,4 +33,22 @@ int engine_choose(enum engine_choice choice, struct kernel *kernel,
     if (rc < 0 && choice == ENGINE_CHOICE_BEST)
         return error_wrap(err, rc, "no engine can wall programs here, as BPF LSM is refused too");
     return rc < 0 ? rc : 0;
+}
+
+int engine_has_lsm(struct kernel *kernel, struct error *err)
+{
+    cleanup(cgroup_group_close) struct cgroup_group canary = CGROUP_GROUP_NONE;
+    struct error ignored;
+    char name[64];
+
+    if (kernel_find_guard(kernel) == 0)
+        return 1;
+    snprintf(name, sizeof(name), "canary-%d-%" PRIu64, getpid(), clock_boot());
+
+    int rc = cgroup_group_create(name, &canary, err);
+    if (rc < 0)
+        return rc;
+    rc = kernel_open_guard(kernel, &canary, false, err);
+    cgroup_group_remove(&canary, &ignored);
+    return rc == -EOPNOTSUPP ? 0 : rc ?: 1;
 }

@@ -9,3 +9,9 @@ const char *engine_name(enum engine engine);
 /* `group` is empty, and may be used for a trial. */
 int engine_choose(enum engine_choice choice, struct kernel *kernel,
                   const struct cgroup_group *group, enum engine *out, struct error *err);
+
+#define ENGINE_LSM_REMEDY                                                                          \
+    "boot a kernel with CONFIG_BPF_LSM=y, and add `bpf` to lsm= on its command line"
+
+/* Opens the LSM programs, for a target. Returns whether this kernel runs them: 1 or 0. */
+int engine_has_lsm(struct kernel *kernel, struct error *err);

@@ -1,11 +1,13 @@
 /* A session dies with its supervisor, but its cgroup, rules, ring and tmpfs do not. The next
- * command with root finds them by the session's id. */
+ * command with root finds them by the session's id. A target outlives its keeper, and gets another.
+ */
 #include "session/session.h"
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "session/failures.h"
+#include "session/keeper.h"
 #include "session/remains.h"
-#include "session/supervisor.h"
 
 #include <string.h>
 
@@ -40,6 +42,7 @@ static int drain(struct journal *journal, const struct kernel *kernel,
 struct recovery {
     const struct places *places;
     struct strings *notes;
+    const char *reason; /* of the end */
     const char *id;
     struct journal *journal;
 };
@@ -59,7 +62,7 @@ static int complete_record(struct recovery recovery, const struct claim *claim,
                            const struct kernel *kernel, const struct cgroup_group *group,
                            struct error *err)
 {
-    static const struct record_end crash = {.status = -1, .reason = "crash"};
+    const struct record_end end = {.status = -1, .reason = recovery.reason};
     cleanup(journal_close) struct journal journal = {0};
     const struct credential_hooks hooks = {.context = &recovery, .report = on_credential};
     struct error ignored;
@@ -76,7 +79,7 @@ static int complete_record(struct recovery recovery, const struct claim *claim,
 
     const int settled = credentials_settle(claim->live_path, recovery.places,
                                            &journal.credential_names, &hooks, rc ? &ignored : err);
-    return rc ?: settled ?: journal.record ? record_finish(journal.record, &crash, err) : 0;
+    return rc ?: settled ?: journal.record ? record_finish(journal.record, &end, err) : 0;
 }
 
 static int open_kernel(const struct cgroup_group *group, struct kernel **kernel, struct error *err)
@@ -103,9 +106,9 @@ static void revoke_all_the_same(struct recovery recovery, const struct claim *cl
                        &ignored);
 }
 
-static int recover(void *context, struct claim *claim, struct error *err)
+static int recover_run(const struct recovery *recovery, const struct claim *claim,
+                       struct error *err)
 {
-    const struct recovery *recovery = context;
     cleanup(cgroup_group_close) struct cgroup_group group = CGROUP_GROUP_NONE;
     cleanup(kernel_freep) struct kernel *kernel = NULL;
     int rc = cgroup_group_find(claim->id, &group, err);
@@ -123,8 +126,94 @@ static int recover(void *context, struct claim *claim, struct error *err)
     return rc ?: remains_clear_files(claim, recovery->notes, err);
 }
 
+int recover_secrets(const struct places *places, const struct claim *claim, const struct site *site,
+                    struct journal *journal, struct error *err)
+{
+    cleanup(strings_free) struct strings unheard = {0};
+    cleanup(strings_free) struct strings names = {0};
+    struct recovery recovery = {.notes = &unheard, .id = claim->id, .journal = journal};
+    const struct credential_hooks hooks = {.context = &recovery, .report = on_credential};
+
+    read_credential_names(claim, &names);
+    return credentials_settle(claim->live_path, places, &names, &hooks, err)
+               ?: target_secrets_clear(claim->live, site, err);
+}
+
+int recover_target(const struct places *places, const struct claim *claim,
+                   const struct charge *charge, const char *reason, struct strings *notes,
+                   struct error *err)
+{
+    const struct recovery recovery = {.places = places, .notes = notes, .reason = reason};
+    cleanup(cgroup_group_close) struct cgroup_group group = CGROUP_GROUP_NONE;
+    cleanup(kernel_freep) struct kernel *kernel = NULL;
+    cleanup(site_close) struct site site = SITE_NONE;
+    int rc = charge_open_group(charge, &group, err);
+    const bool alive = rc == 0 && charge_open_site(charge, &group, &site, err) == 0;
+
+    if (rc == 0 || rc == -ENOENT)
+        rc = kernel_open_version(charge->kernel, &kernel, err) == 0
+                 ? 0
+                 : open_kernel(&group, &kernel, err);
+    if (rc < 0) {
+        revoke_all_the_same(recovery, claim);
+        return rc;
+    }
+    charge_set_standing(claim->live, false);
+
+    /* A record that cannot be written must not keep a target walled. */
+    struct failures failures = {.first = err};
+    struct error *step = &failures.latest;
+    failures_note(&failures, complete_record(recovery, claim, kernel, &group, step));
+    failures_note(&failures, target_secrets_clear(claim->live, alive ? &site : NULL, step));
+    if (kernel && failures_note(&failures, remains_lower(kernel, &group, step)) && failures.rc == 0)
+        failures_note(&failures, remains_forget(kernel, &group, step));
+    return failures.rc;
+}
+
+/* In doubt it lives, so that its walls stay. */
+static bool target_lives(const struct charge *charge)
+{
+    cleanup(cgroup_group_close) struct cgroup_group group = CGROUP_GROUP_NONE;
+    struct error ignored;
+    cleanup_close int events =
+        charge_open_group(charge, &group, &ignored) ?: cgroup_group_watch(&group);
+
+    return events < 0 ? events != -ENOENT : cgroup_is_populated(events);
+}
+
+/* No child inherits a claim, so the new keeper takes it for itself, unless another comes first. */
+static int replace_keeper(const struct recovery *recovery, struct claim *claim, struct error *err)
+{
+    struct keeper_resumption resumption = {recovery->places, claim->id};
+    char id[SESSION_ID_SIZE];
+
+    store_release(claim);
+
+    const int rc = background_start(keeper_run_resumed, &resumption, id, recovery->notes, err);
+    if (rc < 0 && rc != -EALREADY &&
+        strings_addf(recovery->notes,
+                     "session %s stays walled, but without names, credentials or record: %s",
+                     claim->id, err->text) < 0)
+        return error_memory(err);
+    return 0;
+}
+
+static int recover(void *context, struct claim *claim, struct error *err)
+{
+    const struct recovery *recovery = context;
+    cleanup(charge_free) struct charge charge = {0};
+    const int rc = charge_read(claim, &charge, err);
+
+    if (rc < 0)
+        return rc == -ENOENT ? recover_run(recovery, claim, err) : rc;
+    if (charge_is_standing(claim->live) && target_lives(&charge))
+        return replace_keeper(recovery, claim, err);
+    return recover_target(recovery->places, claim, &charge, recovery->reason, recovery->notes, err);
+}
+
 int session_recover(const struct places *places, struct strings *notes, struct error *err)
 {
-    return store_each_crashed(places, recover, &(struct recovery){.places = places, .notes = notes},
-                              err);
+    return store_each_crashed(
+        places, recover, &(struct recovery){.places = places, .notes = notes, .reason = "crash"},
+        err);
 }

@@ -8,8 +8,24 @@
 #include <fcntl.h>
 #include <sys/mount.h>
 
-static int forget(const struct kernel *kernel, uint32_t session, struct error *err)
+int remains_lower(const struct kernel *kernel, const struct cgroup_group *group, struct error *err)
 {
+    const int rc =
+        kernel->maps[MAP_GUARDS] < 0 ? 0 : guard_forget(kernel, cgroup_group_session(group));
+
+    if (rc < 0)
+        return error_code(err, rc, "cannot take the target from under the LSM programs");
+    if (group->fd < 0)
+        return 0;
+
+    /* A cgroup that is removed, even meanwhile, takes its programs with it. */
+    const int lowered = network_lower(kernel, group, err);
+    return lowered < 0 && faccessat(group->fd, "cgroup.events", F_OK, 0) < 0 ? 0 : lowered;
+}
+
+int remains_forget(const struct kernel *kernel, const struct cgroup_group *group, struct error *err)
+{
+    const uint32_t session = cgroup_group_session(group);
     int rc = kernel->maps[MAP_GUARDS] < 0 ? 0 : guard_forget(kernel, session);
 
     rc = rc ?: ring_forget(kernel, session);
@@ -25,7 +41,7 @@ int remains_clear_kernel(const struct kernel *kernel, struct cgroup_group *group
         return 0;
 
     /* The v2 group goes last: its number is the only way to the rest. */
-    const int rc = kernel ? forget(kernel, cgroup_group_session(group), err) : 0;
+    const int rc = kernel ? remains_forget(kernel, group, err) : 0;
     return rc ?: quotas_remove(id, err) ?: cgroup_group_remove(group, err);
 }
 

@@ -7,6 +7,11 @@
 #include "kernel/kernel.h"
 #include "session/store.h"
 
+/* Lets a target go, whose cgroup is not cordon's to remove. Of one that is gone, the id will do. */
+int remains_lower(const struct kernel *kernel, const struct cgroup_group *group, struct error *err);
+/* Removes the session from the BPF maps. */
+int remains_forget(const struct kernel *kernel, const struct cgroup_group *group,
+                   struct error *err);
 /* Only once `group` is empty. `kernel` may be NULL, if the session never opened it. */
 int remains_clear_kernel(const struct kernel *kernel, struct cgroup_group *group, const char *id,
                          struct error *err);

@@ -2,6 +2,7 @@
 #include "session/session.h"
 
 #include "base/cleanup.h"
+#include "session/failures.h"
 #include "session/remains.h"
 #include "session/supervisor.h"
 
@@ -21,23 +22,7 @@ static const char *const reasons[] = {
     [ENDING_DISK_LIMIT] = "disk-limit",
 };
 
-/* The first failure is the one that is told; the steps after it still run. */
-struct failures {
-    int rc;
-    struct error *first;
-    struct error latest;
-};
-
-static bool note(struct failures *failures, int rc)
-{
-    if (rc < 0 && failures->rc == 0) {
-        failures->rc = rc;
-        *failures->first = failures->latest;
-    }
-    return rc >= 0;
-}
-
-static int drain(struct supervisor *supervisor, struct error *err)
+int supervisor_drain(struct supervisor *supervisor, struct error *err)
 {
     struct journal *journal = &supervisor->journal;
     int rc = journal->resolver ? resolver_flush(journal->resolver, err) : 0;
@@ -132,40 +117,41 @@ static void finish(struct supervisor *supervisor, struct failures *failures)
     /* From here on `credential verify` refuses its tokens. */
     unlinkat(supervisor->claim.live, LIVE_CONTROL, 0);
     if (supervisor->group.fd >= 0 &&
-        !note(failures, cgroup_group_empty(&supervisor->group, supervisor->sandbox.pidfd, err))) {
+        !failures_note(failures,
+                       cgroup_group_empty(&supervisor->group, supervisor->sandbox.pidfd, err))) {
         if (supervisor->credentials)
-            note(failures,
-                 credentials_revoke(supervisor->credentials, err) ?: journal_flush(journal, err));
+            failures_note(failures, credentials_revoke(supervisor->credentials, err)
+                                        ?: journal_flush(journal, err));
         return;
     }
     release_sandbox(supervisor);
     if (journal->record) {
-        note(failures, drain(supervisor, err));
-        note(failures, explain_start(supervisor, err));
+        failures_note(failures, supervisor_drain(supervisor, err));
+        failures_note(failures, explain_start(supervisor, err));
         supervisor_explain_limit(supervisor);
     }
     if (supervisor->broker)
-        note(failures, broker_finish(supervisor->broker, err));
+        failures_note(failures, broker_finish(supervisor->broker, err));
     broker_freep(&supervisor->broker);
     if (supervisor->credentials)
-        note(failures, credentials_revoke(supervisor->credentials, err));
+        failures_note(failures, credentials_revoke(supervisor->credentials, err));
     credentials_freep(&supervisor->credentials);
     resolver_freep(&journal->resolver);
     quotas_close(&supervisor->quotas);
     closep(&supervisor->scratch);
 
-    bool clear =
-        note(failures, remains_clear_files(&supervisor->claim, &supervisor->result->notes, err));
+    bool clear = failures_note(
+        failures, remains_clear_files(&supervisor->claim, &supervisor->result->notes, err));
     if (journal->record)
-        clear &= note(failures, close_record(supervisor, failures, err));
-    clear &= note(failures, remains_clear_kernel(supervisor->kernel, &supervisor->group,
-                                                 supervisor->claim.id, err));
+        clear &= failures_note(failures, close_record(supervisor, failures, err));
+    clear &= failures_note(failures, remains_clear_kernel(supervisor->kernel, &supervisor->group,
+                                                          supervisor->claim.id, err));
     if (clear)
-        note(failures,
-             store_finish(&supervisor->options->request->places, &supervisor->claim, err));
+        failures_note(failures,
+                      store_finish(&supervisor->options->request->places, &supervisor->claim, err));
 }
 
-static void supervisor_free(struct supervisor *supervisor)
+void supervisor_free(struct supervisor *supervisor)
 {
     relay_close(&supervisor->relay);
     broker_freep(&supervisor->broker);
@@ -176,6 +162,7 @@ static void supervisor_free(struct supervisor *supervisor)
     cgroup_group_close(&supervisor->group);
     store_release(&supervisor->claim);
     closep(&supervisor->control.fd);
+    closep(&supervisor->detacher);
     closep(&supervisor->signals.fd);
     loop_close(&supervisor->loop);
     strings_free(&supervisor->environment);
@@ -202,10 +189,10 @@ static void raise_descriptor_limit(struct rlimit *before)
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){before->rlim_max, before->rlim_max});
 }
 
-int session_run(const struct session_options *options, struct session_result *result,
-                struct error *err)
+void supervisor_init(struct supervisor *supervisor, const struct session_options *options,
+                     struct session_result *result)
 {
-    cleanup(supervisor_free) struct supervisor supervisor = {
+    *supervisor = (struct supervisor){
         .options = options,
         .result = result,
         .claim = CLAIM_NONE,
@@ -216,18 +203,26 @@ int session_run(const struct session_options *options, struct session_result *re
         .sandbox = SANDBOX_NONE,
         .signals.fd = -1,
         .control.fd = -1,
+        .detacher = -1,
     };
+    quotas_init(&supervisor->quotas);
+    relay_init(&supervisor->relay);
+    raise_descriptor_limit(&supervisor->spec.descriptors);
+}
+
+int session_run(const struct session_options *options, struct session_result *result,
+                struct error *err)
+{
+    cleanup(supervisor_free) struct supervisor supervisor;
     struct failures failures = {.first = err};
 
-    quotas_init(&supervisor.quotas);
-    relay_init(&supervisor.relay);
+    supervisor_init(&supervisor, options, result);
     supervisor_choose_limits(&supervisor);
-    raise_descriptor_limit(&supervisor.spec.descriptors);
-    if (note(&failures, supervisor_start(&supervisor, &failures.latest)))
-        note(&failures, supervisor_serve(&supervisor, &failures.latest));
+    if (failures_note(&failures, supervisor_start(&supervisor, &failures.latest)))
+        failures_note(&failures, supervisor_serve(&supervisor, &failures.latest));
     if (supervisor.claim.lock >= 0)
         finish(&supervisor, &failures);
-    note(&failures, deliver_output(&supervisor, &failures.latest));
+    failures_note(&failures, deliver_output(&supervisor, &failures.latest));
     if (failures.rc < 0)
         result->outcome.ending = ENDING_ERROR;
     pass_on_interrupt(&supervisor);

@@ -8,39 +8,48 @@
 #include "kernel/guard.h"
 #include "sandbox/root.h"
 #include "session/engine.h"
+#include "session/sources.h"
 
 #include <string.h>
 #include <sys/stat.h>
 
-static int open_record(struct supervisor *supervisor, int *events, struct error *err)
+int supervisor_open_record(struct supervisor *supervisor, struct record_start start, int copy,
+                           struct error *err)
 {
     const struct session_options *options = supervisor->options;
     struct journal *journal = &supervisor->journal;
-    const struct record_start start = {
-        .name = options->name,
-        .policy = options->policy->name,
-        .policy_sha256 = supervisor->digest,
-        .engine = engine_name(supervisor->spec.engine),
-        .user = options->request->caller.name,
-        .uid = options->request->caller.uid,
-        .command = options->argv,
-        .labels = options->labels,
-        .workspace = options->workspace,
-        .audit = options->policy->audit,
-    };
 
+    start.name = options->name;
+    start.policy = options->policy->name;
+    start.policy_sha256 = supervisor->digest;
+    start.user = options->request->caller.name;
+    start.uid = options->request->caller.uid;
+    start.command = options->argv;
+    start.labels = options->labels;
+    start.workspace = options->workspace;
+    start.audit = options->policy->audit;
     journal->policy = options->policy;
     journal->resolution = &supervisor->resolution;
-    if (!options->quiet && !(journal->notices = notices_new()))
-        return error_memory(err);
 
-    const int rc = record_create(supervisor->claim.kept, supervisor->claim.id, take_fd(events),
-                                 &start, &journal->record, err);
+    const int rc = record_create(supervisor->claim.kept, supervisor->claim.id, copy, &start,
+                                 &journal->record, err);
     if (rc < 0)
         return rc;
     record_use_loop(journal->record, &supervisor->loop);
-    return ring_create(supervisor->kernel, cgroup_group_session(&supervisor->group), &journal->ring,
-                       err);
+    return 0;
+}
+
+static int open_journal(struct supervisor *supervisor, int *events, struct error *err)
+{
+    const struct session_options *options = supervisor->options;
+    const struct record_start start = {.engine = engine_name(supervisor->spec.engine)};
+    struct journal *journal = &supervisor->journal;
+
+    if (!options->quiet && !(journal->notices = notices_new()))
+        return error_memory(err);
+    return supervisor_open_record(supervisor, start, take_fd(events), err)
+               ?: ring_create(supervisor->kernel, cgroup_group_session(&supervisor->group),
+                              &journal->ring, err);
 }
 
 static int on_address(void *context, const struct address *address, const struct port_span *span,
@@ -59,18 +68,22 @@ static int on_lookup(void *context, const struct lookup *lookup, struct error *e
     return journal_lookup(&((struct supervisor *)context)->journal, lookup, err);
 }
 
-static int raise_network(struct supervisor *supervisor, struct error *err)
+int supervisor_open_resolver(struct supervisor *supervisor, struct error *err)
 {
     const struct policy *policy = supervisor->options->policy;
     struct session_network *settings = &supervisor->network.settings;
 
-    network_init(&supervisor->network, supervisor->kernel, &supervisor->group);
     supervisor->resolver_hooks = (struct resolver_hooks){
         .context = supervisor, .open = on_address, .close = on_address_gone, .report = on_lookup};
 
     const struct address address = address_from_v4(&settings->resolver);
-    const int rc = resolver_open(policy, &address, &supervisor->loop, &supervisor->resolver_hooks,
-                                 &supervisor->journal.resolver, err);
+    struct journal *journal = &supervisor->journal;
+    const int rc = journal->site
+                       ? resolver_open_inside(policy, journal->site, supervisor->claim.live,
+                                              &address, &supervisor->loop,
+                                              &supervisor->resolver_hooks, &journal->resolver, err)
+                       : resolver_open(policy, &address, &supervisor->loop,
+                                       &supervisor->resolver_hooks, &journal->resolver, err);
     if (rc < 0)
         return rc;
 
@@ -81,7 +94,14 @@ static int raise_network(struct supervisor *supervisor, struct error *err)
     settings->resolver_udp = htons(ports.udp);
     settings->resolver_tcp = htons(ports.tcp);
     settings->resolver_udp6 = htons(ports.udp6);
-    return network_raise(&supervisor->network, policy, err);
+    return 0;
+}
+
+static int raise_network(struct supervisor *supervisor, struct error *err)
+{
+    network_init(&supervisor->network, supervisor->kernel, &supervisor->group);
+    return supervisor_open_resolver(supervisor, err)
+               ?: network_raise(&supervisor->network, supervisor->options->policy, err);
 }
 
 static int on_secret(void *context, int fd, uint32_t index, uint64_t deadline, struct error *err)
@@ -101,24 +121,6 @@ static bool is_member(void *context, pid_t pid)
 static int on_credential(void *context, const struct credential_report *report, struct error *err)
 {
     return journal_credential(&((struct supervisor *)context)->journal, report, err);
-}
-
-/* Whoever recovers the session has no policy to find them in. */
-static int note_credentials(struct supervisor *supervisor, struct error *err)
-{
-    const struct policy *policy = supervisor->options->policy;
-    cleanup(buffer_free) struct buffer names = {0};
-
-    for (size_t i = 0; i < policy->credential_count; i++) {
-        buffer_printf(&names, "%s\n", policy->credentials[i].name);
-        if (names.failed ||
-            strings_add(&supervisor->journal.credential_names, policy->credentials[i].name) < 0)
-            return error_memory(err);
-    }
-
-    const int rc =
-        file_create(supervisor->claim.live, LIVE_CREDENTIALS, 0600, names.data, names.size);
-    return rc < 0 ? error_code(err, rc, "cannot write to %s", supervisor->claim.live_path) : 0;
 }
 
 static int offer_paths(struct supervisor *supervisor, struct error *err)
@@ -164,7 +166,8 @@ static int issue_credentials(struct supervisor *supervisor, struct error *err)
     };
 
     const int rc =
-        note_credentials(supervisor, err)
+        sources_note_names(supervisor->options->policy, &supervisor->claim, &supervisor->journal,
+                           err)
             ?: credentials_open(&supervisor->credential_session, &supervisor->loop,
                                 &supervisor->credential_hooks, &supervisor->credentials, err);
     if (rc < 0)
@@ -291,7 +294,7 @@ int supervisor_start(struct supervisor *supervisor, struct error *err)
     rc = rc ?: store_create(&request->places, options->name, &supervisor->claim, err);
     rc = rc ?: open_kernel(supervisor, err);
     rc = rc ?: supervisor_open_control(supervisor, err);
-    rc = rc ?: open_record(supervisor, &events, err);
+    rc = rc ?: open_journal(supervisor, &events, err);
     rc = rc ?: raise_network(supervisor, err);
     rc = rc ?: supervisor_start_broker(supervisor, err);
     rc = rc ?: supervisor_plan_place(supervisor, err);

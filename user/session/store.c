@@ -63,27 +63,36 @@ int store_open_live(const struct places *places, const char *id, struct error *e
     return open_session(places->run, id, false, err);
 }
 
-static int lock_new_id(const struct places *places, struct claim *claim, struct error *err)
+static void light_beacon(const struct places *places, struct claim *claim)
+{
+    struct error ignored;
+    cleanup_close int beacons = store_open_area(places->run, "beacons", true, &ignored);
+
+    claim->beacon = store_beacon_light(beacons, claim->id);
+}
+
+static int lock_new_id(const struct places *places, const char *chosen, struct claim *claim,
+                       struct error *err)
 {
     cleanup_close int locks = store_open_area(places->run, "locks", true, err);
     int rc = -EEXIST;
 
     if (locks < 0)
         return locks;
-    for (int attempt = 0; rc == -EEXIST && attempt < ID_ATTEMPTS; attempt++) {
+    for (int attempt = 0; rc == -EEXIST && attempt < (chosen ? 1 : ID_ATTEMPTS); attempt++) {
         uint64_t bits;
         if (getrandom(&bits, sizeof(bits), 0) < 0)
             return error_errno(err, "cannot get random bytes");
         snprintf(claim->id, sizeof(claim->id), "%012" PRIx64, bits >> 16);
+        if (chosen)
+            memcpy(claim->id, chosen, SESSION_ID_SIZE);
         if (!store_has(places, claim->id))
             rc = store_lock_new(locks, claim->id);
     }
     if (rc < 0)
         return error_code(err, rc, "cannot make a lock in %s/locks", places->run);
     claim->lock = rc;
-
-    cleanup_close int beacons = store_open_area(places->run, "beacons", true, err);
-    claim->beacon = store_beacon_light(beacons, claim->id);
+    light_beacon(places, claim);
     return 0;
 }
 
@@ -117,21 +126,47 @@ static int furnish(const struct places *places, const char *name, struct claim *
 int store_create(const struct places *places, const char *name, struct claim *out,
                  struct error *err)
 {
+    return store_create_as(places, NULL, name, out, err);
+}
+
+int store_create_as(const struct places *places, const char *id, const char *name,
+                    struct claim *out, struct error *err)
+{
     struct error ignored;
 
     *out = CLAIM_NONE;
+    if (id && !store_is_id(id))
+        return error_set(err, EINVAL, "\"%.100s\" is not a session's id", id);
     if (name && !store_name_is_valid(name))
         return error_set(err, EINVAL,
                          "\"%.100s\" cannot name a session: use up to %d letters, digits, \"_\", "
                          "\".\" and \"-\", with a letter or digit first, and not 12 hex digits",
                          name, SESSION_NAME_MAX);
-    int rc = lock_new_id(places, out, err);
+    int rc = lock_new_id(places, id, out, err);
     if (rc < 0)
         return rc;
     rc = furnish(places, name, out, err);
     if (rc < 0)
         store_finish(places, out, &ignored);
     return rc;
+}
+
+int store_adopt(const struct places *places, const char *id, struct claim *out, struct error *err)
+{
+    cleanup_close int locks = store_open_area(places->run, "locks", false, err);
+
+    *out = CLAIM_NONE;
+    if (locks < 0)
+        return locks;
+    memcpy(out->id, id, SESSION_ID_SIZE);
+    out->lock = store_lock_crashed(locks, id);
+
+    const int rc = out->lock < 0 ? out->lock : store_lock_supervise(out->lock);
+    if (rc < 0)
+        return error_code(err, rc, "%s/locks/%s", places->run, id);
+    light_beacon(places, out);
+    out->kept = open_session(places->lib, id, true, err);
+    return out->kept < 0 ? out->kept : open_live(places, out, false, err);
 }
 
 static int remove_live(const struct places *places, const char *id, struct error *err)

@@ -26,9 +26,15 @@ struct claim {
 /* Claims a new id. `name`, which may be NULL, must be well-formed and not a live session's. */
 int store_create(const struct places *places, const char *name, struct claim *out,
                  struct error *err);
+/* The same for an id that was chosen beforehand, unless `id` is NULL. */
+int store_create_as(const struct places *places, const char *id, const char *name,
+                    struct claim *out, struct error *err);
+/* Becomes the supervisor of a crashed session. -EBUSY if it has one, -ENOENT if it has ended. */
+int store_adopt(const struct places *places, const char *id, struct claim *out, struct error *err);
 /* Claims each crashed session in turn and calls `recover`; where that succeeds, ends the claim
  * with store_finish(). Goes on past a failure, and returns the first. It waits a few seconds for
- * a session that another process is recovering. `recover` may meet a session more than once. */
+ * a session that another process is recovering. `recover` may meet a session more than once, and
+ * may release the claim to keep the session. */
 int store_each_crashed(const struct places *places,
                        int (*recover)(void *context, struct claim *claim, struct error *err),
                        void *context, struct error *err);

@@ -40,6 +40,11 @@ int store_lock_new(int locks, const char *id)
     return rc < 0 ? rc : take_fd(&fd);
 }
 
+int store_lock_supervise(int lock)
+{
+    return lock_from(lock, SUPERVISOR_BYTE);
+}
+
 /* Closing any descriptor of a file drops the process's POSIX locks on it. So when the lock is this
  * process's own, which only F_OFD_GETLK shows, `*fd` is given up and stays open. */
 static int find_holder(int *fd)

@@ -15,6 +15,8 @@ int store_lock_new(int locks, const char *id);
 /* Locks a crashed session's file. Returns the descriptor, or -EBUSY when the session is another's
  * to end, or -ENOENT when it has ended. */
 int store_lock_crashed(int locks, const char *id);
+/* Makes the process that holds a crashed session's `lock` its supervisor. */
+int store_lock_supervise(int lock);
 /* Returns an enum lock_holder; -ENOENT when the session has no live state. */
 int store_lock_holder(int locks, const char *id);
 

@@ -164,27 +164,25 @@ void supervisor_tell_denials(struct supervisor *supervisor)
 {
     struct buffer *lines = &supervisor->journal.lines;
 
-    if (lines->size > 0)
+    /* A keeper has nobody to tell. */
+    if (lines->size > 0 && !supervisor->journal.site)
         relay_say(&supervisor->relay, lines->data);
     buffer_consume(lines, lines->size);
 }
 
-int supervisor_serve(struct supervisor *supervisor, struct error *err)
+int supervisor_loop(struct supervisor *supervisor, struct error *err)
 {
     struct loop *loop = &supervisor->loop;
 
-    supervisor->news = (struct watch){on_news, supervisor, supervisor->sandbox.channel, 0};
     supervisor->decisions =
         (struct watch){on_decisions, supervisor, ring_fd(supervisor->journal.ring), 0};
     supervisor->rest = (struct timer){.due = read_decisions, .context = supervisor};
     supervisor->flush = (struct timer){.due = on_flush, .context = supervisor};
 
     int rc = loop_watch(loop, &supervisor->signals, EPOLLIN);
-    rc = rc ?: loop_watch(loop, &supervisor->news, EPOLLIN);
     rc = rc ?: loop_watch(loop, &supervisor->decisions, EPOLLIN);
     if (rc < 0)
         return error_code(err, rc, "cannot watch the session");
-    rc = supervisor_watch_limits(supervisor, err);
     while (rc == 0 && !supervisor->over) {
         rc = loop_turn(loop, err);
         supervisor_tell_denials(supervisor);
@@ -192,4 +190,14 @@ int supervisor_serve(struct supervisor *supervisor, struct error *err)
             loop_schedule(loop, &supervisor->flush, clock_boot() + BATCH_MS * NS_PER_MS);
     }
     return rc;
+}
+
+int supervisor_serve(struct supervisor *supervisor, struct error *err)
+{
+    supervisor->news = (struct watch){on_news, supervisor, supervisor->sandbox.channel, 0};
+
+    const int rc = loop_watch(&supervisor->loop, &supervisor->news, EPOLLIN);
+    if (rc < 0)
+        return error_code(err, rc, "cannot watch the session");
+    return supervisor_watch_limits(supervisor, err) ?: supervisor_loop(supervisor, err);
 }

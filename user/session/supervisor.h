@@ -54,12 +54,27 @@ struct supervisor {
     struct timer rest;
     struct timer flush;
     struct timer disk;
+    /* Only a keeper has these: it stores the policy's rules for its successor, and it answers the
+     * client that asked it to detach once the walls are down. */
+    int (*remember_rules)(struct supervisor *supervisor, struct error *err);
+    int detacher;
     bool suspending; /* the command was sent SIGTSTP */
     bool over;
 };
 
+/* session.c */
+void supervisor_init(struct supervisor *supervisor, const struct session_options *options,
+                     struct session_result *result);
+void supervisor_free(struct supervisor *supervisor);
+/* Records what the resolver and the ring still hold. */
+int supervisor_drain(struct supervisor *supervisor, struct error *err);
 /* start.c: builds the walls, and starts the command inside them. */
 int supervisor_start(struct supervisor *supervisor, struct error *err);
+/* Completes `start` from the options. `copy` is as for record_create(). */
+int supervisor_open_record(struct supervisor *supervisor, struct record_start start, int copy,
+                           struct error *err);
+/* Between network_init() and the publishing of the network's settings. */
+int supervisor_open_resolver(struct supervisor *supervisor, struct error *err);
 /* place.c: fills in `spec`. */
 int supervisor_plan_place(struct supervisor *supervisor, struct error *err);
 /* Adds a variable to `spec`, unless it is set already. */
@@ -72,6 +87,8 @@ const char *supervisor_stand_in(void *context, uint32_t index);
 /* supervise.c: until the command ends, or a limit ends it. */
 int supervisor_take_signals(struct supervisor *supervisor, struct error *err);
 int supervisor_serve(struct supervisor *supervisor, struct error *err);
+/* The part of that which a keeper shares: until `over`. */
+int supervisor_loop(struct supervisor *supervisor, struct error *err);
 void supervisor_tell_denials(struct supervisor *supervisor);
 /* sources.c: fails if the session could get at what issues its credentials. */
 int supervisor_check_sources(const struct supervisor *supervisor, struct error *err);
@@ -83,3 +100,5 @@ void supervisor_check_limits(struct supervisor *supervisor);
 void supervisor_explain_limit(struct supervisor *supervisor);
 /* control.c */
 int supervisor_open_control(struct supervisor *supervisor, struct error *err);
+/* Replies to a client of the control socket, unless that is -1. */
+void supervisor_answer(int client, int rc, const struct error *err);

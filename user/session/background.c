@@ -1,0 +1,118 @@
+#include "session/background.h"
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/process.h"
+#include "kernel/cgroup.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+/* One message, after one for each note. */
+struct report {
+    bool last;
+    int32_t rc;
+    char id[SESSION_ID_SIZE];
+    struct error words;
+};
+
+static int open_group(struct cgroup_group *group, struct error *err)
+{
+    int rc = cgroup_group_find(BACKGROUND_GROUP, group, err);
+
+    if (rc == -ENOENT)
+        rc = cgroup_group_create(BACKGROUND_GROUP, group, err);
+    return rc == -EEXIST ? cgroup_group_find(BACKGROUND_GROUP, group, err) : rc;
+}
+
+static int let_go(struct background *background, struct error *err)
+{
+    const int channel = fcntl(background->channel, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+
+    if (channel < 0)
+        return error_errno(err, "cannot go into the background");
+    background->channel = channel;
+    umask(022);
+    if (process_close_others((int[]){channel}, 1) < 0 || setsid() < 0 || chdir("/") < 0 ||
+        open("/dev/null", O_RDWR) != STDIN_FILENO || dup2(STDIN_FILENO, STDOUT_FILENO) < 0 ||
+        dup2(STDIN_FILENO, STDERR_FILENO) < 0)
+        return error_errno(err, "cannot go into the background");
+    return 0;
+}
+
+static int hear(int channel, char id[SESSION_ID_SIZE], struct strings *notes, struct error *err)
+{
+    struct report report;
+
+    while (TEMP_FAILURE_RETRY(recv(channel, &report, sizeof(report), 0)) == sizeof(report)) {
+        if (report.last) {
+            memcpy(id, report.id, SESSION_ID_SIZE);
+            *err = report.words;
+            return report.rc;
+        }
+        strings_add(notes, report.words.text);
+    }
+    return error_set(err, ECHILD, "the session's supervisor died as it started");
+}
+
+int background_start(void (*run)(void *context, struct background *background), void *context,
+                     char id[SESSION_ID_SIZE], struct strings *notes, struct error *err)
+{
+    cleanup(cgroup_group_close) struct cgroup_group group = CGROUP_GROUP_NONE;
+    cleanup_close int child = -1;
+    int ends[2];
+    int rc = open_group(&group, err);
+
+    if (rc < 0)
+        return rc;
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_errno(err, "cannot make a socket pair");
+
+    cleanup_close int channel = ends[0];
+    /* Born there, since moving a process to another cgroup waits for RCU. */
+    const pid_t pid = cgroup_group_fork(&group, 0, &child);
+    if (pid == 0) {
+        struct background background = {ends[1]};
+        rc = let_go(&background, err);
+        if (rc == 0)
+            run(context, &background);
+        else
+            background_report(&background, rc, (char[SESSION_ID_SIZE]){0}, NULL, err);
+        _exit(EXIT_SUCCESS);
+    }
+    close(ends[1]);
+    if (pid < 0)
+        return error_code(err, pid, "cannot start a process in the cgroup %s", group.path);
+    rc = hear(channel, id, notes, err);
+    if (rc < 0)
+        TEMP_FAILURE_RETRY(waitpid(pid, NULL, __WALL));
+    return rc;
+}
+
+static void tell(int channel, const struct report *report)
+{
+    TEMP_FAILURE_RETRY(send(channel, report, sizeof(*report), MSG_NOSIGNAL));
+}
+
+void background_report(struct background *background, int rc, const char id[SESSION_ID_SIZE],
+                       const struct strings *notes, const struct error *err)
+{
+    cleanup_close int channel = take_fd(&background->channel);
+    struct report report = {0};
+
+    if (channel < 0)
+        return;
+    for (size_t i = 0; notes && i < notes->count; i++) {
+        snprintf(report.words.text, sizeof(report.words.text), "%s", notes->items[i]);
+        tell(channel, &report);
+    }
+    report = (struct report){.last = true, .rc = rc};
+    memcpy(report.id, id, SESSION_ID_SIZE);
+    if (rc < 0)
+        report.words = *err;
+    tell(channel, &report);
+}

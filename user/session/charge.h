@@ -1,0 +1,48 @@
+/* What a keeper is in charge of, as it lies in the live directory for the next keeper. */
+#pragma once
+
+#include "base/site.h"
+#include "kernel/cgroup.h"
+#include "policy/policy.h"
+#include "session/store.h"
+
+#include <jansson.h>
+
+struct charge {
+    const char *cgroup;
+    uint64_t cgroup_id; /* a new cgroup of the same name is another target */
+    pid_t pid;
+    const char *kernel; /* as kernel_version() names it */
+    bool lsm;
+    const char *digest;
+    json_t *stored; /* after charge_read(): what the texts point into */
+};
+
+/* It may be repeated, for a policy that has gained a rule. */
+int charge_write(const struct claim *claim, const struct charge *charge,
+                 const struct request *request, const struct policy *policy, struct error *err);
+/* -ENOENT if the session is not a keeper's. */
+int charge_read(const struct claim *claim, struct charge *out, struct error *err);
+void charge_free(struct charge *charge);
+
+/* The request and the policy of the first keeper. Each rule has the index that it had. */
+struct mandate {
+    struct request request; /* its places are borrowed, and its texts are the charge's */
+    struct strings environment;
+    struct policy *policy;
+};
+
+int charge_read_mandate(const struct claim *claim, const struct charge *charge,
+                        const struct places *places, struct mandate *out, struct error *err);
+void mandate_free(struct mandate *mandate);
+
+/* Walls stand from the moment that all are whole until they begin to come down. Only then is a
+ * dead keeper replaced; at any other time its session is cleared away. */
+int charge_set_standing(int live, bool standing);
+bool charge_is_standing(int live);
+
+/* Opens the target's cgroup. -ENOENT if that is gone; `out` then has only its id. */
+int charge_open_group(const struct charge *charge, struct cgroup_group *out, struct error *err);
+/* Opens the view of a process in the group. -ESRCH if there is none. */
+int charge_open_site(const struct charge *charge, const struct cgroup_group *group,
+                     struct site *out, struct error *err);
