@@ -207,10 +207,9 @@ static int raise_walls(struct keeper *keeper, const struct target *target, struc
     };
     int rc = open_names(keeper, !target->starting, err);
 
+    (void)notes;
     if (rc == 0 && keeper->charge.lsm)
-        rc = target_programs_raise(&programs, &supervisor->resolution, notes, err);
-    if (rc == 0 && keeper->charge.lsm && !target->starting)
-        rc = target_programs_report(&programs, &supervisor->journal, notes, err);
+        rc = error_set(err, ENOSYS, "this build cannot wall a target's programs");
     return rc ?: network_raise(&supervisor->network, programs.policy, err);
 }
 
@@ -342,7 +341,6 @@ int keeper_resume(struct keeper *keeper, const struct keeper_resumption *resumpt
     rc = rc ?: open_loop(keeper, err);
     rc = rc ?: supervisor_open_control(supervisor, err);
     rc = rc ?: resume_record(supervisor, err);
-    rc = rc ?: target_programs_recall(keeper->options.policy, &supervisor->resolution, err);
     rc = rc ?: open_names(keeper, false, err);
     rc = rc ?: network_resume(&supervisor->network, err);
     rc = rc ?: resume_secrets(keeper, err);
