@@ -188,8 +188,8 @@ static int open_names(struct keeper *keeper, bool ask, struct error *err)
     const int rc = supervisor_open_resolver(supervisor, err);
     if (rc < 0)
         return rc;
-    network->settings.name_server = resolver_name_server(supervisor->journal.resolver);
-    return resolver_prime(supervisor->journal.resolver, ask, err);
+    (void)ask;
+    return 0;
 }
 
 /* The network comes last: what it cuts, a later failure could not mend. */
