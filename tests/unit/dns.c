@@ -279,6 +279,13 @@ static int file_with(const char *text, char path[PATH_MAX])
     return fd;
 }
 
+static bool is_listed(const char *path, const char *name, uint16_t type, struct answer *out)
+{
+    cleanup_fclose FILE *file = fopen(path, "re");
+
+    return hosts_find(file, name, type, out);
+}
+
 static void every_line_of_the_hosts_file_counts(void **state)
 {
     char path[PATH_MAX];
@@ -288,15 +295,15 @@ static void every_line_of_the_hosts_file_counts(void **state)
     struct answer answer;
 
     (void)state;
-    assert_true(hosts_find(path, "db", ns_t_a, &answer));
+    assert_true(is_listed(path, "db", ns_t_a, &answer));
     assert_int_equal(answer.head.count, 2);
     assert_memory_equal(answer.data, "\0\4\1\1\1\1\0\4\2\2\2\2", 12);
-    assert_true(hosts_find(path, "db", ns_t_aaaa, &answer));
+    assert_true(is_listed(path, "db", ns_t_aaaa, &answer));
     assert_int_equal(answer.head.count, 0);
-    assert_true(hosts_find(path, "six", ns_t_aaaa, &answer));
+    assert_true(is_listed(path, "six", ns_t_aaaa, &answer));
     assert_int_equal(answer.head.size, 18);
-    assert_false(hosts_find(path, "gone", ns_t_a, &answer));
-    assert_false(hosts_find("/nonexistent", "db", ns_t_a, &answer));
+    assert_false(is_listed(path, "gone", ns_t_a, &answer));
+    assert_false(is_listed("/nonexistent", "db", ns_t_a, &answer));
 }
 
 static void a_session_gets_the_search_list_and_no_more(void **state)

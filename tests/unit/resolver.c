@@ -70,9 +70,9 @@ static int set_up(void **state)
         strings_add(&bench->domains, "ns.svc.corp") < 0 ||
         strings_add(&bench->domains, "svc.corp") < 0)
         return -1;
-    bench->judge.policy = bench->policy;
+    bench->judge = (struct judge){.policy = bench->policy, .ledger = LEDGER_NONE};
     bench->judge.guesses = guesses_new(&bench->domains, &bench->loop, &bench->hooks);
-    return grants_new(bench->policy, &bench->hooks, &bench->judge.grants, &bench->err);
+    return grants_new(bench->policy, NULL, &bench->hooks, &bench->judge.grants, &bench->err);
 }
 
 static int tear_down(void **state)

@@ -7,30 +7,45 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum rdata_tail {
-    TAIL_NONE,
-    TAIL_NAME,
-    TAIL_BYTES,
+enum {
+    MAX_FIXED = 3 * NS_INT16SZ,
+    MAX_NAMES = 2,
+    SOA_NUMBERS = 5 * NS_INT32SZ,
 };
 
-/* HTTPS and SVCB are left out on purpose: their address hints would bypass the grants, and their
- * keys would encrypt the server name that the kernel checks. */
+/* RDATA is `fixed` bytes, then `names` that may be compressed, then `trailing` bytes; or, without a
+ * name, any number of bytes from `fixed` on if it is `open`.
+ *
+ * Only audit mode forwards a type that is not `enforced`. HTTPS and SVCB are among those on
+ * purpose: their address hints would bypass the grants, and their keys would encrypt the server
+ * name that the kernel checks. */
 static const struct rdata_shape {
     uint16_t type;
     uint16_t fixed;
-    enum rdata_tail tail;
+    uint16_t names;
+    uint16_t trailing;
+    bool open;
+    bool enforced;
 } shapes[] = {
-    {ns_t_a, NS_INADDRSZ, TAIL_NONE}, {ns_t_aaaa, NS_IN6ADDRSZ, TAIL_NONE},
-    {ns_t_cname, 0, TAIL_NAME},       {ns_t_srv, 3 * NS_INT16SZ, TAIL_NAME},
-    {ns_t_txt, 1, TAIL_BYTES}, /* mongodb+srv:// takes its options from one */
+    {ns_t_a, .fixed = NS_INADDRSZ, .enforced = true},
+    {ns_t_aaaa, .fixed = NS_IN6ADDRSZ, .enforced = true},
+    {ns_t_cname, .names = 1, .enforced = true},
+    {ns_t_srv, .fixed = MAX_FIXED, .names = 1, .enforced = true},
+    /* mongodb+srv:// takes its options from one. */
+    {ns_t_txt, .fixed = 1, .open = true, .enforced = true},
+    {ns_t_ns, .names = 1},
+    {ns_t_ptr, .names = 1},
+    {ns_t_mx, .fixed = NS_INT16SZ, .names = 1},
+    {ns_t_soa, .names = MAX_NAMES, .trailing = SOA_NUMBERS},
 };
 
-static const struct rdata_shape *shape_of(uint16_t type)
+/* RFC 3597, section 4: no other type in use has a compressed name. */
+static struct rdata_shape shape_of(uint16_t type)
 {
     for (size_t i = 0; i < ARRAY_SIZE(shapes); i++)
         if (shapes[i].type == type)
-            return &shapes[i];
-    return NULL;
+            return shapes[i];
+    return (struct rdata_shape){type, .open = true};
 }
 
 bool answer_type_is_address(uint16_t type)
@@ -38,9 +53,12 @@ bool answer_type_is_address(uint16_t type)
     return type == ns_t_a || type == ns_t_aaaa;
 }
 
-bool answer_type_is_forwarded(uint16_t type)
+bool answer_type_is_forwarded(uint16_t type, bool audit)
 {
-    return shape_of(type) != NULL;
+    /* RFC 6895, section 3.1: these, with ANY and AXFR, name no type of data. */
+    const bool meta = type == 0 || type == ns_t_opt || (type >= 128 && type <= ns_t_any);
+
+    return shape_of(type).enforced || (audit && !meta);
 }
 
 void answer_reset(struct answer *answer, uint16_t rcode, uint32_t ttl)
@@ -105,23 +123,31 @@ static void lower_ttl(struct answer *answer, unsigned long ttl)
 static int add_record(const ns_msg *message, const ns_rr *record, const struct rdata_shape *shape,
                       struct answer *out)
 {
-    uint8_t rdata[3 * NS_INT16SZ + NS_MAXCDNAME];
+    uint8_t rdata[MAX_FIXED + MAX_NAMES * NS_MAXCDNAME + SOA_NUMBERS];
     size_t size = shape->fixed;
+    size_t used = shape->fixed;
 
-    if (record->rdlength < size || (shape->tail == TAIL_NONE && record->rdlength != size))
+    if (record->rdlength < size || (!shape->names && !shape->open && record->rdlength != size))
         return -EBADMSG;
     lower_ttl(out, record->ttl);
-    if (shape->tail != TAIL_NAME) {
+    if (!shape->names) {
         answer_add(out, record->rdata, record->rdlength);
         return 0;
     }
     memcpy(rdata, record->rdata, size);
-    if (ns_name_unpack(ns_msg_base(*message), ns_msg_end(*message), record->rdata + size,
-                       &rdata[size], NS_MAXCDNAME) != record->rdlength - shape->fixed)
+    for (size_t i = 0; i < shape->names; i++, size++) {
+        const int packed = ns_name_unpack(ns_msg_base(*message), ns_msg_end(*message),
+                                          record->rdata + used, &rdata[size], NS_MAXCDNAME);
+        if (packed < 0)
+            return -EBADMSG;
+        used += (size_t)packed;
+        while (rdata[size] != 0)
+            size += rdata[size] + 1U;
+    }
+    if (used + shape->trailing != record->rdlength)
         return -EBADMSG;
-    while (rdata[size] != 0)
-        size += rdata[size] + 1U;
-    answer_add(out, rdata, size + 1);
+    memcpy(&rdata[size], record->rdata + used, shape->trailing);
+    answer_add(out, rdata, size + shape->trailing);
     return 0;
 }
 
@@ -166,11 +192,11 @@ static unsigned long negative_ttl(ns_msg *message)
 int answer_parse(const uint8_t *reply, size_t size, const char *name, uint16_t type,
                  struct answer *out)
 {
-    const struct rdata_shape *shape = shape_of(type);
+    const struct rdata_shape shape = shape_of(type);
     char owner[NS_MAXDNAME];
     ns_msg message;
 
-    if (!shape || size > NS_MAXMSG || ns_initparse(reply, (int)size, &message) < 0)
+    if (size > NS_MAXMSG || ns_initparse(reply, (int)size, &message) < 0)
         return -EBADMSG;
 
     const int rcode = ns_msg_getflag(message, ns_f_rcode);
@@ -181,7 +207,7 @@ int answer_parse(const uint8_t *reply, size_t size, const char *name, uint16_t t
 
     int rc = rcode == ns_r_noerror;
     for (int aliases = 0; rc > 0 && aliases <= ANSWER_MAX_ALIASES; aliases++)
-        rc = read_owner(&message, owner, shape, out);
+        rc = read_owner(&message, owner, &shape, out);
     if (rc != 0)
         return -EBADMSG;
     if (out->head.count == 0)

@@ -28,7 +28,7 @@ struct answer {
 
 bool answer_type_is_address(uint16_t type);
 /* Whether upstream may be asked for this type. */
-bool answer_type_is_forwarded(uint16_t type);
+bool answer_type_is_forwarded(uint16_t type, bool audit);
 
 void answer_reset(struct answer *answer, uint16_t rcode, uint32_t ttl);
 /* Leaves out a record that does not fit. */

@@ -30,6 +30,7 @@ struct grants {
     const struct policy *policy;
     const struct resolver_hooks *hooks;
     int routes;
+    int site_routes; /* or -1 */
     size_t address_count;
     size_t span_count;
     size_t name_bytes;
@@ -219,8 +220,10 @@ static int open_ports(struct grants *grants, struct grant *grant, const struct p
 static int judge(const struct grants *grants, const char *name, const struct address *address,
                  struct port_spans *spans, struct error *err)
 {
-    const int own = route_is_own(grants->routes, address);
+    int own = route_is_own(grants->routes, address);
 
+    if (own == 0 && grants->site_routes >= 0)
+        own = route_is_own(grants->site_routes, address);
     if (own < 0)
         return error_code(err, own, "cannot tell whether an address of %s is this host's", name);
 
@@ -248,6 +251,44 @@ int grants_admit(struct grants *grants, const char *name, const struct address *
     if (rc >= 0 && missing > 0)
         rc = open_ports(grants, grant, &wanted, err);
     return rc < 0 ? rc : admission;
+}
+
+int grants_note(struct grants *grants, const char *name, const struct address *address,
+                struct error *err)
+{
+    struct grant *grant = touch_or_add(grants, address);
+
+    if (!grant)
+        return error_memory(err);
+    return add_holder(grants, grant, name, false, err) ?: make_room(grants, 0, err);
+}
+
+int grants_close_stray(struct grants *grants, const struct address *address, struct error *err)
+{
+    const struct resolver_hooks *hooks = grants->hooks;
+
+    return touch(grants, address) ? 0 : hooks->close(hooks->context, address, err);
+}
+
+bool grants_has(struct grants *grants, const char *name, const struct address *address)
+{
+    const struct grant *grant = touch(grants, address);
+
+    for (const struct holder *holder = grant ? grant->holders : NULL; holder; holder = holder->next)
+        if (strcmp(holder->name, name) == 0)
+            return true;
+    return false;
+}
+
+int grants_each(const struct grants *grants, hosts_visitor *visit, void *context)
+{
+    int rc = 0;
+
+    for (const struct grant *grant = TAILQ_FIRST(&grants->by_use); grant;
+         grant = TAILQ_NEXT(grant, by_use))
+        for (const struct holder *holder = grant->holders; holder && rc >= 0; holder = holder->next)
+            rc = visit(context, holder->name, &grant->address);
+    return rc;
 }
 
 /* Adds the ports that the holder's name still admits to `wanted`. */
@@ -303,11 +344,15 @@ uint64_t grants_evictions(const struct grants *grants)
     return grants->evictions;
 }
 
-int grants_new(const struct policy *policy, const struct resolver_hooks *hooks, struct grants **out,
-               struct error *err)
+int grants_new(const struct policy *policy, const struct site *site,
+               const struct resolver_hooks *hooks, struct grants **out, struct error *err)
 {
     cleanup_close int routes = route_open();
+    const bool apart = site && site->own_network;
+    cleanup_close int site_routes = apart ? route_open_in(site) : -1;
 
+    if (apart && site_routes < 0)
+        return error_code(err, site_routes, "cannot read the target's routes");
     if (routes < 0)
         return error_code(err, routes, "cannot read the host's routes");
 
@@ -317,6 +362,7 @@ int grants_new(const struct policy *policy, const struct resolver_hooks *hooks, 
     grants->policy = policy;
     grants->hooks = hooks;
     grants->routes = take_fd(&routes);
+    grants->site_routes = take_fd(&site_routes);
     TAILQ_INIT(&grants->by_use);
     *out = grants;
     return 0;
@@ -331,5 +377,6 @@ void grants_freep(struct grants **grants)
         forget(*grants, grant);
     }
     closep(&(*grants)->routes);
+    closep(&(*grants)->site_routes);
     free(take_pointer(grants));
 }

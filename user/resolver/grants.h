@@ -3,6 +3,7 @@
  * least recently used first, or when the policy no longer admits it. */
 #pragma once
 
+#include "resolver/hosts.h"
 #include "resolver/resolver.h"
 
 enum {
@@ -14,14 +15,23 @@ enum {
 
 struct grants;
 
-/* `policy` and `hooks` must outlive it. */
-int grants_new(const struct policy *policy, const struct resolver_hooks *hooks, struct grants **out,
-               struct error *err);
+/* `policy` and `hooks` must outlive it. The addresses of `site`, unless it is NULL, are guarded
+ * like the host's. */
+int grants_new(const struct policy *policy, const struct site *site,
+               const struct resolver_hooks *hooks, struct grants **out, struct error *err);
 void grants_freep(struct grants **grants);
 
 /* Opens what follows from the declared `name` resolving to `address`. Returns an enum admission. */
 int grants_admit(struct grants *grants, const char *name, const struct address *address,
                  struct error *err);
+/* Keeps the name for grants_name_of(), and opens nothing. */
+int grants_note(struct grants *grants, const char *name, const struct address *address,
+                struct error *err);
+/* Closes an address that is not in the table, which an earlier table may have left open. */
+int grants_close_stray(struct grants *grants, const struct address *address, struct error *err);
+bool grants_has(struct grants *grants, const char *name, const struct address *address);
+/* Visits each name of each address, the least recently used address first. */
+int grants_each(const struct grants *grants, hosts_visitor *visit, void *context);
 /* The name lasts until the next call that changes the table. */
 const char *grants_name_of(struct grants *grants, const struct address *address);
 uint64_t grants_evictions(const struct grants *grants);

@@ -16,6 +16,7 @@ struct held {
     struct held *next;
     uint64_t deadline;
     uint64_t time;
+    bool unenforced;
     char query[sizeof("TYPE65535")];
     char name[];
 };
@@ -90,6 +91,7 @@ static int release(struct guesses *guesses, struct held **link, bool quiet, stru
         .query = held->query,
         .quiet = quiet,
         .time = held->time,
+        .unenforced = held->unenforced,
     };
 
     *link = held->next;
@@ -114,7 +116,9 @@ static int hold(struct guesses *guesses, const struct lookup *lookup, uint64_t n
 
     if (!held)
         return error_memory(err);
-    *held = (struct held){.deadline = now + GUESSES_HOLD_MS * NS_PER_MS, .time = clock_wall()};
+    *held = (struct held){.deadline = now + GUESSES_HOLD_MS * NS_PER_MS,
+                          .time = clock_wall(),
+                          .unenforced = lookup->unenforced};
     snprintf(held->query, sizeof(held->query), "%s", lookup->query);
     memcpy(held->name, lookup->name, name_size);
     while (*link)
@@ -140,12 +144,16 @@ int guesses_report(struct guesses *guesses, const struct lookup *lookup, struct 
         if (rc < 0)
             return rc;
     }
-    marked.quiet |= stem_is_recent(guesses, lookup->name, now);
+    /* Only audit mode answers an undeclared name, and then the guess was the name that was meant.
+     */
+    const bool hit = lookup->outcome == LOOKUP_UNDECLARED && lookup->address_count > 0;
+    marked.quiet |= !hit && stem_is_recent(guesses, lookup->name, now);
     guesses->recent[guesses->recent_count++ % RECENT_NAMES] = (struct recent){
         .hash = hash_bytes(lookup->name, strlen(lookup->name)),
         .until = now + RECENT_MS * NS_PER_MS,
     };
-    if (marked.outcome == LOOKUP_UNDECLARED && !marked.quiet && has_stem(guesses, marked.name))
+    if (marked.outcome == LOOKUP_UNDECLARED && !marked.quiet && !hit &&
+        has_stem(guesses, marked.name))
         return hold(guesses, &marked, now, err);
     return guesses->hooks->report(guesses->hooks->context, &marked, err);
 }

@@ -1,6 +1,7 @@
 #include "resolver/judge.h"
 
 #include "base/cleanup.h"
+#include "resolver/short_name.h"
 
 #include <arpa/nameser.h>
 #include <string.h>
@@ -49,12 +50,18 @@ static enum lookup_outcome outcome_of(int admission)
     return admission == ADMISSION_PRIVATE ? LOOKUP_REFUSED_PRIVATE : LOOKUP_REFUSED_LOCAL;
 }
 
+static enum lookup_outcome refusal_of(const struct verdict *verdict)
+{
+    return verdict->rule ? LOOKUP_DENIED : LOOKUP_UNDECLARED;
+}
+
 /* One report for each outcome that some address had. */
 static int report_addresses(const struct judge *judge, const struct claim *claim,
                             const enum lookup_outcome *outcomes, struct lookup lookup,
                             struct error *err)
 {
-    static const enum lookup_outcome kinds[] = {LOOKUP_REFUSED_LOCAL, LOOKUP_REFUSED_PRIVATE,
+    static const enum lookup_outcome kinds[] = {LOOKUP_UNDECLARED, LOOKUP_DENIED,
+                                                LOOKUP_REFUSED_LOCAL, LOOKUP_REFUSED_PRIVATE,
                                                 LOOKUP_ANSWERED};
     struct address addresses[ANSWER_MAX_RECORDS];
     int rc = 0;
@@ -62,6 +69,7 @@ static int report_addresses(const struct judge *judge, const struct claim *claim
     lookup.addresses = addresses;
     for (size_t kind = 0; rc >= 0 && kind < ARRAY_SIZE(kinds); kind++) {
         lookup.outcome = kinds[kind];
+        lookup.unenforced = judge->policy->audit && lookup.outcome != LOOKUP_ANSWERED;
         lookup.address_count = 0;
         for (size_t i = 0; i < claim->address_count; i++)
             if (outcomes[i] == lookup.outcome)
@@ -72,20 +80,44 @@ static int report_addresses(const struct judge *judge, const struct claim *claim
     return rc;
 }
 
-/* A brokered name has one address, which needs no opening. */
-static int admit(const struct judge *judge, const char *name, const struct address *address,
-                 struct error *err)
+/* Returns an enum lookup_outcome. Audit mode keeps the name of a refused address too, for the
+ * record of the connection that follows. */
+static int admit(const struct judge *judge, const char *name, const struct verdict *verdict,
+                 const struct address *address, struct error *err)
 {
-    if (!match_brokered(judge->policy, name, 0))
-        return grants_admit(judge->grants, name, address, err);
-    return address_equal(address, &judge->broker) ? ADMISSION_DECLARED : ADMISSION_LOCAL;
+    enum lookup_outcome outcome = refusal_of(verdict);
+
+    /* A brokered name has one address, which needs no opening. */
+    if (verdict->allowed && match_brokered(judge->policy, name, 0))
+        return address_equal(address, &judge->broker) ? LOOKUP_ANSWERED : LOOKUP_REFUSED_LOCAL;
+    if (verdict->allowed) {
+        const int admission = grants_admit(judge->grants, name, address, err);
+
+        if (admission < 0)
+            return admission;
+        outcome = outcome_of(admission);
+    }
+    if (outcome == LOOKUP_ANSWERED || !judge->policy->audit)
+        return (int)outcome;
+    return grants_note(judge->grants, name, address, err) ?: (int)outcome;
 }
 
-int judge_rule(const struct judge *judge, const struct claim *claim, struct ruling *out,
+static int enter(struct judge *judge, const char *name, const struct verdict *verdict,
+                 const struct address *address, struct error *err)
+{
+    const int rc = ledger_add(&judge->ledger, judge->grants, name, address);
+
+    return rc < 0 ? error_code(err, rc, "cannot write down an address of %s", name)
+                  : admit(judge, name, verdict, address, err);
+}
+
+int judge_rule(struct judge *judge, const struct claim *claim, struct ruling *out,
                struct error *err)
 {
-    const struct verdict verdict = name_verdict(judge->policy, claim->name);
-    const size_t count = verdict.allowed ? claim->address_count : 0;
+    const char *name = short_name_of(judge->policy, &judge->view, claim->name) ?: claim->name;
+    const struct verdict verdict = name_verdict(judge->policy, name);
+    const bool audit = judge->policy->audit && name_is_plain(name);
+    const size_t count = verdict.allowed || audit ? claim->address_count : 0;
     enum lookup_outcome outcomes[ANSWER_MAX_RECORDS] = {0};
     char spare[TYPE_TEXT_SIZE];
     struct lookup lookup = {
@@ -97,19 +129,60 @@ int judge_rule(const struct judge *judge, const struct claim *claim, struct ruli
 
     *out = (struct ruling){0};
     for (size_t i = 0; i < count; i++) {
-        const int admission = admit(judge, claim->name, &claim->addresses[i], err);
+        const int outcome = enter(judge, name, &verdict, &claim->addresses[i], err);
 
-        if (admission < 0)
-            return admission;
-        outcomes[i] = outcome_of(admission);
-        out->keep[i] = outcomes[i] == LOOKUP_ANSWERED;
+        if (outcome < 0)
+            return outcome;
+        outcomes[i] = (enum lookup_outcome)outcome;
+        out->keep[i] = audit || outcome == LOOKUP_ANSWERED;
     }
     out->evictions = grants_evictions(judge->grants);
+    if (judge->silent)
+        return 0;
     if (count > 0)
         return report_addresses(judge, claim, outcomes, lookup, err);
     if (verdict.allowed)
         lookup.outcome = claim->flags & CLAIM_FAILED ? LOOKUP_FAILED : LOOKUP_ANSWERED;
     else
-        lookup.outcome = verdict.rule ? LOOKUP_DENIED : LOOKUP_UNDECLARED;
+        lookup.outcome = refusal_of(&verdict);
+    lookup.unenforced = audit && !verdict.allowed;
     return guesses_report(judge->guesses, &lookup, err);
+}
+
+struct recall {
+    struct judge *judge;
+    struct error *err;
+};
+
+/* The policy may have lost the name since, so the address starts closed. */
+static int recall_opened(void *context, const char *name, const struct address *address)
+{
+    const struct recall *recall = context;
+    const struct verdict verdict = name_verdict(recall->judge->policy, name);
+
+    return grants_close_stray(recall->judge->grants, address, recall->err)
+               ?: admit(recall->judge, name, &verdict, address, recall->err);
+}
+
+/* A stub finds these by itself, and never asks. */
+static int recall_listed(void *context, const char *name, const struct address *address)
+{
+    const struct recall *recall = context;
+    const struct policy *policy = recall->judge->policy;
+    const struct verdict verdict = name_verdict(policy, name);
+
+    if ((!verdict.allowed && !policy->audit) || address_is_loopback(address))
+        return 0;
+    return enter(recall->judge, name, &verdict, address, recall->err);
+}
+
+int judge_recall(struct judge *judge, struct error *err)
+{
+    cleanup_fclose FILE *hosts = view_open_hosts(&judge->view);
+    struct recall recall = {judge, err};
+
+    /* A visitor that fails says more. */
+    error_set(err, EIO, "cannot read which addresses were open");
+    return ledger_each(&judge->ledger, recall_opened, &recall)
+               ?: hosts_each(hosts, recall_listed, &recall);
 }

@@ -1,6 +1,7 @@
 #include "resolver/name.h"
 
 #include <arpa/nameser.h>
+#include <ctype.h>
 #include <string.h>
 
 bool name_byte_is_plain(uint8_t byte)
@@ -22,6 +23,17 @@ bool name_is_plain(const char *name)
             return false;
     }
     return false;
+}
+
+bool name_make_plain(char *word)
+{
+    const size_t length = strlen(word);
+
+    for (size_t i = 0; i < length; i++)
+        word[i] = (char)tolower((unsigned char)word[i]);
+    if (length > 0 && word[length - 1] == '.')
+        word[length - 1] = '\0';
+    return name_is_plain(word);
 }
 
 size_t name_stem(const char *name, const char *domain)

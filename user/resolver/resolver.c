@@ -3,13 +3,15 @@
 #include "resolver/resolver.h"
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/process.h"
 #include "resolver/judge.h"
-#include "resolver/search.h"
 #include "resolver/server.h"
 
 #include <malloc.h>
+#include <poll.h>
 #include <resolv.h>
+#include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -29,12 +31,11 @@ struct resolver {
     struct watch channel; /* its fd is -1 while there is no child */
     pid_t child;
     unsigned restarts;
-    struct search search;
-    struct judge judge; /* its tables are made at the first query */
+    struct judge judge; /* on the host, its tables are made at the first query */
 };
 
 /* Returns the port, or a negative errno. */
-static int listen_on(const struct address *address, int type, int *out)
+static int listen_on(const struct site *site, const struct address *address, int type, int *out)
 {
     union socket_name name = {.v6.sin6_family = AF_INET6};
     socklen_t size = sizeof(name);
@@ -46,8 +47,13 @@ static int listen_on(const struct address *address, int type, int *out)
         memcpy(&name.v6.sin6_addr, address->bytes, sizeof(name.v6.sin6_addr));
     }
 
-    cleanup_close int fd = socket(name.any.sa_family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0 || bind(fd, &name.any, size) < 0 || getsockname(fd, &name.any, &size) < 0 ||
+    cleanup_close int fd = site_socket(site, name.any.sa_family, type | SOCK_NONBLOCK, 0);
+    if (fd < 0)
+        return fd;
+    /* An engine may bring a container's loopback up later. */
+    if (site && address_is_v4(address))
+        setsockopt(fd, IPPROTO_IP, IP_FREEBIND, &(int){1}, sizeof(int));
+    if (bind(fd, &name.any, size) < 0 || getsockname(fd, &name.any, &size) < 0 ||
         (type == SOCK_STREAM && listen(fd, TRANSPORT_MAX_STREAMS * 4) < 0))
         return -errno;
     if (type == SOCK_DGRAM)
@@ -60,10 +66,11 @@ static int open_listeners(struct resolver *resolver, const struct address *addre
                           struct error *err)
 {
     static const struct address loopback6 = {{[15] = 1}};
+    const struct site *site = resolver->judge.view.site;
     struct watch *listeners = resolver->listeners;
-    const int udp = listen_on(address, SOCK_DGRAM, &listeners[LISTENER_UDP].fd);
-    const int tcp = listen_on(address, SOCK_STREAM, &listeners[LISTENER_TCP].fd);
-    int udp6 = listen_on(&loopback6, SOCK_DGRAM, &listeners[LISTENER_UDP6].fd);
+    const int udp = listen_on(site, address, SOCK_DGRAM, &listeners[LISTENER_UDP].fd);
+    const int tcp = listen_on(site, address, SOCK_STREAM, &listeners[LISTENER_TCP].fd);
+    int udp6 = listen_on(site, &loopback6, SOCK_DGRAM, &listeners[LISTENER_UDP6].fd);
 
     if (udp6 == -EAFNOSUPPORT || udp6 == -EADDRNOTAVAIL)
         udp6 = 0;
@@ -114,36 +121,39 @@ static int confine(pid_t supervisor, const int listeners[LISTENER_COUNT], int ch
 
 static int run_child(const struct resolver *resolver, pid_t supervisor, int channel)
 {
+    const struct judge *judge = &resolver->judge;
+    const struct site *site = judge->view.site;
     int listeners[LISTENER_COUNT];
 
     for (size_t i = 0; i < LISTENER_COUNT; i++)
         listeners[i] = resolver->listeners[i].fd;
-
-    const int rc = confine(supervisor, listeners, channel);
-    return rc < 0 ? rc
-                  : server_run(resolver->judge.policy, &resolver->judge.broker, listeners, channel);
+    /* It joins the target's network but not its cgroup, so its questions are not redirected. */
+    if (site && site->own_network && setns(site->network, CLONE_NEWNET) < 0)
+        return -errno;
+    return confine(supervisor, listeners, channel)
+               ?: server_run(judge->policy, &judge->view, &judge->broker,
+                             judge->silent ? NULL : listeners, channel);
 }
 
 static int make_tables(struct resolver *resolver, struct error *err)
 {
     struct judge *judge = &resolver->judge;
-    const int rc = search_read(_PATH_RESCONF, &resolver->search, err);
+    struct view *view = &judge->view;
+    const int rc = view->site ? 0 : search_read(_PATH_RESCONF, &view->search, err);
 
     if (rc < 0)
         return rc;
-    judge->guesses = guesses_new(&resolver->search.domains, resolver->loop, &resolver->hooks);
+    judge->guesses = guesses_new(&view->search.domains, resolver->loop, &resolver->hooks);
     if (!judge->guesses)
         return error_memory(err);
-    return grants_new(judge->policy, &resolver->hooks, &judge->grants, err);
+    return grants_new(judge->policy, view->site, &resolver->hooks, &judge->grants, err);
 }
 
-static int on_first_query(void *context, uint32_t events, struct error *err)
+static int start_child(struct resolver *resolver, struct error *err)
 {
-    struct resolver *resolver = context;
     const pid_t supervisor = getpid();
     int pair[2];
 
-    (void)events;
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
         return error_errno(err, "cannot start the session's resolver");
 
@@ -158,8 +168,17 @@ static int on_first_query(void *context, uint32_t events, struct error *err)
         _exit(-run_child(resolver, supervisor, theirs));
     resolver->child = child;
     resolver->channel.fd = take_fd(&ours);
+    return 0;
+}
 
-    const int rc = resolver->judge.grants ? 0 : make_tables(resolver, err);
+static int on_first_query(void *context, uint32_t events, struct error *err)
+{
+    struct resolver *resolver = context;
+    int rc = start_child(resolver, err);
+
+    (void)events;
+    if (rc == 0 && !resolver->judge.grants)
+        rc = make_tables(resolver, err);
     return rc < 0 ? rc : update_watches(resolver, err);
 }
 
@@ -232,8 +251,20 @@ static int on_channel(void *context, uint32_t events, struct error *err)
                                          : strerror(WEXITSTATUS(status)));
 }
 
-int resolver_open(const struct policy *policy, const struct address *address, struct loop *loop,
-                  const struct resolver_hooks *hooks, struct resolver **out, struct error *err)
+static int move_inside(struct resolver *resolver, const struct site *site, int live,
+                       struct error *err)
+{
+    const int rc = ledger_open(live, &resolver->judge.ledger);
+
+    if (rc < 0)
+        return error_code(err, rc, "cannot keep a list of the open addresses");
+    return view_capture(site, live, &resolver->judge.view, err) ?: make_tables(resolver, err);
+}
+
+int resolver_open_inside(const struct policy *policy, const struct site *site, int live,
+                         const struct address *address, struct loop *loop,
+                         const struct resolver_hooks *hooks, struct resolver **out,
+                         struct error *err)
 {
     cleanup(resolver_freep) struct resolver *resolver = malloc(sizeof(*resolver));
 
@@ -243,18 +274,65 @@ int resolver_open(const struct policy *policy, const struct address *address, st
         .loop = loop,
         .hooks = *hooks,
         .channel = {.ready = on_channel, .context = resolver, .fd = -1},
-        .judge.policy = policy,
+        .judge = {.policy = policy, .ledger = LEDGER_NONE},
     };
     for (size_t i = 0; i < LISTENER_COUNT; i++)
         resolver->listeners[i] =
             (struct watch){.ready = on_first_query, .context = resolver, .fd = -1};
 
-    int rc = open_listeners(resolver, address, err);
-    if (rc == 0)
-        rc = update_watches(resolver, err);
+    int rc = site ? move_inside(resolver, site, live, err) : 0;
+    rc = rc ?: open_listeners(resolver, address, err);
+    rc = rc ?: update_watches(resolver, err);
     if (rc == 0)
         *out = take_pointer(&resolver);
     return rc;
+}
+
+int resolver_open(const struct policy *policy, const struct address *address, struct loop *loop,
+                  const struct resolver_hooks *hooks, struct resolver **out, struct error *err)
+{
+    return resolver_open_inside(policy, NULL, -1, address, loop, hooks, out, err);
+}
+
+/* A name that has no answer in time opens nothing, which is no failure. */
+static int ask_exact_names(struct resolver *resolver, struct error *err)
+{
+    const uint64_t deadline = clock_boot() + RESOLVER_PRIME_MS * NS_PER_MS;
+
+    resolver->judge.silent = true;
+    int rc = start_child(resolver, err);
+    for (uint64_t now; rc == 0 && (now = clock_boot()) < deadline;) {
+        poll(&(struct pollfd){.fd = resolver->channel.fd, .events = POLLIN}, 1,
+             (int)((deadline - now) / NS_PER_MS) + 1);
+        rc = read_claims(resolver, err);
+    }
+    end_child(resolver);
+    close_channel(resolver);
+    resolver->judge.silent = false;
+    return rc < 0 ? rc : 0;
+}
+
+int resolver_prime(struct resolver *resolver, bool ask, struct error *err)
+{
+    const int rc = judge_recall(&resolver->judge, err);
+
+    return rc < 0 || !ask ? rc : ask_exact_names(resolver, err);
+}
+
+in_addr_t resolver_name_server(const struct resolver *resolver)
+{
+    const struct view *view = &resolver->judge.view;
+
+    for (size_t i = 0; view->site && view->site->own_network && i < view->search.server_count;
+         i++) {
+        const struct address *server = &view->search.servers[i];
+        in_addr_t v4;
+
+        memcpy(&v4, &server->bytes[ADDRESS_V4_PREFIX / 8], sizeof(v4));
+        if (address_is_v4(server) && address_is_loopback(server) && v4 != htonl(INADDR_LOOPBACK))
+            return v4;
+    }
+    return 0;
 }
 
 void resolver_set_broker(struct resolver *resolver, const struct address *address)
@@ -314,7 +392,8 @@ void resolver_freep(struct resolver **resolver)
     }
     guesses_freep(&self->judge.guesses);
     grants_freep(&self->judge.grants);
-    search_free(&self->search);
+    ledger_close(&self->judge.ledger);
+    view_free(&self->judge.view);
 }
 
 int resolver_client_config(struct buffer *out, struct error *err)

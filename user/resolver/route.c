@@ -25,11 +25,18 @@ struct route_reply {
 
 int route_open(void)
 {
-    const struct sockaddr_nl kernel = {.nl_family = AF_NETLINK};
-    cleanup_close int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
+    return route_open_in(NULL);
+}
 
+int route_open_in(const struct site *site)
+{
+    const struct sockaddr_nl kernel = {.nl_family = AF_NETLINK};
+    cleanup_close int fd = site_socket(site, AF_NETLINK, SOCK_RAW, NETLINK_ROUTE);
+
+    if (fd < 0)
+        return fd;
     /* Once connected, it takes messages from the kernel alone. */
-    if (fd < 0 || connect(fd, (const struct sockaddr *)&kernel, sizeof(kernel)) < 0)
+    if (connect(fd, (const struct sockaddr *)&kernel, sizeof(kernel)) < 0)
         return -errno;
     return take_fd(&fd);
 }

@@ -4,7 +4,6 @@
 #include "base/file.h"
 #include "resolver/name.h"
 
-#include <ctype.h>
 #include <fcntl.h>
 #include <resolv.h>
 #include <string.h>
@@ -20,13 +19,14 @@ static const char blanks[] = " \t\r";
 /* It skips what is no name, such as the lone dot that systemd-resolved writes for "none". */
 static int add_domain(struct search *search, char *word)
 {
-    const size_t length = strlen(word);
+    return name_make_plain(word) ? strings_add(&search->domains, word) : 0;
+}
 
-    for (size_t i = 0; i < length; i++)
-        word[i] = (char)tolower((unsigned char)word[i]);
-    if (word[length - 1] == '.')
-        word[length - 1] = '\0';
-    return name_is_plain(word) ? strings_add(&search->domains, word) : 0;
+static void add_server(struct search *search, const char *word)
+{
+    if (search->server_count < SEARCH_MAX_SERVERS &&
+        address_parse(word, &search->servers[search->server_count]) == 0)
+        search->server_count++;
 }
 
 static void read_option(struct search *search, const char *word)
@@ -59,18 +59,29 @@ static int read_line(struct search *search, char *line)
             rc = add_domain(search, word);
         else if (strcmp(keyword, "options") == 0)
             read_option(search, word);
+        else if (strcmp(keyword, "nameserver") == 0)
+            add_server(search, word);
     }
+    return rc;
+}
+
+int search_parse(char *text, struct search *out)
+{
+    int rc = 0;
+
+    *out = (struct search){.ndots = DEFAULT_NDOTS};
+    while (rc == 0 && text)
+        rc = read_line(out, strsep(&text, "\n"));
     return rc;
 }
 
 int search_read(const char *path, struct search *out, struct error *err)
 {
     cleanup(buffer_free) struct buffer text = {0};
-    int rc = file_read(AT_FDCWD, path, MAX_FILE_SIZE, &text);
+    const int rc = file_read(AT_FDCWD, path, MAX_FILE_SIZE, &text);
 
-    *out = (struct search){.ndots = DEFAULT_NDOTS};
-    for (char *rest = text.data; rc >= 0 && rest;)
-        rc = read_line(out, strsep(&rest, "\n"));
+    if (search_parse(text.data, out) < 0)
+        return error_memory(err);
     return rc < 0 && rc != -ENOENT ? error_code(err, rc, "cannot read %s", path) : 0;
 }
 

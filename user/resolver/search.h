@@ -1,17 +1,26 @@
-/* How stubs expand a name, by the host's resolv.conf(5). Its other options describe the way to the
- * host's servers, which is not a session's way. */
+/* How stubs expand a name, and whom they ask, by resolv.conf(5). Its other options describe the way
+ * to those servers, which is not a session's way. */
 #pragma once
 
+#include "base/address.h"
 #include "base/buffer.h"
 #include "base/error.h"
+
+enum {
+    SEARCH_MAX_SERVERS = 3 /* as in libc */
+};
 
 struct search {
     struct strings domains; /* plain names */
     unsigned ndots;
+    struct address servers[SEARCH_MAX_SERVERS];
+    size_t server_count;
 };
 
 /* A missing file gives the defaults. Call search_free() whatever it returns. */
 int search_read(const char *path, struct search *out, struct error *err);
-/* Appends the lines of a resolv.conf that say the same. */
+/* The same from a text, which it cuts up, or NULL. It fails only without memory. */
+int search_parse(char *text, struct search *out);
+/* Appends the lines of a resolv.conf that expand names in the same way. */
 void search_format(const struct search *search, struct buffer *out);
 void search_free(struct search *search);

@@ -9,30 +9,38 @@
 #include "resolver/cache.h"
 #include "resolver/claim.h"
 #include "resolver/hosts.h"
+#include "resolver/short_name.h"
 #include "resolver/upstream.h"
 
-#include <netdb.h>
 #include <string.h>
 #include <sys/queue.h>
 
 enum {
-    MAX_WAITERS = 512
+    MAX_WAITERS = 512,
+    MAX_PRIMING_WAITERS = 64,
 };
 
 struct waiter {
     TAILQ_ENTRY(waiter) link;
     struct query query;
     struct sender sender;
+    char asked[NAME_PLAIN_SIZE]; /* of upstream; empty between two spellings */
+    const char *short_name;      /* whose spellings are being tried, or NULL */
+    size_t cursor;
+    bool failed; /* one of them got no answer */
 };
 
 struct server {
     const struct policy *policy;
+    const struct view *view;
     const struct address *broker;
+    struct loop loop;
+    struct timer next_spellings;
     int channel;
     int failure;
     uint64_t era; /* root's count of evictions, plus 1: a cache stamp of 0 is of no era */
     unsigned unread_claims;
-    struct transport *transport;
+    struct transport *transport; /* NULL while priming */
     struct upstream *upstream;
     TAILQ_HEAD(, waiter) waiters;
     size_t waiter_count;
@@ -84,7 +92,7 @@ static void conclude(struct server *server, const struct query *query, const str
         rc = await_ruling(server, query->type, answer, stamp);
     if (rc < 0)
         server->failure = rc;
-    else
+    else if (server->transport)
         transport_reply(server->transport, query, sender, answer);
 }
 
@@ -97,6 +105,80 @@ static void conclude_empty(struct server *server, const struct query *query,
     conclude(server, query, sender, &answer, NULL);
 }
 
+static void dismiss(struct server *server, struct waiter *waiter)
+{
+    TAILQ_REMOVE(&server->waiters, waiter, link);
+    server->waiter_count--;
+    free(waiter);
+}
+
+/* Takes what is known of the spelling that was asked. Returns whether the waiter has its reply.
+ * No stamp is used: the answer's addresses may be open for another name than this one. */
+static bool settle_spelling(struct server *server, struct waiter *waiter, struct answer *answer)
+{
+    const bool exists = answer->head.rcode == ns_r_noerror;
+    const bool wanted = strcmp(waiter->query.name, waiter->asked) == 0;
+    const bool bare = strcmp(waiter->query.name, waiter->short_name) == 0;
+
+    waiter->failed |= answer->head.rcode == ns_r_servfail;
+    waiter->asked[0] = '\0';
+    if (bare ? exists : wanted)
+        conclude(server, &waiter->query, &waiter->sender, answer, NULL);
+    else if (exists)
+        conclude_empty(server, &waiter->query, &waiter->sender, ns_r_nxdomain);
+    else
+        return false;
+    dismiss(server, waiter);
+    return true;
+}
+
+static bool find_listed(const struct server *server, const char *name, uint16_t type,
+                        struct answer *out)
+{
+    cleanup_fclose FILE *file = answer_type_is_address(type) ? view_open_hosts(server->view) : NULL;
+
+    return hosts_find(file, name, type, out);
+}
+
+/* The waiter may be gone when it returns. */
+static void try_spellings(struct server *server, struct waiter *waiter)
+{
+    const uint16_t type = waiter->query.type;
+    char name[NAME_PLAIN_SIZE];
+    struct answer answer;
+
+    while (
+        short_name_next(server->policy, server->view, waiter->short_name, &waiter->cursor, name)) {
+        memcpy(waiter->asked, name, sizeof(name));
+        if (!find_listed(server, name, type, &answer) &&
+            !cache_get(&server->cache, name, type, clock_boot(), &answer)) {
+            upstream_ask(server->upstream, name, type);
+            return;
+        }
+        if (settle_spelling(server, waiter, &answer))
+            return;
+    }
+    conclude_empty(server, &waiter->query, &waiter->sender,
+                   waiter->failed ? ns_r_servfail : ns_r_nxdomain);
+    dismiss(server, waiter);
+}
+
+/* One waiter a turn, since asking upstream may settle others. */
+static int on_next_spellings(void *context, struct error *err)
+{
+    struct server *server = context;
+    struct waiter *waiter = TAILQ_FIRST(&server->waiters);
+
+    (void)err;
+    while (waiter && waiter->asked[0])
+        waiter = TAILQ_NEXT(waiter, link);
+    if (waiter) {
+        loop_schedule(&server->loop, &server->next_spellings, clock_boot());
+        try_spellings(server, waiter);
+    }
+    return 0;
+}
+
 static void on_upstream(void *context, const char *name, uint16_t type, struct answer *answer)
 {
     struct server *server = context;
@@ -104,19 +186,21 @@ static void on_upstream(void *context, const char *name, uint16_t type, struct a
 
     for (struct waiter *waiter = TAILQ_FIRST(&server->waiters), *next; waiter; waiter = next) {
         next = TAILQ_NEXT(waiter, link);
-        if (waiter->query.type != type || strcmp(waiter->query.name, name) != 0)
+        if (waiter->query.type != type || strcmp(waiter->asked, name) != 0)
             continue;
 
         struct answer own_copy = *answer;
-        conclude(server, &waiter->query, &waiter->sender, &own_copy, stamp);
-        TAILQ_REMOVE(&server->waiters, waiter, link);
-        server->waiter_count--;
-        free(waiter);
+        if (!waiter->short_name) {
+            conclude(server, &waiter->query, &waiter->sender, &own_copy, stamp);
+            dismiss(server, waiter);
+        } else if (!settle_spelling(server, waiter, &own_copy)) {
+            loop_schedule(&server->loop, &server->next_spellings, clock_boot());
+        }
     }
 }
 
 static void ask_upstream(struct server *server, const struct query *query,
-                         const struct sender *sender)
+                         const struct sender *sender, const char *short_name)
 {
     struct waiter *waiter = server->waiter_count < MAX_WAITERS ? malloc(sizeof(*waiter)) : NULL;
 
@@ -124,9 +208,14 @@ static void ask_upstream(struct server *server, const struct query *query,
         conclude_empty(server, query, sender, ns_r_servfail);
         return;
     }
-    *waiter = (struct waiter){.query = *query, .sender = *sender};
+    *waiter = (struct waiter){.query = *query, .sender = *sender, .short_name = short_name};
     TAILQ_INSERT_TAIL(&server->waiters, waiter, link);
     server->waiter_count++;
+    if (short_name) {
+        try_spellings(server, waiter);
+        return;
+    }
+    memcpy(waiter->asked, query->name, sizeof(waiter->asked));
     upstream_ask(server->upstream, query->name, query->type);
 }
 
@@ -143,35 +232,89 @@ static bool answer_localhost(const struct query *query, struct answer *out)
     return true;
 }
 
-static void on_query(void *context, const struct query *query, const struct sender *sender)
+static void answer_name(struct server *server, const struct query *query,
+                        const struct sender *sender)
 {
-    struct server *server = context;
+    const struct policy *policy = server->policy;
     const uint64_t now = clock_boot();
     const char *name = query->name;
     struct answer answer;
 
-    /* Only declared names get into the cache, and the policy is fixed for the child's life. */
+    /* Only what may be answered gets into the cache, and the policy is fixed for the child's life.
+     */
     uint64_t *stamp = cache_get(&server->cache, name, query->type, now, &answer);
     if (stamp) {
         conclude(server, query, sender, &answer, stamp);
-    } else if (answer_localhost(query, &answer)) {
-        transport_reply(server->transport, query, sender, &answer);
-    } else if (!name_verdict(server->policy, name).allowed) {
+        return;
+    }
+
+    const bool declared = name_verdict(policy, name).allowed;
+    if (!declared && !(policy->audit && name_is_plain(name))) {
         conclude_empty(server, query, sender, ns_r_nxdomain);
-    } else if (match_brokered(server->policy, name, 0)) {
+    } else if (declared && match_brokered(policy, name, 0)) {
         answer_reset(&answer, ns_r_noerror, ANSWER_MAX_TTL);
         if (query->type == ns_t_a)
             answer_add(&answer, &server->broker->bytes[ADDRESS_V4_PREFIX / 8], NS_INADDRSZ);
         conclude(server, query, sender, &answer, NULL);
-    } else if (!answer_type_is_forwarded(query->type)) {
+    } else if (!answer_type_is_forwarded(query->type, policy->audit)) {
         conclude_empty(server, query, sender, ns_r_noerror);
-    } else if (answer_type_is_address(query->type) &&
-               hosts_find(_PATH_HOSTS, name, query->type, &answer)) {
+    } else if (find_listed(server, name, query->type, &answer)) {
         stamp = cache_put(&server->cache, name, query->type, now, &answer);
         conclude(server, query, sender, &answer, stamp);
     } else {
-        ask_upstream(server, query, sender);
+        ask_upstream(server, query, sender, NULL);
     }
+}
+
+static void on_query(void *context, const struct query *query, const struct sender *sender)
+{
+    struct server *server = context;
+    /* Audit mode leaves the search to the stub, and answers each spelling as upstream does. */
+    const bool searches = answer_type_is_forwarded(query->type, false) &&
+                          (!server->policy->audit || !server->transport);
+    const char *short_name =
+        searches ? short_name_of(server->policy, server->view, query->name) : NULL;
+    struct answer answer;
+
+    if (answer_localhost(query, &answer)) {
+        if (server->transport)
+            transport_reply(server->transport, query, sender, &answer);
+    } else if (short_name) {
+        ask_upstream(server, query, sender, short_name);
+    } else {
+        answer_name(server, query, sender);
+    }
+}
+
+static int await_waiters(struct server *server, size_t most)
+{
+    struct error err;
+    int rc = 0;
+
+    while (rc >= 0 && !server->failure && server->waiter_count > most)
+        rc = loop_turn(&server->loop, &err);
+    return rc < 0 ? rc : server->failure;
+}
+
+static int prime(struct server *server)
+{
+    static const uint16_t types[] = {ns_t_a, ns_t_aaaa};
+    int rc = 0;
+
+    for (size_t i = 0; rc == 0 && i < server->policy->net_count; i++) {
+        const struct net_rule *rule = &server->policy->net[i];
+
+        if (rule->deny || rule->destination.kind != DESTINATION_NAME)
+            continue;
+        for (size_t k = 0; k < ARRAY_SIZE(types); k++) {
+            struct query query = {.type = types[k]};
+
+            snprintf(query.name, sizeof(query.name), "%s", rule->destination.name);
+            on_query(server, &query, &(struct sender){0});
+        }
+        rc = await_waiters(server, MAX_PRIMING_WAITERS);
+    }
+    return rc ?: await_waiters(server, 0);
 }
 
 static int on_hangup(void *context, uint32_t events, struct error *err)
@@ -181,24 +324,32 @@ static int on_hangup(void *context, uint32_t events, struct error *err)
     return error_set(err, EPIPE, "the supervisor has left");
 }
 
-int server_run(const struct policy *policy, const struct address *broker,
+int server_run(const struct policy *policy, const struct view *view, const struct address *broker,
                const int listeners[LISTENER_COUNT], int channel)
 {
-    struct server server = {.policy = policy, .broker = broker, .channel = channel, .era = 1};
+    struct server server = {
+        .policy = policy,
+        .view = view,
+        .broker = broker,
+        .next_spellings = {.due = on_next_spellings, .context = &server},
+        .channel = channel,
+        .era = 1,
+    };
     struct watch hangup = {.ready = on_hangup, .fd = channel};
     struct error err;
-    struct loop loop;
 
-    int rc = loop_open(&loop, &err);
+    int rc = loop_open(&server.loop, &err);
     if (rc < 0)
         return rc;
     TAILQ_INIT(&server.waiters);
-    server.upstream = upstream_new(&loop, on_upstream, &server);
-    server.transport = transport_new(&loop, listeners, on_query, &server);
-    if (!server.upstream || !server.transport)
+    server.upstream = upstream_new(view, &server.loop, on_upstream, &server);
+    server.transport = listeners ? transport_new(&server.loop, listeners, on_query, &server) : NULL;
+    if (!server.upstream || (listeners && !server.transport))
         return -ENOMEM;
-    rc = loop_watch(&loop, &hangup, EPOLLRDHUP);
+    rc = loop_watch(&server.loop, &hangup, EPOLLRDHUP);
+    if (!listeners)
+        return rc ?: prime(&server);
     while (rc >= 0 && !server.failure)
-        rc = loop_turn(&loop, &err);
+        rc = loop_turn(&server.loop, &err);
     return rc < 0 ? rc : server.failure;
 }

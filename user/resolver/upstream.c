@@ -35,6 +35,7 @@ struct server_socket {
 };
 
 struct upstream {
+    const struct view *view;
     struct loop *loop;
     upstream_done *done;
     void *context;
@@ -207,6 +208,22 @@ static bool config_changed(struct upstream *upstream)
            now->st_ctim.tv_nsec != before.st_ctim.tv_nsec;
 }
 
+/* With no server, every question fails. libc would ask 127.0.0.1, where the workload may listen. */
+static bool use_servers(ares_channel channel, const struct search *search)
+{
+    struct ares_addr_node nodes[SEARCH_MAX_SERVERS] = {0};
+
+    for (size_t i = 0; i < search->server_count; i++) {
+        const struct address *server = &search->servers[i];
+        const size_t skipped = address_is_v4(server) ? ADDRESS_V4_PREFIX / 8 : 0;
+
+        nodes[i].next = i + 1 < search->server_count ? &nodes[i + 1] : NULL;
+        nodes[i].family = skipped ? AF_INET : AF_INET6;
+        memcpy(&nodes[i].addr, &server->bytes[skipped], sizeof(server->bytes) - skipped);
+    }
+    return search->server_count > 0 && ares_set_servers(channel, nodes) == ARES_SUCCESS;
+}
+
 static void open_channel(struct upstream *upstream)
 {
     char lookups[] = "b";
@@ -227,6 +244,8 @@ static void open_channel(struct upstream *upstream)
     upstream->reorder = false;
     if (ares_init_options(&upstream->channel, &options, given) != ARES_SUCCESS)
         upstream->channel = NULL;
+    else if (upstream->view->site && !use_servers(upstream->channel, &upstream->view->search))
+        ares_destroy(take_pointer(&upstream->channel));
 }
 
 static bool is_awaited(const struct upstream *upstream, const char *name, uint16_t type)
@@ -238,12 +257,14 @@ static bool is_awaited(const struct upstream *upstream, const char *name, uint16
     return false;
 }
 
-struct upstream *upstream_new(struct loop *loop, upstream_done *done, void *context)
+struct upstream *upstream_new(const struct view *view, struct loop *loop, upstream_done *done,
+                              void *context)
 {
     struct upstream *upstream = calloc(1, sizeof(*upstream));
 
     if (!upstream)
         return NULL;
+    upstream->view = view;
     upstream->loop = loop;
     upstream->done = done;
     upstream->context = context;
@@ -259,7 +280,7 @@ void upstream_ask(struct upstream *upstream, const char *name, uint16_t type)
     if (is_awaited(upstream, name, type))
         return;
     /* Questions to the servers of an old resolv.conf fail here, and their stubs ask again. */
-    if (config_changed(upstream) || !upstream->channel)
+    if ((!upstream->view->site && config_changed(upstream)) || !upstream->channel)
         open_channel(upstream);
     if (upstream->reorder && upstream->question_count == 0)
         reorder_servers(upstream);

@@ -1,9 +1,10 @@
-/* Questions to the host's name servers. Each is built anew from a name and a type, so nothing else
- * of a session's query can travel with it. */
+/* Questions to the name servers of the host or of a target. Each is built anew from a name and a
+ * type, so nothing else of a session's query can travel with it. */
 #pragma once
 
 #include "base/loop.h"
 #include "resolver/answer.h"
+#include "resolver/view.h"
 
 enum {
     UPSTREAM_MAX_QUESTIONS = 512
@@ -15,7 +16,8 @@ typedef void upstream_done(void *context, const char *name, uint16_t type, struc
 struct upstream;
 
 /* It lasts as long as the process. */
-struct upstream *upstream_new(struct loop *loop, upstream_done *done, void *context);
+struct upstream *upstream_new(const struct view *view, struct loop *loop, upstream_done *done,
+                              void *context);
 /* `done` is called once, perhaps before this returns, however often the question is asked
  * meanwhile. The name is plain. */
 void upstream_ask(struct upstream *upstream, const char *name, uint16_t type);

@@ -1,0 +1,86 @@
+#include "resolver/view.h"
+
+#include "base/cleanup.h"
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <netdb.h>
+#include <resolv.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+/* Root reads what a link there leads to, so it must be no device and nothing of /proc: merely
+ * opening or reading one of those can act, or wait for ever. */
+static int read_original(const struct site *site, const char *path, struct buffer *out,
+                         struct error *err)
+{
+    cleanup_close int place = site_open_file(site, path, O_PATH);
+    struct statfs system;
+    struct stat status;
+
+    if (place == -ENOENT || place == -ENOTDIR)
+        return 0;
+    if (place < 0)
+        return error_code(err, place, "cannot open the target's %s", path);
+    if (fstat(place, &status) < 0 || fstatfs(place, &system) < 0)
+        return error_errno(err, "cannot examine the target's %s", path);
+    if (S_ISCHR(status.st_mode)) /* masked with /dev/null */
+        return 0;
+    if (!S_ISREG(status.st_mode) || system.f_type == PROC_SUPER_MAGIC)
+        return error_set(err, EINVAL, "the target's %s is not an ordinary file; make it one", path);
+
+    cleanup_close int fd = file_reopen(place, O_RDONLY | O_NONBLOCK);
+    const int rc = fd < 0 ? fd : file_read_fd(fd, VIEW_MAX_FILE_SIZE, out);
+    if (rc == -EFBIG)
+        return error_set(err, EFBIG, "the target's %s is larger than 1 MiB, which is the limit",
+                         path);
+    return rc < 0 ? error_code(err, rc, "cannot read the target's %s", path) : 0;
+}
+
+static int capture(const struct site *site, int live, const char *path, struct buffer *out,
+                   struct error *err)
+{
+    const char *copy = strrchr(path, '/') + 1;
+    int rc = file_read(live, copy, VIEW_MAX_FILE_SIZE, out);
+
+    if (rc == -ENOENT) {
+        rc = read_original(site, path, out, err);
+        if (rc < 0)
+            return rc;
+        rc = file_create(live, copy, 0600, out->data, out->size);
+    }
+    return rc < 0 ? error_code(err, rc, "cannot keep a copy of the target's %s", path) : 0;
+}
+
+int view_capture(const struct site *site, int live, struct view *out, struct error *err)
+{
+    cleanup(buffer_free) struct buffer text = {0};
+
+    *out = (struct view){.site = site};
+    const int rc = capture(site, live, _PATH_RESCONF, &text, err)
+                       ?: capture(site, live, _PATH_HOSTS, &out->hosts, err);
+    if (rc < 0)
+        return rc;
+    if (search_parse(text.data, &out->search) < 0)
+        return error_memory(err);
+    if (out->search.domains.count > VIEW_MAX_DOMAINS)
+        return error_set(err, E2BIG,
+                         "the target's %s has more than %d search domains, which is the limit",
+                         _PATH_RESCONF, VIEW_MAX_DOMAINS);
+    return 0;
+}
+
+FILE *view_open_hosts(const struct view *view)
+{
+    if (!view->site)
+        return fopen(_PATH_HOSTS, "re");
+    return view->hosts.size > 0 ? fmemopen(view->hosts.data, view->hosts.size, "r") : NULL;
+}
+
+void view_free(struct view *view)
+{
+    search_free(&view->search);
+    buffer_free(&view->hosts);
+}
