@@ -4,8 +4,10 @@
 #include "cli/cli.h"
 
 extern const struct verb verb_apply;
+extern const struct verb verb_attach;
 extern const struct verb verb_credential;
 extern const struct verb verb_deny;
+extern const struct verb verb_detach;
 extern const struct verb verb_diff;
 extern const struct verb verb_doctor;
 extern const struct verb verb_events;

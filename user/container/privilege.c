@@ -270,9 +270,10 @@ static bool overlaps(const struct privilege_mount *mount, const char *path)
 {
     cleanup_free char *real = path ? realpath(path, NULL) : NULL;
 
-    path = real ?: path;
-    return path && (path_is_within(mount->source, path) || privilege_mount_shows(mount, path) ||
-                    (!real && mount->recursive && path_is_within(path, mount->source)));
+    /* What is not there yet will be made on whatever filesystem lies above it. */
+    if (!real)
+        return path && (path_is_within(mount->source, path) || path_is_within(path, mount->source));
+    return path_is_within(mount->source, real) || privilege_mount_shows(mount, real);
 }
 
 static int judge_control(const struct privilege_mount *mount, struct strings *findings)

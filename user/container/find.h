@@ -1,0 +1,34 @@
+/* From what the user names to a cgroup, and to a process that stands for it. */
+#pragma once
+
+#include "base/request.h"
+#include "kernel/cgroup.h"
+
+/* A text that is not known is NULL. */
+struct found {
+    struct cgroup_group group;
+    pid_t pid;
+    int pidfd; /* while its process lives, `pid` is no other's */
+    char *id;
+    char *name;
+    char *image;
+    char *pod;
+    char *namespace;
+};
+
+#define FOUND_NONE ((struct found){.group = CGROUP_GROUP_NONE, .pidfd = -1})
+
+/* By name, id or id prefix, after an optional "docker:", "podman:", "containerd:" or
+ * "containerd:NAMESPACE/". */
+int find_container(const struct request *request, const char *text, struct found *out,
+                   struct error *err);
+/* The process's cgroup; in a cgroup namespace, the top of that. */
+int find_process(pid_t pid, struct found *out, struct error *err);
+/* By its path in the hierarchy, or below the hierarchy's mount point. */
+int find_cgroup(const char *path, struct found *out, struct error *err);
+void found_free(struct found *found);
+
+/* Sets `pid` and `pidfd`, and gives the path of the process's cgroup. */
+int found_hold(struct found *found, pid_t pid, char cgroup[PATH_MAX], struct error *err);
+/* Fails if the process has ended, and what was read under its pid may be another's. */
+int found_check(const struct found *found, struct error *err);

@@ -1,0 +1,23 @@
+/* Judges a live target from /proc: whether it may be walled at all, and whether walls would hold.
+ */
+#pragma once
+
+#include "container/find.h"
+#include "policy/policy.h"
+
+struct inspection {
+    struct strings findings;   /* what lets it undo the walls */
+    struct strings unconfined; /* ways round them that only BPF LSM closes */
+    struct strings notes;
+    uid_t uid;
+    gid_t gid;
+    char *search_path; /* or NULL */
+};
+
+/* Fails for a target that holds the host, a login or cordon. `unconfined` is filled only if `lsm`
+ * is false, which may stop each thread for an instant, to read its seccomp filters. */
+int inspect_target(const struct request *request, const struct policy *policy,
+                   const struct found *found, bool lsm, struct inspection *out, struct error *err);
+/* Only the sockets that it holds: it could make more until the walls stood. */
+int inspect_again(const struct found *found, struct inspection *out, struct error *err);
+void inspection_free(struct inspection *inspection);
