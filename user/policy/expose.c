@@ -257,6 +257,8 @@ int expose_program(struct survey *survey, struct find *find, const struct trail 
 
     if (stray && find->program.directory)
         return fail_stray(stray, trail->real, err);
+    if (survey->inside)
+        return 0;
     for (size_t i = 0; rc >= 0 && i < trail->links.count; i++) {
         const char *link = trail->links.items[i];
         struct stat end;

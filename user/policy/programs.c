@@ -81,7 +81,7 @@ static int declare_path(struct survey *survey, const struct quest *quest, char p
     cleanup(trail_free) struct trail trail = {0};
 
     trail_shorten(path);
-    int rc = search_unshim(survey->request, path);
+    int rc = survey->inside ? 0 : search_unshim(survey->request, path);
     if (rc < 0)
         return error_code(err, rc, "%.200s: no pyenv version in use has it", quest->rule->text);
     if (is_known(survey, quest, path))
@@ -99,9 +99,8 @@ static int declare_path(struct survey *survey, const struct quest *quest, char p
         return error_memory(err);
     *find = (struct find){
         .program = {strdup(trail.real), strdup(path), S_ISDIR(trail.status.st_mode), quest->deny,
-                    quest->rule},
+                    quest->rule, survey_writable_root(survey, trail.real) != NULL},
         .route = quest->route,
-        .doubtful = survey_writable_root(survey, trail.real) != NULL,
     };
     if (!find->program.path || !find->program.alias)
         return error_memory(err);
@@ -116,6 +115,11 @@ static int fail_missing_name(const struct survey *survey, const char *name, stru
         return error_set(err, ENOENT,
                          "no program is named \"%.200s\"; a rule names one program, with no "
                          "argument or pattern, and several go in a list, [A, B]",
+                         name);
+    if (survey->inside)
+        return error_set(err, ENOENT,
+                         "no program \"%.200s\" is on the target's PATH; give its path there, or "
+                         "list it under exec.if_installed",
                          name);
     if (policy_getenv(survey->policy, "PATH"))
         return error_set(err, ENOENT,
@@ -152,7 +156,7 @@ static int declare_entry(struct survey *survey, const struct entry *entry, bool 
     char path[PATH_MAX];
     int rc;
 
-    if (text[0] == '$' && !survey->workspace)
+    if (survey->inside ? survey_is_of_host(text) : text[0] == '$' && !survey->workspace)
         return 0;
     if (quest.route == ROUTE_NAME)
         rc = declare_name(survey, &quest, text, err);
@@ -214,7 +218,8 @@ static int declare_wrapped(struct survey *survey, const struct quest *quest,
 /* `script` is a copy, since adding a find moves the others. */
 static int declare_interpreter(struct survey *survey, struct find script, struct error *err)
 {
-    const struct quest quest = {script.program.rule, ROUTE_HELPER, .chosen = script.doubtful};
+    const struct quest quest = {script.program.rule, ROUTE_HELPER,
+                                .chosen = script.program.writable};
     struct shebang line;
     char path[PATH_MAX];
     int rc;
@@ -268,4 +273,26 @@ int programs_find(struct survey *survey, struct error *err)
     for (size_t i = 0; rc == 0 && i < denied->count; i++)
         rc = declare_entry(survey, &denied->items[i], true, err);
     return rc;
+}
+
+int programs_move(struct survey *survey, struct error *err)
+{
+    struct resolution *out = survey->out;
+
+    for (size_t i = 0; i < survey->find_count; i++) {
+        struct program *program = &survey->finds[i].program;
+        bool known = false;
+
+        for (size_t k = 0; !known && k < out->program_count; k++)
+            known = out->programs[k].deny == program->deny &&
+                    strcmp(out->programs[k].path, program->path) == 0;
+        if (known)
+            continue;
+        struct program *slot = array_push(&out->programs, &out->program_count, sizeof(*slot));
+        if (!slot)
+            return error_memory(err);
+        *slot = *program;
+        *program = (struct program){0};
+    }
+    return 0;
 }

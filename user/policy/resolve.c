@@ -9,29 +9,6 @@
 
 #include <string.h>
 
-/* Each file once as allowed, and once as denied, whatever names it was found under. */
-static int move_programs(struct survey *survey, struct error *err)
-{
-    struct resolution *out = survey->out;
-
-    for (size_t i = 0; i < survey->find_count; i++) {
-        struct program *program = &survey->finds[i].program;
-        bool known = false;
-
-        for (size_t k = 0; !known && k < out->program_count; k++)
-            known = out->programs[k].deny == program->deny &&
-                    strcmp(out->programs[k].path, program->path) == 0;
-        if (known)
-            continue;
-        struct program *slot = array_push(&out->programs, &out->program_count, sizeof(*slot));
-        if (!slot)
-            return error_memory(err);
-        *slot = *program;
-        *program = (struct program){0};
-    }
-    return 0;
-}
-
 static int conduct(struct survey *survey, struct error *err)
 {
     int rc = survey_open(survey, err);
@@ -42,7 +19,7 @@ static int conduct(struct survey *survey, struct error *err)
         return rc;
     expose_finish(survey->out);
     survey->out->search_path = session_path_build(survey);
-    return survey->out->search_path ? move_programs(survey, err) : error_memory(err);
+    return survey->out->search_path ? programs_move(survey, err) : error_memory(err);
 }
 
 int resolve_policy(const struct policy *policy, const struct request *request,

@@ -11,6 +11,7 @@ struct program {
     bool directory;
     bool deny;
     const struct entry *rule; /* also for the interpreter that a declared script brings */
+    bool writable;            /* a session may have chosen the file, or written it */
 };
 
 enum exposure_kind {

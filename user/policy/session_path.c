@@ -142,7 +142,7 @@ static void gather_last_stops(struct ordering *ordering)
             continue;
         if (strcmp(name_of(find), "bin") == 0 || strcmp(name_of(find), "sbin") == 0)
             add_stop(ordering, alias);
-        else if (!find->doubtful && path_format(path, "%s/bin", alias) == 0 &&
+        else if (!find->program.writable && path_format(path, "%s/bin", alias) == 0 &&
                  access(path, F_OK) == 0)
             add_stop(ordering, path);
     }

@@ -33,7 +33,8 @@ int survey_open(struct survey *survey, struct error *err)
     const char *const state[] = {places->run, places->lib, "/run/cordon", "/var/lib/cordon"};
     cleanup(trail_free) struct trail home = {0};
     char path[PATH_MAX];
-    int rc = search_open(&survey->search, survey->request, policy_getenv(survey->policy, "PATH"));
+    int rc = search_open(&survey->search, survey->request,
+                         survey->inside ?: policy_getenv(survey->policy, "PATH"));
 
     trail_follow(survey->request->caller.home, &home);
     path_format(survey->home, "%s", home.real);
@@ -42,7 +43,8 @@ int survey_open(struct survey *survey, struct error *err)
     if (rc == 0 && survey->workspace)
         rc = strings_add(&survey->writable, survey->workspace);
     for (size_t i = 0; rc == 0 && i < survey->policy->write.count; i++)
-        if (survey_absolute(survey, &survey->policy->write.items[i], path) == 0)
+        if ((!survey->inside || survey->policy->write.items[i].text[0] == '/') &&
+            survey_absolute(survey, &survey->policy->write.items[i], path) == 0)
             rc = add_real(&survey->writable, path);
     return rc < 0 ? error_memory(err) : 0;
 }
@@ -57,6 +59,11 @@ void survey_close(struct survey *survey)
     strings_free(&survey->writable);
     strings_free(&survey->state);
     search_close(&survey->search);
+}
+
+bool survey_is_of_host(const char *text)
+{
+    return text[0] == '$' || text[0] == '~' || (text[0] != '/' && strchr(text, '/'));
 }
 
 int survey_absolute(const struct survey *survey, const struct entry *entry, char path[PATH_MAX])

@@ -15,14 +15,14 @@ enum route {
 struct find {
     struct program program;
     enum route route;
-    bool doubtful; /* a session may have chosen the file, or written it */
-    bool unproven; /* so it is not exposed, and some other rule must do that */
+    bool unproven; /* a session may have chosen it, so only another rule can expose it */
 };
 
 struct survey {
     const struct policy *policy;
     const struct request *request;
     const char *workspace;
+    const char *inside;      /* in a container, the PATH to search; NULL on the host */
     char home[PATH_MAX];     /* free of links, like the paths of the two lists */
     struct strings writable; /* where an earlier session may have left anything */
     struct strings state;    /* cordon's own */
@@ -35,6 +35,8 @@ struct survey {
 int survey_open(struct survey *survey, struct error *err);
 void survey_close(struct survey *survey);
 
+/* Whether an entry's path starts at a place of the host's, which a container does not have. */
+bool survey_is_of_host(const char *text);
 /* An entry's path from the root, with its links not followed. */
 int survey_absolute(const struct survey *survey, const struct entry *entry, char path[PATH_MAX]);
 /* The innermost writable directory that holds `path`, or NULL. */
