@@ -64,7 +64,7 @@ UNENFORCED=(verdict=deny enforced=false)
 @test "undeclared and denied destinations answer, by address and by name" {
     policy <<<"network: {deny: ['$WEB:7002']}"
     inside "EPERM EPERM" tcp "$WEB" 7001 tcp "$WEB" 7002
-    inside "ok ok ok" --audit -- tcp "$WEB" 7001 tcp "$WEB" 7002 tcp www.lab.test 80
+    inside "ok ok ok" --audit -- tcp "$WEB" 7001 tcp "$WEB" 7002 tcp www.lab.test 7003
     assert_event "${UNENFORCED[@]}" reason=undeclared address="$WEB" port=7001
     assert_event "${UNENFORCED[@]}" reason=deny-rule port=7002
     assert_event "${UNENFORCED[@]}" type=dns host=www.lab.test
