@@ -148,6 +148,11 @@ int charge_read(const struct claim *claim, struct charge *out, struct error *err
     return 0;
 }
 
+void charge_erase(int live)
+{
+    unlinkat(live, CHARGE_FILE, 0);
+}
+
 void charge_free(struct charge *charge)
 {
     json_decref(take_pointer(&charge->stored));

@@ -87,12 +87,13 @@ static void finish(struct keeper *keeper, struct record_end end, struct failures
         clear &= failures_note(failures, record_finish(journal->record, &end, err));
     }
     resolver_freep(&journal->resolver);
-    if (clear && keeper->owner)
-        clear =
-            failures_note(failures, remains_forget(supervisor->kernel, &supervisor->group, err));
-    if (clear)
-        failures_note(failures,
-                      store_finish(&keeper->options.request->places, &supervisor->claim, err));
+    if (!clear)
+        return;
+    charge_erase(supervisor->claim.live);
+    if (keeper->owner)
+        failures_note(failures, remains_forget(supervisor->kernel, &supervisor->group, err));
+    failures_note(failures,
+                  store_finish(&keeper->options.request->places, &supervisor->claim, err));
 }
 
 static void keep(struct keeper *keeper)

@@ -165,9 +165,12 @@ int recover_target(const struct places *places, const struct claim *claim,
     struct error *step = &failures.latest;
     failures_note(&failures, complete_record(recovery, claim, kernel, &group, step));
     failures_note(&failures, target_secrets_clear(claim->live, alive ? &site : NULL, step));
-    if (kernel && failures_note(&failures, remains_lower(kernel, &group, step)) && failures.rc == 0)
-        failures_note(&failures, remains_forget(kernel, &group, step));
-    return failures.rc;
+    if (kernel)
+        failures_note(&failures, remains_lower(kernel, &group, step));
+    if (failures.rc < 0 || !kernel)
+        return failures.rc;
+    charge_erase(claim->live);
+    return remains_forget(kernel, &group, err);
 }
 
 /* In doubt it lives, so that its walls stay. */

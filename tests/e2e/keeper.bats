@@ -1,0 +1,294 @@
+# The life of a walled target's session: its start, its end, and what a dead keeper leaves.
+
+load attach
+
+setup() {
+    common_setup
+    policy <<END
+network: {allow: ["echo.lab.test:7001", "$WEB:7002"]}
+exec: any
+END
+}
+
+start_box() {
+    container_make box "$@"
+    container_confine box
+    container_start box
+}
+
+# wall [OPTION...]: attaches to the last container, and sets ID.
+wall() {
+    ID=$(cordon attach -p "$POLICY" --pid "$CONTAINER_PID" "$@" 2>"$TEST_DIR/notes") ||
+        fail "$(<"$TEST_DIR/notes")"
+}
+
+# Whoever holds the session's lock.
+keeper() {
+    local lock
+    lock=$(stat -c '%Hd %Ld %i' "$CORDON_ROOT/run/cordon/locks/$ID") || return
+    # shellcheck disable=SC2086
+    printf -v lock '%02x:%02x:%d' $lock
+    awk -v lock="$lock" '$6 == lock { print $5; found = 1 } END { exit !found }' /proc/locks
+}
+
+has_no_keeper() {
+    ! keeper >/dev/null
+}
+
+end_keeper() {
+    kill "-$1" "$(keeper)" && wait_until has_no_keeper
+}
+
+programs_on_box() {
+    bpftool cgroup show "$CONTAINER_CGROUP"
+}
+
+assert_walled() {
+    run -1 container_exec box probe tcp "$DECOY" "$DECOY_PORT" tcp "$WEB" 7002
+    assert_equal "$output" 'EPERM ok'
+    assert_decoy_saw_nothing
+}
+
+# hold NAME HOST PORT: an idle connection from the box; what becomes of it goes to the file NAME.
+hold() {
+    background runc "${RUNC_ROOT[@]}" exec -e PROBE_SECONDS=100 box probe hold "$2" "$3" \
+        >"$WORK/$1" </dev/null
+    wait_until file_has "$WORK/$1" holding
+}
+
+# bats test_tags=kernel
+@test "detach leaves the cgroup as it was, and it can be walled again" {
+    start_box
+    local before
+    before=$(programs_on_box)
+    for _ in 1 2; do
+        run -0 container_control box probe tcp "$DECOY" "$DECOY_PORT"
+        wall
+        assert_walled
+        run -0 cordon detach "$ID"
+        assert_event type=connect verdict=deny address="$DECOY"
+        assert_event type=session.end reason=detach
+        assert_equal "$(programs_on_box)" "$before"
+        assert_nothing_left
+    done
+    run -0 container_control box probe tcp "$DECOY" "$DECOY_PORT"
+    run -2 cordon detach "$ID"
+    assert_contains "$output" 'has ended'
+}
+
+@test "a keeper has its own session and cgroup, and none of its starter's descriptors" {
+    start_box
+    wall 7>"$WORK/inherited"
+    local pid
+    pid=$(keeper)
+    assert_equal "$(($(ps -o sid= "$pid")))" "$pid"
+    assert_contains "$(<"/proc/$pid/cgroup")" 0::/cordon/background
+    assert_equal "$(readlink "/proc/$pid/fd/"[012] | sort -u)" /dev/null
+    refute_contains "$(ls -l "/proc/$pid/fd")" inherited
+}
+
+@test "the session ends with its container, and a new one of the same name starts afresh" {
+    start_box
+    for _ in 1 2 3; do
+        wall
+        container_stop box
+        container_start box
+    done
+    run -0 container_control box probe tcp "$DECOY" "$DECOY_PORT"
+    wait_until no_live_session
+    assert_event type=session.end reason=exit
+}
+
+@test "a cgroup that empties loses its walls, and is not removed" {
+    start_box
+    local before
+    before=$(programs_on_box)
+    wall
+    oci kill box KILL
+    wait_until no_live_session
+    assert_equal "$(programs_on_box)" "$before"
+}
+
+@test "a second wall on, above or below a walled cgroup is refused, and the first stands" {
+    container_make box
+    container_confine box
+    container_edit box '.linux.cgroupsPath += "/inner"'
+    container_start box
+    wall --audit
+    run -2 cordon attach -p "$POLICY" --audit --cgroup "$LAB_CGROUP/box"
+    assert_contains "$output" 'walled already'
+    cordon detach "$ID"
+
+    ID=$(cordon attach -qp "$POLICY" --cgroup "$LAB_CGROUP/box")
+    echo '{version: 1, network: {allow: [0.0.0.0/0]}, exec: any}' >wide.yaml
+    for group in box box/inner; do
+        run -2 cordon attach -p wide.yaml --audit --cgroup "$LAB_CGROUP/$group"
+        assert_contains "$output" 'walled already'
+    done
+    assert_walled
+}
+
+@test "of eight attaches at once, one succeeds" {
+    start_box
+    local i pids=()
+    for i in {1..8}; do
+        cordon attach -qp "$POLICY" --pid "$CONTAINER_PID" >"id$i" 2>/dev/null &
+        pids+=($!)
+    done
+    wait "${pids[@]}" || true
+    assert_equal "$(cat id? | wc -l)" 1
+    assert_walled
+}
+
+@test "without BPF LSM program rules are refused with the remedy, but for audit mode" {
+    [[ $ENGINE == landlock ]] && ! grep -qsw bpf /sys/kernel/security/lsm ||
+        [[ $(cordon doctor || true) != *bpf-lsm*ok* ]] || skip "this kernel runs BPF LSM"
+    start_box
+    policy <<<'exec: {allow: [sleep]}'
+    run -2 cordon attach -p "$POLICY" --pid "$CONTAINER_PID"
+    assert_contains "$output" 'lsm='
+    wall --audit
+    assert_contains "$(<"$TEST_DIR/notes")" 'programs are not recorded'
+    assert_event type=session.start engine=none mode=audit
+}
+
+@test "an attach that fails late leaves the target as it was" {
+    start_box
+    local before
+    before=$(programs_on_box)
+    policy <<END
+exec: any
+credentials:
+  key: {issuer: command, from: {command: [/bin/false]}}
+END
+    run -2 cordon attach -p "$POLICY" --pid "$CONTAINER_PID"
+    assert_event type=session.end reason=error
+    assert_equal "$(programs_on_box)" "$before"
+    assert_nothing_left
+    run -0 container_control box probe tcp "$DECOY" "$DECOY_PORT"
+}
+
+@test "keys that only a runtime can honour are reported" {
+    start_box
+    policy <<END
+exec: any
+files: {read: [/usr/share]}
+env: {set: {A: b}}
+limits: {time: 1s, memory: 64M}
+END
+    wall
+    assert_contains "$(<"$TEST_DIR/notes")" 'files, env.set, limits.time, limits.memory'
+    assert_equal "$(record 'select(.type == "session.start").unhonoured')" \
+        '["files","env.set","limits.time","limits.memory"]'
+}
+
+@test "attach ends forbidden connections, and keeps those to declared names and addresses" {
+    start_box
+    hold named echo.lab.test 7001
+    hold numbered "$WEB" 7002
+    hold forbidden "$ECHO" 7003
+
+    wall --audit
+    assert_contains "$(<"$TEST_DIR/notes")" "would have ended a connection to $ECHO port 7003"
+    cordon detach "$ID"
+    assert_equal "$(<forbidden)" holding
+
+    wall
+    wait_until file_has forbidden ECONN
+    assert_equal "$(grep connection "$TEST_DIR/notes")" \
+        "cordon: ended a connection to $ECHO port 7003"
+    assert_event type=connect verdict=deny address="$ECHO" port=7003
+    assert_equal "$(cat named numbered)" $'holding\nholding'
+
+    cordon deny "$ID" --net echo.lab.test
+    wait_until file_has named ECONN
+    assert_equal "$(<numbered)" holding
+}
+
+# bats test_tags=kernel
+@test "the walls outlast a keeper, and the next command resumes names, credentials and record" {
+    start_box
+    policy <<END
+network: {allow: ["echo.lab.test:7001-7002", "$WEB:7002"]}
+exec: any
+credentials:
+  token: {issuer: jwt, audience: warehouse.internal}
+END
+    wall
+    cordon deny "$ID" --net echo.lab.test:7002
+    local signal
+    for signal in KILL TERM; do
+        end_keeper "$signal"
+        assert_walled
+        run -0 cordon ps
+        assert_contains "$output" running
+        run -1 container_exec box probe tcp echo.lab.test 7001 tcp echo.lab.test 7002
+        assert_equal "$output" 'ok EPERM'
+        cordon credential verify --audience warehouse.internal \
+            < <(container_exec box cat /run/credentials/token)
+    done
+    cordon detach "$ID"
+    assert_event type=connect verdict=deny address="$DECOY"
+    assert_event type=connect verdict=allow rule="$WEB:7002"
+    assert_event type=connect verdict=deny rule=echo.lab.test:7002
+    assert_equal "$(record -s 'map(.seq) == [range(1; length + 1)]')" true
+    assert_equal "$(record -s 'map(select(.type == "session.resume")) | length')" 2
+    run -1 container_exec box cat /run/credentials/token
+}
+
+@test "commands that race to resume a session start one keeper" {
+    start_box
+    wall
+    end_keeper KILL
+    local i pids=()
+    for i in {1..8}; do
+        cordon ps >"ps$i" 2>>errors &
+        pids+=($!)
+    done
+    wait "${pids[@]}"
+    assert_equal "$(<errors)" ''
+    assert_equal "$(record -s 'map(select(.type == "session.resume")) | length')" 1
+}
+
+@test "a dead keeper's session is closed if its container is gone, and its successor left alone" {
+    start_box
+    wall
+    end_keeper KILL
+    container_stop box
+    container_start box
+    run -0 cordon ps
+    assert_event type=session.end reason=crash
+    assert_nothing_left
+    run -0 container_control box probe tcp "$DECOY" "$DECOY_PORT"
+}
+
+@test "a keeper that cannot write its record leaves the walls up" {
+    start_box
+    wall
+    prlimit --pid "$(keeper)" --fsize=1
+    assert_walled
+    wait_until has_no_keeper
+    assert_walled
+    run -0 cordon ps
+    assert_event type=session.resume
+}
+
+@test "a session that cannot be resumed stays walled, says why, and can be detached" {
+    start_box
+    wall
+    end_keeper KILL
+    echo '{' >"$CORDON_ROOT/run/cordon/sessions/$ID/policy.json"
+    run -0 cordon ps
+    assert_contains "$output" "session $ID stays walled"
+    assert_walled
+    run -0 cordon detach "$ID"
+    assert_event type=session.end reason=detach
+    run -0 container_control box probe tcp "$DECOY" "$DECOY_PORT"
+}
+
+@test "a session of \`cordon run\` cannot be detached" {
+    start_session sleep 100
+    wait_until has_event type=exec
+    run -2 cordon detach "$SESSION"
+    assert_contains "$output" 'only with its command'
+}
