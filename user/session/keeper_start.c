@@ -188,8 +188,8 @@ static int open_names(struct keeper *keeper, bool ask, struct error *err)
     const int rc = supervisor_open_resolver(supervisor, err);
     if (rc < 0)
         return rc;
-    (void)ask;
-    return 0;
+    network->settings.name_server = resolver_name_server(supervisor->journal.resolver);
+    return resolver_prime(supervisor->journal.resolver, ask, err);
 }
 
 /* The network comes last: what it cuts, a later failure could not mend. */
@@ -207,9 +207,10 @@ static int raise_walls(struct keeper *keeper, const struct target *target, struc
     };
     int rc = open_names(keeper, !target->starting, err);
 
-    (void)notes;
     if (rc == 0 && keeper->charge.lsm)
-        rc = error_set(err, ENOSYS, "this build cannot wall a target's programs");
+        rc = target_programs_raise(&programs, &supervisor->resolution, notes, err);
+    if (rc == 0 && keeper->charge.lsm && !target->starting)
+        rc = target_programs_report(&programs, &supervisor->journal, notes, err);
     return rc ?: network_raise(&supervisor->network, programs.policy, err);
 }
 
@@ -341,6 +342,7 @@ int keeper_resume(struct keeper *keeper, const struct keeper_resumption *resumpt
     rc = rc ?: open_loop(keeper, err);
     rc = rc ?: supervisor_open_control(supervisor, err);
     rc = rc ?: resume_record(supervisor, err);
+    rc = rc ?: target_programs_recall(keeper->options.policy, &supervisor->resolution, err);
     rc = rc ?: open_names(keeper, false, err);
     rc = rc ?: network_resume(&supervisor->network, err);
     rc = rc ?: resume_secrets(keeper, err);

@@ -78,8 +78,12 @@ int supervisor_open_resolver(struct supervisor *supervisor, struct error *err)
 
     const struct address address = address_from_v4(&settings->resolver);
     struct journal *journal = &supervisor->journal;
-    const int rc = resolver_open(policy, &address, &supervisor->loop, &supervisor->resolver_hooks,
-                                 &journal->resolver, err);
+    const int rc = journal->site
+                       ? resolver_open_inside(policy, journal->site, supervisor->claim.live,
+                                              &address, &supervisor->loop,
+                                              &supervisor->resolver_hooks, &journal->resolver, err)
+                       : resolver_open(policy, &address, &supervisor->loop,
+                                       &supervisor->resolver_hooks, &journal->resolver, err);
     if (rc < 0)
         return rc;
 
