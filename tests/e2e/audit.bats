@@ -2,7 +2,7 @@
 # Audit mode lets through what the network and program rules would deny, and records it.
 # shellcheck disable=SC2154,SC2016
 
-load helpers
+load attach
 load probe
 
 TRUE=/usr/bin/true
@@ -151,6 +151,30 @@ has_ends() {
     stop "$long"
     wait_until has_ends 13
     assert_equal "$(sort "$TEST_DIR/log")" "$(cordon events | sort)"
+}
+
+keeper_of() {
+    awk -v inode="$(stat -c %i "$CORDON_ROOT/run/cordon/locks/$1")" \
+        '$2 == "POSIX" && $6 ~ ":" inode "$" { print $5; exit }' /proc/locks
+}
+
+@test "a follower goes on with a container whose keeper was killed, still in audit mode" {
+    policy <<<'exec: any'
+    container_make box
+    container_confine box
+    container_start box
+    background "$CORDON" events -f >"$TEST_DIR/log"
+    local id
+    id=$(cordon attach --audit -p "$POLICY" --pid "$CONTAINER_PID")
+    assert_contains "$(cordon ps)" "running, AUDIT"
+    wait_until file_has "$TEST_DIR/log" session.start
+    kill -KILL "$(keeper_of "$id")"
+    wait_until file_has "$TEST_DIR/log" session.resume
+    assert_equal "$(container_exec box probe tcp "$WEB" 7001)" ok
+    container_stop box
+    wait_until has_ends 1
+    assert_event "${UNENFORCED[@]}" port=7001 node="$HOSTNAME"
+    assert_equal "$(<"$TEST_DIR/log")" "$(cordon events "$id")"
 }
 
 @test "a follower reads a stored cursor, and passes over a newer record" {
