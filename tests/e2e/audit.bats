@@ -81,6 +81,7 @@ UNENFORCED=(verdict=deny enforced=false)
     assert_equal "$(in_internet probe tcp "$HOST" 3001)" ok
     assert_edge_crossed
     wait_until has_event "${UNENFORCED[@]}" reason=inbound port=3001
+    stop $!
 }
 
 @test "the mode is marked wherever a policy or a session is shown" {
