@@ -41,10 +41,13 @@ GENERATED   := $(addprefix $(BUILD)/gen/,network.skel.h guard.skel.h bpf-abi.h f
 
 .DELETE_ON_ERROR:
 .PHONY: all clean
-all: $(BUILD)/cordon $(HELPERS:%=$(BUILD)/cordon-%)
+all: $(BUILD)/cordon $(BUILD)/cordon-runtime $(HELPERS:%=$(BUILD)/cordon-%)
 
 $(BUILD)/cordon: $(CLI_OBJECTS) $(BUILD)/libcordon.a
 	$(LINK) -o $@ $^ $(LIBS)
+
+$(BUILD)/cordon-runtime: | $(BUILD)/cordon
+	ln -sf cordon $@
 
 define helper
 $(BUILD)/cordon-$1: $(patsubst %.c,$(BUILD)/%.o,$(wildcard user/$1/program/*.c)) $(BUILD)/libcordon.a

@@ -4,6 +4,7 @@ docs/performance.md describes each measure.
 """
 
 import argparse
+import json
 import os
 import platform
 import shutil
@@ -235,9 +236,44 @@ def broker_memory(rounds: int) -> Iterator[str]:
         yield peaks.row(f"broker's peak, 1 GiB {name}", "large", "1 MiB", Target(1.2, at_most=True))
 
 
+def make_bundle(name: str, program: str) -> Path:
+    """runc's own example spec, around a static busybox."""
+    bundle = DIRECTORY / name
+    (bundle / "rootfs/bin").mkdir(parents=True)
+    shutil.copy("/bin/busybox", bundle / "rootfs/bin" / program)
+    subprocess.run(["runc", "spec"], cwd=bundle, check=True)
+    spec = json.loads((bundle / "config.json").read_text())
+    spec["process"] |= {"terminal": False, "args": [program], "rlimits": []}
+    spec["linux"]["cgroupsPath"] = f"{os.environ['LAB_CGROUP']}/{name}"
+    (bundle / "config.json").write_text(json.dumps(spec))
+    return bundle
+
+
+def runtime(rounds: int) -> Iterator[str]:
+    def run(name: str) -> list[str]:
+        return ["--root", str(DIRECTORY / "runc"), "run", "-b", str(make_bundle(name, "true")), name]
+
+    def milliseconds(command: list[str]) -> float:
+        seconds = runner.wall_seconds(command)
+        runner.await_no_session()
+        return seconds * 1000
+
+    policies = runner.ROOT / "etc/cordon/policies"
+    policies.mkdir(parents=True, exist_ok=True)
+    policy = {"version": 1, **network_policy(1, 443), "exec": "any"}
+    (policies / "bench.yaml").write_text(json.dumps(policy))
+    variants = {
+        "runc": partial(milliseconds, ["runc", *run("plain")]),
+        "wrapper": partial(milliseconds, ["cordon", "runtime", "--policy", "bench", *run("walled")]),
+    }
+    times = Comparison(alternate(rounds, variants), "ms")
+    yield times.row("`runc run` of `true`", "wrapper", "runc", Target(1.25, at_most=True))
+
+
 # Each measure, and its number of rounds.
 MEASURES: dict[str, tuple[Callable[[int], Iterator[str]], int]] = {
     "start": (start, 200),
+    "runtime": (runtime, 101),
     "memory": (memory, 5),
     "bulk": (bulk, 101),
     "tls": (tls, 15),

@@ -35,6 +35,15 @@ def wall_seconds(command: Sequence[str]) -> float:
     return elapsed
 
 
+def await_no_session() -> None:
+    """A container's keeper ends after it, and must not slow the next command."""
+    deadline = time.monotonic() + 10
+    while any(ROOT.glob("run/cordon/sessions/*")):
+        if time.monotonic() > deadline:
+            raise RuntimeError("a session outlived its container")
+        time.sleep(0.002)
+
+
 def printed_number(command: Sequence[str]) -> float:
     return float(subprocess.check_output(command, stdin=subprocess.DEVNULL, start_new_session=True))
 

@@ -3,6 +3,8 @@
 
 #include "base/request.h"
 
+#include <stdbool.h>
+
 enum exit_code {
     EXIT_OK = 0,
     EXIT_FINDING = 1,
@@ -21,6 +23,7 @@ struct verb {
     const char *help;    /* `cordon VERB --help`: usage, options and an example */
     /* argv[0] is the verb. Returns the exit code. */
     int (*run)(const struct request *request, int argc, char **argv);
+    bool reads_request; /* itself, once its flags have said where the root is */
 };
 
 /* One line on stderr, as "cordon: TEXT", safe for a terminal whatever the arguments hold. */

@@ -7,8 +7,9 @@
 #define VERSION "0.1.0"
 
 static const struct verb *const verbs[] = {
-    &verb_run,   &verb_ps, &verb_events, &verb_deny,   &verb_attach,     &verb_detach, &verb_diff,
-    &verb_apply, &verb_rm, &verb_prune,  &verb_policy, &verb_credential, &verb_doctor, NULL,
+    &verb_run,    &verb_ps,         &verb_events,  &verb_deny,   &verb_attach,
+    &verb_detach, &verb_diff,       &verb_apply,   &verb_rm,     &verb_prune,
+    &verb_policy, &verb_credential, &verb_runtime, &verb_doctor, NULL,
 };
 
 static void print_help(FILE *out)
@@ -34,7 +35,7 @@ static int dispatch(int argc, char **argv)
         cli_say("unknown verb \"%s\"; see `cordon --help`", argv[0]);
         return EXIT_USAGE;
     }
-    if (cli_request_read(&request, &err) < 0)
+    if (!(*verb)->reads_request && cli_request_read(&request, &err) < 0)
         return cli_fail(&err, strcmp(argv[0], "run") == 0 ? EXIT_CORDON_FAILED : EXIT_USAGE);
 
     const int code = (*verb)->run(&request, argc, argv);
@@ -47,6 +48,8 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    if (argc > 0 && strcmp(basename(argv[0]), "cordon-runtime") == 0)
+        return verb_runtime.run(NULL, argc, argv);
     if (argc < 2) {
         print_help(stderr);
         return EXIT_USAGE;

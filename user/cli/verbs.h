@@ -16,3 +16,4 @@ extern const struct verb verb_prune;
 extern const struct verb verb_ps;
 extern const struct verb verb_rm;
 extern const struct verb verb_run;
+extern const struct verb verb_runtime;

@@ -54,6 +54,8 @@ static const struct key config_keys[] = {
     {"version", .word = read_version, .required = "1"},
     {"ca_files", .words = add_ca_file},
     {"issuer_url", .word = read_issuer_url},
+    {"runtime", .node = config_read_runtime},
+    {"bindings", .node = config_read_bindings},
     {0},
 };
 
@@ -78,7 +80,18 @@ int config_load(const struct places *places, struct config *out, struct error *e
 void config_free(struct config *config)
 {
     strings_free(&config->ca_files);
-    free(take_pointer(&config->issuer_url));
+    free(config->issuer_url);
+    free(config->runtime.path);
+    free(config->runtime.policy);
+    free(config->runtime.root);
+    for (size_t i = 0; i < config->binding_count; i++) {
+        free(config->bindings[i].namespace);
+        free(config->bindings[i].image);
+        free(config->bindings[i].container);
+        free(config->bindings[i].policy);
+    }
+    free(config->bindings);
+    *config = (struct config){0};
 }
 
 static int add_pem(struct buffer *out, const struct buffer *pem, struct error *err)

@@ -4,14 +4,45 @@
 #include "base/buffer.h"
 #include "base/request.h"
 
+#include <stdint.h>
+
+/* What `cordon runtime` takes in place of its flags. A text that was not given is NULL. */
+struct config_runtime {
+    char *path;
+    char *policy;
+    char *root;
+    bool audit;
+};
+
+/* Gives a policy to the containers that match each of its patterns; it has at least one. */
+struct binding {
+    char *namespace;
+    char *image;
+    char *container;
+    char *policy;
+    bool audit;
+    uint32_t line;
+};
+
 struct config {
     struct strings ca_files; /* absolute; private CAs, trusted for issuers and brokered hosts */
     char *issuer_url;        /* the `iss` of this host's tokens, or NULL */
+    struct config_runtime runtime;
+    struct binding *bindings;
+    size_t binding_count;
 };
 
 /* Reads with the process's own rights. `out` needs config_free() after a failure too. */
 int config_load(const struct places *places, struct config *out, struct error *err);
 void config_free(struct config *config);
+
+/* config_runtime.c: the values of `runtime` and `bindings`. */
+struct node;
+struct reading;
+int config_read_runtime(struct reading *reading, const struct node *node, struct error *err);
+int config_read_bindings(struct reading *reading, const struct node *node, struct error *err);
+/* Fails unless `name` could be that of an installed policy. */
+int config_check_policy_name(const char *name, struct error *err);
 
 /* Where distributions keep the system's roots as one PEM file. Ends with NULL. */
 extern const char *const config_system_bundles[];

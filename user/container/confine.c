@@ -1,0 +1,180 @@
+/* libseccomp has no order among rules: one without conditions silently replaces those with. So a
+ * denial cannot be laid over a profile. Each rule on sockets is narrowed to the open families
+ * instead, and the denials cover only the rest. */
+#include "container/confine.h"
+
+#include "base/cleanup.h"
+#include "container/spec.h"
+
+#include <string.h>
+#include <sys/socket.h>
+
+enum {
+    ARGUMENTS_MAX = 6
+};
+
+static const int open_families[] = {AF_UNIX, AF_INET, AF_INET6, AF_NETLINK}; /* ascending */
+static const char *const socket_calls[] = {"socket", "socketpair"};
+/* They make sockets from arguments in memory, which seccomp cannot read. */
+static const char *const closed_calls[] = {"socketcall", "io_uring_setup", "io_uring_enter",
+                                           "io_uring_register"};
+
+static json_t *names_of(const char *const *calls, size_t count)
+{
+    json_t *names = json_array();
+
+    for (size_t i = 0; i < count; i++)
+        if (json_array_append_new(names, json_string(calls[i])) < 0) {
+            json_decref(names);
+            return NULL;
+        }
+    return names;
+}
+
+static json_t *family_is(const char *comparison, int family)
+{
+    return json_pack("[{s:i, s:i, s:s}]", "index", 0, "value", family, "op", comparison);
+}
+
+static uint64_t field(const json_t *condition, const char *name)
+{
+    return spec_number(spec_at(condition, name), 0);
+}
+
+static bool holds_for(const json_t *condition, uint64_t family)
+{
+    const uint64_t value = field(condition, "value");
+    const struct {
+        const char *name;
+        bool holds;
+    } comparisons[] = {
+        {"SCMP_CMP_EQ", family == value},
+        {"SCMP_CMP_NE", family != value},
+        {"SCMP_CMP_LT", family < value},
+        {"SCMP_CMP_LE", family <= value},
+        {"SCMP_CMP_GT", family > value},
+        {"SCMP_CMP_GE", family >= value},
+        {"SCMP_CMP_MASKED_EQ", (family & value) == (field(condition, "valueTwo") & value)},
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(comparisons); i++)
+        if (strcmp(comparisons[i].name, spec_text(condition, "op") ?: "") == 0)
+            return comparisons[i].holds;
+    return false;
+}
+
+/* Adds what `rule` says of one family, under `count` of its conditions from `first` on. */
+static int add_narrowed(json_t *rules, json_t *rule, int family, size_t first, size_t count)
+{
+    cleanup(json_decrefp) json_t *conditions = family_is("SCMP_CMP_EQ", family);
+    cleanup(json_decrefp) json_t *narrowed = json_copy(rule);
+
+    for (size_t i = first; i < first + count; i++) {
+        json_t *condition = json_array_get(spec_at(rule, "args"), i);
+
+        if (field(condition, "index") == 0) {
+            if (!holds_for(condition, (uint64_t)family))
+                return 0;
+        } else if (json_array_append(conditions, condition) < 0) {
+            return -1;
+        }
+    }
+    return json_object_set(narrowed, "args", conditions) ?: json_array_append(rules, narrowed);
+}
+
+/* Runtimes read conditions as alternatives if two are on one argument. */
+static bool are_alternatives(const json_t *conditions)
+{
+    bool seen[ARGUMENTS_MAX] = {0};
+
+    for (size_t i = 0; i < json_array_size(conditions); i++) {
+        const uint64_t index = field(json_array_get(conditions, i), "index") % ARGUMENTS_MAX;
+
+        if (seen[index])
+            return true;
+        seen[index] = true;
+    }
+    return false;
+}
+
+static int narrow_call(json_t *rules, json_t *original, const char *call)
+{
+    cleanup(json_decrefp) json_t *rule = json_copy(original);
+    const size_t count = json_array_size(spec_at(original, "args"));
+    const bool each = are_alternatives(spec_at(original, "args"));
+    int rc = json_object_set_new(rule, "names", names_of(&call, 1));
+
+    for (size_t i = 0; rc == 0 && i < ARRAY_SIZE(open_families); i++)
+        for (size_t first = 0; rc == 0 && first < (each ? count : 1); first++)
+            rc = add_narrowed(rules, rule, open_families[i], first, each ? 1 : count);
+    return rc;
+}
+
+static int carry_over(json_t *rules, json_t *rule)
+{
+    json_t *names = spec_at(rule, "names");
+
+    for (size_t i = 0; i < ARRAY_SIZE(socket_calls); i++) {
+        if (spec_list_has(names, socket_calls[i]) && narrow_call(rules, rule, socket_calls[i]) < 0)
+            return -1;
+        spec_list_remove(names, socket_calls[i]);
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(closed_calls); i++)
+        spec_list_remove(names, closed_calls[i]);
+    return json_array_size(names) > 0 ? json_array_append(rules, rule) : 0;
+}
+
+static int deny(json_t *rules, json_t *names, int code, json_t *conditions)
+{
+    return json_array_append_new(rules,
+                                 json_pack("{s:o, s:s, s:i, s:o}", "names", names, "action",
+                                           "SCMP_ACT_ERRNO", "errnoRet", code, "args", conditions));
+}
+
+static int deny_family(json_t *rules, const char *comparison, int family)
+{
+    return deny(rules, names_of(socket_calls, ARRAY_SIZE(socket_calls)), EAFNOSUPPORT,
+                family_is(comparison, family));
+}
+
+static int deny_other_families(json_t *rules)
+{
+    int family = AF_UNIX;
+    int rc = 0;
+
+    for (size_t i = 0; i < ARRAY_SIZE(open_families); i++, family++)
+        for (; rc == 0 && family < open_families[i]; family++)
+            rc = deny_family(rules, "SCMP_CMP_EQ", family);
+    /* All 64 bits are compared, so this also covers a family with high bits set. */
+    return rc ?: deny_family(rules, "SCMP_CMP_GE", family);
+}
+
+int confine_sockets(json_t *spec)
+{
+    json_t *profile = spec_need(spec_at(spec, "linux"), "seccomp",
+                                json_pack("{s:s}", "defaultAction", "SCMP_ACT_ALLOW"));
+    const json_t *before = spec_at(profile, "syscalls");
+    cleanup(json_decrefp) json_t *rules = json_array();
+    /* libseccomp turns a rule that allows socket() into one for socketcall() too. The denial that
+     * overrides it must differ from the default action, or the runtime drops it as redundant. */
+    const int code = field(profile, "defaultErrnoRet") == ENOSYS ? EPERM : ENOSYS;
+    int rc = deny(rules, names_of(closed_calls, ARRAY_SIZE(closed_calls)), code, json_array());
+
+    /* The cgroup hook for setsockopt() misses 32-bit calls. Without a list, they kill. */
+    json_object_del(profile, "architectures");
+    for (size_t i = 0; rc == 0 && i < json_array_size(before); i++)
+        rc = carry_over(rules, json_array_get(before, i));
+    rc = rc ?: deny_other_families(rules) ?: json_object_set(profile, "syscalls", rules);
+    return rc < 0 ? -ENOMEM : 0;
+}
+
+void confine_drop_raw(json_t *process)
+{
+    const char *name;
+    json_t *set;
+
+    json_object_foreach(spec_at(process, "capabilities"), name, set) {
+        spec_list_remove(set, "CAP_NET_RAW");
+        spec_list_remove(set, "NET_RAW");
+    }
+}

@@ -1,0 +1,10 @@
+/* Without BPF LSM, the spec itself must close what the cgroup hooks cannot see. Both edits can be
+ * repeated, take a checked spec, and fail only without memory. */
+#pragma once
+
+#include <jansson.h>
+
+/* Leaves unix, IP and netlink sockets as the seccomp profile had them, and closes every other
+ * family, socketcall, io_uring and the calls of other architectures. */
+int confine_sockets(json_t *spec);
+void confine_drop_raw(json_t *process);

@@ -1,0 +1,17 @@
+/* What a spec grants its workload, put before the judgement of privilege.h. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/request.h"
+
+#include <jansson.h>
+#include <stdint.h>
+
+/* Adds a finding for each way in which `process`, in the container of `spec`, could undo the
+ * walls. Relative paths start at `bundle`. It fails only without memory. */
+int grant_judge(const json_t *spec, const json_t *process, const char *bundle,
+                const struct places *places, struct strings *findings);
+/* The process's "uid" or "gid", as the host numbers it. */
+uint32_t grant_host_id(const json_t *spec, const json_t *process, const char *kind);
+/* A path of the spec, free of links if it exists. */
+int grant_locate(const char *bundle, const char *path, char *out);
