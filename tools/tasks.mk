@@ -16,8 +16,8 @@ E2E_NAMES     := $(call names_in,tests/e2e/programs/*.c) \
 LAB_PROGRAMS  := $(addprefix $(BUILD)/lab/,$(call names_in,tools/lab/*.c))
 TEST_SOURCES  := $(wildcard tests/*/*.c tests/e2e/programs/*.c tests/e2e/programs/*/*.c tools/lab/*.c)
 
-.PHONY: demo check quick bench unit unit-build unit-programs fuzz fuzz-programs lab lab-base \
-        format lint lint-build lint-format lint-shell lint-python tidy
+.PHONY: demo check quick kubernetes bench unit unit-build unit-programs fuzz fuzz-programs \
+        lab lab-base format lint lint-build lint-format lint-shell lint-python tidy
 
 # These install what they need first, and so have no prerequisite that needs a package.
 
@@ -34,6 +34,13 @@ check:
 quick:
 	@tools/setup check
 	@tools/check build unit e2e-quick
+
+kubernetes:
+	@tools/setup check
+	@tools/kubernetes/fetch
+	@tools/build lab
+	@tools/kubernetes/image >$(BUILD)/cordon-node.tar
+	@tools/guest --engine bpf-lsm --all --tap --timing tests/e2e/kubernetes/kubelet.bats
 
 bench:
 	@tools/setup check
