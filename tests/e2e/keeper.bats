@@ -51,7 +51,7 @@ assert_walled() {
 
 # hold NAME HOST PORT: an idle connection from the box; what becomes of it goes to the file NAME.
 hold() {
-    background runc "${RUNC_ROOT[@]}" exec -e PROBE_SECONDS=100 box probe hold "$2" "$3" \
+    background runc "${RUNC_ROOT[@]}" exec -e PROBE_SECONDS=0 box probe hold "$2" "$3" \
         >"$WORK/$1" </dev/null
     wait_until file_has "$WORK/$1" holding
 }
@@ -141,8 +141,8 @@ hold() {
 }
 
 @test "without BPF LSM program rules are refused with the remedy, but for audit mode" {
-    [[ $ENGINE == landlock ]] && ! grep -qsw bpf /sys/kernel/security/lsm ||
-        [[ $(cordon doctor || true) != *bpf-lsm*ok* ]] || skip "this kernel runs BPF LSM"
+    ! cordon run --engine bpf-lsm --allow-exec true -- true 2>/dev/null ||
+        skip "this kernel runs BPF LSM"
     start_box
     policy <<<'exec: {allow: [sleep]}'
     run -2 cordon attach -p "$POLICY" --pid "$CONTAINER_PID"
@@ -230,7 +230,7 @@ END
     cordon detach "$ID"
     assert_event type=connect verdict=deny address="$DECOY"
     assert_event type=connect verdict=allow rule="$WEB:7002"
-    assert_event type=connect verdict=deny rule=echo.lab.test:7002
+    assert_event type=connect verdict=deny host=echo.lab.test port=7002
     assert_equal "$(record -s 'map(.seq) == [range(1; length + 1)]')" true
     assert_equal "$(record -s 'map(select(.type == "session.resume")) | length')" 2
     run -1 container_exec box cat /run/credentials/token
@@ -291,4 +291,5 @@ END
     wait_until has_event type=exec
     run -2 cordon detach "$SESSION"
     assert_contains "$output" 'only with its command'
+    stop $!
 }
