@@ -12,7 +12,7 @@ setup() {
     mkdir -p "$ETC/policies"
     local name
     for name in web bound noted; do
-        printf '%s\n' 'version: 1' 'exec: any' 'network: {allow: [api.lab.test:80]}' \
+        printf '%s\n' 'version: 1' 'exec: any' 'network: {allow: [echo.lab.test:7001]}' \
             'env: {set: {COLOUR: green}}' >"$ETC/policies/$name.yaml"
     done
     RUNTIME=("$CORDON" runtime --policy web)
@@ -77,7 +77,7 @@ need_no_lsm() {
     RUNTIME=runc container_stop box
 
     container_start box
-    run -1 container_exec box probe tcp api.lab.test 80 tcp "$DECOY" "$DECOY_PORT"
+    run -1 container_exec box probe tcp echo.lab.test 7001 tcp "$DECOY" "$DECOY_PORT"
     assert_equal "$output" 'ok EPERM'
     wait_until has_event type=connect verdict=deny address="$DECOY"
     assert_decoy_saw_nothing
@@ -142,6 +142,12 @@ need_no_lsm() {
         run -1 container_run box
         assert_equal "$output" 'EAFNOSUPPORT EAFNOSUPPORT EAFNOSUPPORT ENOSYS EPERM ok ok'
     done
+
+    # Podman's own, whose rules on sockets overlap and whose default is ENOSYS.
+    container_edit box --slurpfile stock /usr/share/containers/seccomp.json '.linux.seccomp =
+        ($stock[0] | .syscalls |= map(select(.includes.caps == null)))'
+    run -1 container_run box
+    assert_equal "$output" 'EAFNOSUPPORT EAFNOSUPPORT EAFNOSUPPORT EPERM EPERM ok ok'
 }
 
 @test "without BPF LSM, a profile's own denials stand, and 32-bit calls are closed" {
@@ -193,7 +199,7 @@ netwrk: {}' >"$ETC/policies/web.yaml"
     assert_contains "$output" checkpoint
     run -1 "${wrapper[@]}" run --config other.json box
     assert_contains "$output" 'cannot judge the flag --config'
-    run -1 "$CORDON" runtime --runtime "$CORDON-runtime" list
+    run -1 "$CORDON" runtime --runtime "$CORDON" list
     assert_contains "$output" 'is cordon itself'
 }
 

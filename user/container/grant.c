@@ -27,9 +27,8 @@ struct hearing {
 /* Each makes the runtime or systemd act past the rest of the spec, and an image can set it under
  * Podman and CRI-O. */
 static const char *const overriding_annotations[] = {
-    "run.oci.seccomp_bpf_data",
-    "run.oci.delegate-cgroup",
-    "org.systemd.property.Exec*",
+    "run.oci.seccomp_bpf_data",     "run.oci.delegate-cgroup", "run.oci.handler",
+    "module.wasm.image/variant",    "run.oci.hooks.stdout",    "org.systemd.property.Exec*",
     "org.systemd.property.Device*",
 };
 

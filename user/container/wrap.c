@@ -7,8 +7,8 @@
 #include "container/privilege.h"
 #include "container/spec.h"
 #include "container/ticket.h"
+#include "kernel/cgroup.h"
 
-#include <fcntl.h>
 #include <linux/capability.h>
 #include <string.h>
 
@@ -158,32 +158,14 @@ int wrap_exec(const struct wrap *wrap, const struct arguments *arguments, const 
     return rc <= 0 ? rc : judge_exec(wrap, arguments, bundle, spec, &ticket, err);
 }
 
-static int read_cgroup(pid_t pid, char out[PATH_MAX], struct error *err)
-{
-    cleanup(buffer_free) struct buffer lines = {0};
-
-    buffer_puts(&lines, "\n");
-    path_format(out, "/proc/%d/cgroup", pid);
-
-    const int rc = file_read(AT_FDCWD, out, 1 << 20, &lines);
-    if (rc < 0)
-        return error_code(err, rc, "cannot read %s", out);
-
-    const char *line = strstr(buffer_text(&lines), "\n0::");
-    if (!line)
-        return error_set(err, ENOENT, "the container is in no v2 cgroup; mount cgroup2");
-    line += strlen("\n0::");
-    return path_format(out, "%.*s", (int)strcspn(line, "\n"), line) < 0
-               ? error_set(err, ENAMETOOLONG, "the container's cgroup has too long a path")
-               : 0;
-}
-
 static int find_cgroup(pid_t pid, char out[PATH_MAX], struct error *err)
 {
     char own[PATH_MAX];
-    const int rc = read_cgroup(pid, out, err) ?: read_cgroup(getpid(), own, err);
+    const int rc = cgroup_path_of(pid, out) ?: cgroup_path_of(getpid(), own);
 
-    if (rc == 0 && path_is_within(own, out))
+    if (rc < 0)
+        return error_code(err, rc, "cannot find the container's cgroup in the v2 hierarchy");
+    if (path_is_within(own, out))
         return error_set(err, EINVAL,
                          "the container shares the cgroup %.200s with its runtime; give it one of "
                          "its own",
