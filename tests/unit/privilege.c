@@ -1,9 +1,8 @@
 #include "scratch.h"
 
-#include "container/privilege.h"
+#include "container/inspect_parts.h"
 
 #include <linux/capability.h>
-#include <sys/socket.h>
 
 #define BIT(capability) (UINT64_C(1) << (capability))
 
@@ -158,6 +157,28 @@ static void disks_and_memory_are_harmful_devices(void **state)
     assert_false(device_refused('c', 136, -1));
 }
 
+/* By the path alone: no cgroup is opened. */
+static void the_host_a_login_and_cordon_are_no_targets(void **state)
+{
+    static const char *const rows[][2] = {
+        {"/", "whole host"},
+        {"/init.scope", "init"},
+        {"/system.slice", "many services"},
+        {"/kubepods/burstable", "many services"},
+        {"/user.slice/user-1000.slice/user@1000.service", "login"},
+        {"/cordon/0123456789ab", "cordon's own"},
+    };
+    struct error *err = &((struct scratch *)*state)->err;
+    struct cgroup_group group = {.path = "/system.slice/cordon-unit-test.service"};
+
+    assert_int_equal(inspect_scope(&group, err), 0);
+    for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+        path_format(group.path, "%s", rows[i][0]);
+        assert_int_equal(inspect_scope(&group, err), -EPERM);
+        assert_has(err->text, rows[i][1]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -167,6 +188,7 @@ int main(void)
         scratch_test(the_files_of_the_host_are_kept_from_whoever_acts_as_root),
         scratch_test(the_state_of_cordon_is_not_even_for_reading),
         scratch_test(an_engine_socket_counts_for_whoever_may_connect),
+        scratch_test(the_host_a_login_and_cordon_are_no_targets),
         cmocka_unit_test(disks_and_memory_are_harmful_devices),
     };
 

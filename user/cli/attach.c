@@ -111,7 +111,7 @@ static int raise_walls(struct attachment *attachment, struct error *err)
 {
     const struct inspection *inspection = &attachment->inspection;
     const struct found *found = &attachment->found;
-    const bool confined = attachment->policy->audit || inspection->unconfined.count == 0;
+    const bool confined = inspection->unconfined.count == 0;
     const struct target target = {
         .cgroup = found->group.path,
         .pid = found->pid,
@@ -189,7 +189,6 @@ static int run(const struct request *request, int argc, char **argv)
     if (!attachment.quiet) {
         say_all("warning: outside audit mode it would be refused: ",
                 &attachment.inspection.findings);
-        say_all("warning: without BPF LSM, ", &attachment.inspection.unconfined);
         say_all("", &attachment.inspection.notes);
         say_all("", &attachment.notes);
     }
