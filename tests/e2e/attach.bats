@@ -138,7 +138,7 @@ has_lsm() {
     stand_in podman <<<'exit 125'
     for name in web "$ID" 5eed docker:alias; do
         run -0 attach -q "$name"
-        assert_event "cgroup=$top" "id=$ID" name=web image=acme/agent:1 pod=pod-1 namespace=team
+        assert_event "cgroup=$top" "container_id=$ID" container=web image=acme/agent:1 pod=pod-1 namespace=team
         "$CORDON" detach "$output"
     done
 }
@@ -158,7 +158,7 @@ END
     refused 'no container has' bo
     refused 'no container has' containerd:default/box
     run -0 attach -q box
-    assert_event id=box image=agent
+    assert_event container_id=box image=agent
 }
 
 @test "an unknown, ambiguous or stopped container, or a client that talks nonsense, is an error" {
@@ -248,6 +248,17 @@ END
     [[ $(find /dev -maxdepth 1 -type b) ]] || skip "this machine has no block device"
     box box '.linux.resources.devices += [{allow: true, type: "b", access: "rwm"}]'
     refused 'block device' --pid "$CONTAINER_PID"
+}
+
+@test "a chroot hides no mount from the judgement" {
+    container_make box chroot /jail /sleep 3600
+    mkdir "$ROOTFS/jail"
+    cp /bin/busybox "$ROOTFS/jail/sleep"
+    container_confine box
+    container_edit box "$(bind "$CORDON_ROOT" /state ro)"
+    container_start box
+    wait_until file_has "/proc/$CONTAINER_PID/comm" sleep
+    refused "cordon's keys" --pid "$CONTAINER_PID"
 }
 
 @test "every process counts, and so does whoever shares the pid namespace" {

@@ -4,9 +4,15 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "credential/child.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <string.h>
+
+enum {
+    TABLE_SECONDS = 10
+};
 
 struct row {
     const char *id;
@@ -73,16 +79,51 @@ static int parse_row(char *line, struct row *row)
     return 0;
 }
 
-static int read_table(int directory, const char *path, struct table *table)
+static int parse_table(struct table *table)
 {
-    int rc = file_read(directory, path, PROC_BYTES_MAX, &table->text);
     char *rest = table->text.data;
+    int rc = 0;
 
     for (char *line; rc == 0 && (line = strsep(&rest, "\n")) && line[0];) {
         struct row *row = array_push(&table->rows, &table->count, sizeof(*row));
         rc = row ? parse_row(line, row) : -ENOMEM;
     }
-    return rc == -EINVAL ? -ESRCH : rc; /* it has let go of its namespaces */
+    return rc;
+}
+
+static int print_table(const void *context)
+{
+    cleanup(buffer_free) struct buffer text = {0};
+    cleanup_close int self = open("/proc/self", O_PATH | O_CLOEXEC);
+
+    if (self < 0 || setns(*(const int *)context, CLONE_NEWNS) < 0)
+        return -errno;
+    return file_read(self, "mountinfo", PROC_BYTES_MAX, &text)
+               ?: file_write_all(STDOUT_FILENO, text.data, text.size);
+}
+
+/* A process's own table lists only what lies below its root, and a chroot can be left. So a child
+ * reads the table from the top of the namespace. */
+static int read_tables(struct view *view)
+{
+    cleanup_close int mounts = openat(view->task->directory, "ns/mnt", O_RDONLY | O_CLOEXEC);
+    const struct child child = {.name = "mountinfo",
+                                .who = &(struct caller){0},
+                                .body = print_table,
+                                .context = &mounts,
+                                .seconds = TABLE_SECONDS};
+    struct error unused;
+    int rc = mounts < 0
+                 ? -errno
+                 : file_read(AT_FDCWD, "/proc/self/mountinfo", PROC_BYTES_MAX, &view->host.text);
+
+    if (rc == 0 && view->task->in.mounts == view->survey->host.mounts)
+        buffer_puts(&view->own.text, buffer_text(&view->host.text));
+    else if (rc == 0)
+        rc = child_run(&child, &view->own.text, &unused);
+    if (rc < 0 || view->own.text.failed)
+        return rc ?: -ENOMEM;
+    return parse_table(&view->host) ?: parse_table(&view->own);
 }
 
 /* Whether another mount lies on the directory `name` of this one; "" is its top. */
@@ -175,28 +216,16 @@ static int judge_row(const struct view *view, const struct row *row)
     return rc;
 }
 
-/* A table lists only what lies below the root, and chroot() makes that less than can be reached. */
-static int judge_root(const struct view *view)
-{
-    char root[2] = "";
-
-    if (!privilege_is_root(&view->task->holder) ||
-        view->task->in.mounts != view->survey->host.mounts)
-        return 0;
-    if (readlinkat(view->task->directory, "root", root, sizeof(root)) < 0)
-        return -errno;
-    return privilege_add(&view->survey->out->findings,
-                         "it is or can become root on the host's own files%s (give a service User= "
-                         "and NoNewPrivileges=yes)",
-                         root[1] ? ", which a chroot does not keep from it" : "");
-}
-
 int inspect_mounts(struct survey *survey, const struct task *task)
 {
     cleanup(view_free) struct view view = {.survey = survey, .task = task};
-    int rc = judge_root(&view) ?: read_table(AT_FDCWD, "/proc/self/mountinfo", &view.host);
 
-    rc = rc ?: read_table(task->directory, "mountinfo", &view.own);
+    if (privilege_is_root(&task->holder) && task->in.mounts == survey->host.mounts)
+        return privilege_add(&survey->out->findings,
+                             "it is or can become root on the host's own files (give a service "
+                             "User= and NoNewPrivileges=yes)");
+
+    int rc = read_tables(&view);
     for (size_t i = 0; rc == 0 && i < view.own.count; i++)
         if (!is_covered(&view.own, &view.own.rows[i], ""))
             rc = judge_row(&view, &view.own.rows[i]);
