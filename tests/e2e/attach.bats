@@ -351,4 +351,6 @@ time.sleep(3600)'
     refused 'by io_uring' --pid "$CONTAINER_PID"
     variant '(.linux.seccomp.syscalls[1:][].args[0]) |= {index, op: "SCMP_CMP_EQ", value: .valueTwo}'
     refused 'high bits' --pid "$CONTAINER_PID"
+    run -0 attach --audit --pid "$CONTAINER_PID"
+    assert_contains "$output" 'audit mode does not check'
 }

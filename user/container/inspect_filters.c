@@ -211,6 +211,10 @@ int inspect_filters(const struct survey *survey, const struct task *task)
     /* One reason is enough, and spares the other threads the stop. */
     if (!survey->families || unconfined->count)
         return 0;
+    /* The stop makes a call with a timeout fail with EINTR, and audit mode must break nothing. */
+    if (task->filtered && survey->policy->audit)
+        return privilege_add(unconfined, "audit mode does not check that its seccomp filter closes "
+                                         "vsock and similar sockets");
 
     const int rc = task->filtered ? read_filters(task->tid, &filters) : 0;
     if (rc == -ESRCH || (rc < 0 && faccessat(task->directory, "ns/mnt", F_OK, 0) < 0))
