@@ -155,8 +155,8 @@ has_ends() {
 }
 
 keeper_of() {
-    awk -v inode="$(stat -c %i "$CORDON_ROOT/run/cordon/locks/$1")" \
-        '$2 == "POSIX" && $6 ~ ":" inode "$" { print $5; exit }' /proc/locks
+    lslocks --raw --noheadings -o PID,PATH |
+        awk -v path="$CORDON_ROOT/run/cordon/locks/$1" '$2 == path { print $1; exit }'
 }
 
 @test "a follower goes on with a container whose keeper was killed, still in audit mode" {
