@@ -293,3 +293,14 @@ END
     assert_contains "$output" 'only with its command'
     stop $!
 }
+
+@test "a create that fails after the hook ends its session" {
+    container_make box
+    mkdir -p "$CORDON_ROOT/etc/cordon/policies"
+    cp "$POLICY" "$CORDON_ROOT/etc/cordon/policies/web.yaml"
+    container_edit box '.hooks.createRuntime = [{path: "/bin/false"}]'
+    # shellcheck disable=SC2034
+    RUNTIME=("$CORDON" runtime --cordon-root "$CORDON_ROOT" --policy web)
+    run -1 container_run box
+    wait_until has_event type=session.end reason=exit
+}

@@ -9,6 +9,7 @@
 #include "session/remains.h"
 
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 
 /* The kernel holds back news that follows other news within 10 ms, and drops it if the cgroup is
@@ -130,6 +131,7 @@ static void keeper_init(struct keeper *keeper)
         .population = {on_population, keeper, -1, 0},
         .second_look = {.due = look, .context = keeper},
     };
+    prctl(PR_SET_NAME, "cordon-keeper");
     supervisor_init(&keeper->supervisor, &keeper->options, &keeper->result);
     keeper->supervisor.remember_rules = remember_rules;
     keeper->supervisor.journal.site = &keeper->site;

@@ -235,6 +235,7 @@ static int open_loop(struct keeper *keeper, struct error *err)
 {
     struct supervisor *supervisor = &keeper->supervisor;
 
+    /* Before the resolver is forked. */
     credentials_keep_out_of_cores(keeper->options.policy, keeper->options.request);
     keeper->population.fd = cgroup_group_watch(&supervisor->group);
     if (keeper->population.fd < 0)

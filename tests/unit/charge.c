@@ -1,0 +1,81 @@
+#include "session/charge.h"
+#include "scratch.h"
+
+#define FIXTURE "tests/fixtures/target-v1"
+
+static void assert_is_fixture(const struct claim *claim, struct scratch *scratch,
+                              struct charge *charge, struct mandate *mandate)
+{
+    static const char *const rules[] = {"www.lab.test", "tls://api.lab.test:8443",
+                                        "10.0.0.0/8:5432", "10.1.0.0/16"};
+
+    assert_int_equal(charge_read(claim, charge, &scratch->err), 0);
+    assert_int_equal(charge_read_mandate(claim, charge, &scratch->places, mandate, &scratch->err),
+                     0);
+    assert_string_equal(charge->cgroup, "/system.slice/web.service");
+    assert_string_equal(mandate->request.caller.name, "ada");
+    assert_int_equal(mandate->request.caller.group_count, 2);
+
+    const struct policy *policy = mandate->policy;
+    assert_true(policy->audit);
+    assert_string_equal(policy->name, "web");
+    assert_string_equal(policy->directory, "/etc/cordon/policies/");
+    assert_int_equal(policy->net_count, ARRAY_SIZE(rules));
+    for (size_t i = 0; i < ARRAY_SIZE(rules); i++) {
+        assert_string_equal(policy->net[i].text, rules[i]);
+        assert_int_equal(policy->net[i].deny, i == 3);
+    }
+    assert_true(policy->net[1].destination.tls);
+    assert_string_equal(policy->exec_allow.items[0].text, "sleep");
+    assert_string_equal(policy->exec_deny.items[0].text, "wget");
+}
+
+static void version_1_is_read_and_written_with_its_rules_in_order(void **state)
+{
+    struct scratch *scratch = *state;
+    cleanup(store_release) struct claim fixture = {.lock = -1, .beacon = -1, .kept = -1};
+    cleanup(store_release) struct claim copy = CLAIM_NONE;
+    cleanup(charge_free) struct charge charge = {0};
+    cleanup(charge_free) struct charge again = {0};
+    cleanup(mandate_free) struct mandate mandate = {0};
+    cleanup(mandate_free) struct mandate mandate_again = {0};
+
+    scratch->places.presets = scratch->places.etc = scratch->path;
+    fixture.live = open(FIXTURE, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    fixture.live_path = realpath(FIXTURE, NULL);
+    assert_is_fixture(&fixture, scratch, &charge, &mandate);
+
+    assert_int_equal(store_create(&scratch->places, NULL, &copy, &scratch->err), 0);
+    assert_int_equal(charge_write(&copy, &charge, &mandate.request, mandate.policy, &scratch->err),
+                     0);
+    assert_is_fixture(&copy, scratch, &again, &mandate_again);
+}
+
+static void what_cannot_be_read_is_not_taken_for_missing(void **state)
+{
+    static const char *const cases[][2] = {
+        {"{\"version\": 2}", "later version"}, {"{\"version\": 1}", "damaged"}, {"", "damaged"}};
+    struct scratch *scratch = *state;
+    const struct claim claim = {.live = scratch->fd, .live_path = scratch->path};
+
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        cleanup(charge_free) struct charge charge = {0};
+
+        assert_int_equal(charge_read(&claim, &charge, &scratch->err), -ENOENT);
+        assert_int_equal(
+            file_create(claim.live, "target.json", 0600, cases[i][0], strlen(cases[i][0])), 0);
+        assert_int_equal(charge_read(&claim, &charge, &scratch->err), -EPROTO);
+        assert_has(scratch->err.text, cases[i][1]);
+        charge_erase(claim.live);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        scratch_test(version_1_is_read_and_written_with_its_rules_in_order),
+        scratch_test(what_cannot_be_read_is_not_taken_for_missing),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
