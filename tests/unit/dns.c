@@ -279,6 +279,31 @@ static int file_with(const char *text, char path[PATH_MAX])
     return fd;
 }
 
+static void audit_mode_reads_the_other_types(void **state)
+{
+#define ONE_RECORD(type, record)                                                                   \
+    "\0\0\x81\x80\0\1\0\1\0\0\0\0\1a\0\0" type "\0\1\xc0\x0c\0" type "\0\1\0\0\0\1" record
+    struct answer answer;
+
+    (void)state;
+    assert_int_equal(answer_parse(BYTES(ONE_RECORD("\6", "\0\x18\xc0\x0c\xc0\x0c"
+                                                         "01234567890123456789")),
+                                  "a", ns_t_soa, &answer),
+                     0);
+    assert_memory_equal(answer.data,
+                        "\0\x1a\1a\0\1a\0"
+                        "01234567890123456789",
+                        28);
+    assert_int_equal(
+        answer_parse(BYTES(ONE_RECORD("\6", "\0\5\xc0\x0c\xc0\x0cz")), "a", ns_t_soa, &answer),
+        -EBADMSG);
+    assert_int_equal(answer_parse(BYTES(ONE_RECORD("\x41", "\0\3xyz")), "a", 65, &answer), 0);
+    assert_memory_equal(answer.data, "\0\3xyz", 5);
+    assert_true(answer_type_is_forwarded(65, true));
+    assert_false(answer_type_is_forwarded(65, false));
+    assert_false(answer_type_is_forwarded(ns_t_axfr, true));
+}
+
 static bool is_listed(const char *path, const char *name, uint16_t type, struct answer *out)
 {
     cleanup_fclose FILE *file = fopen(path, "re");
@@ -344,6 +369,7 @@ int main(void)
         cmocka_unit_test(a_filter_keeps_the_order),
         cmocka_unit_test(the_cache_counts_down),
         cmocka_unit_test(a_full_cache_keeps_what_is_used),
+        cmocka_unit_test(audit_mode_reads_the_other_types),
         cmocka_unit_test(every_line_of_the_hosts_file_counts),
         cmocka_unit_test(a_session_gets_the_search_list_and_no_more),
     };

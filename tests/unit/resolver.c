@@ -2,13 +2,9 @@
 #include "base/cleanup.h"
 #include "resolver/judge.h"
 #include "resolver/route.h"
+#include "scratch.h"
 
 #include <arpa/nameser.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <string.h>
-
-#include <cmocka.h>
 
 struct bench {
     struct policy *policy;
@@ -55,6 +51,7 @@ static int on_report(void *context, const struct lookup *lookup, struct error *e
     (void)err;
     buffer_printf(reports, "%s %s", lookup->quiet ? "quiet" : outcomes[lookup->outcome],
                   lookup->name);
+    buffer_puts(reports, lookup->unenforced ? " unenforced" : "");
     for (size_t i = 0; i < lookup->address_count; i++)
         buffer_printf(reports, " %s", address_format(&lookup->addresses[i], text));
     buffer_puts(reports, ";");
@@ -331,6 +328,54 @@ static void a_held_report_comes_out_by_itself(void **state)
     expect(&bench->reports, "undeclared a.svc.corp;");
 }
 
+static void audit_mode_keeps_every_address_and_opens_no_more(void **state)
+{
+    struct bench *bench = *state;
+    struct address address;
+
+    bench->policy->audit = true;
+    allow(bench, "*.wild.test:80");
+    resolve(bench, "other.test 198.51.100.1");
+    assert_true(bench->ruling.keep[0]);
+    resolve(bench, "a.wild.test 10.0.0.1");
+    assert_true(bench->ruling.keep[0]);
+    deny(bench, "unrelated.test");
+    assert_string_equal(buffer_text(&bench->calls), "");
+    assert_string_equal(buffer_text(&bench->reports),
+                        "undeclared other.test unenforced 198.51.100.1;"
+                        "private a.wild.test unenforced 10.0.0.1;");
+    assert_int_equal(address_parse("10.0.0.1", &address), 0);
+    assert_string_equal(grants_name_of(bench->judge.grants, &address), "a.wild.test");
+}
+
+static void a_ledger_is_judged_again_and_stays_small(void **state)
+{
+    struct bench *bench = *state;
+    struct ledger *ledger = &bench->judge.ledger;
+    cleanup(buffer_free) struct buffer text = {0};
+    struct scratch *scratch = NULL;
+
+    assert_int_equal(scratch_setup((void **)&scratch), 0);
+    assert_int_equal(file_read(AT_FDCWD, "tests/fixtures/opened-v1/opened-v1", 4096, &text), 0);
+    assert_int_equal(file_create(scratch->fd, LEDGER_FILE, 0600, text.data, text.size), 0);
+    assert_int_equal(ledger_open(scratch->fd, ledger), 0);
+    bench->judge.view.site = &SITE_NONE;
+    allow(bench, "api.test:80");
+    assert_int_equal(judge_recall(&bench->judge, &bench->err), 0);
+    assert_string_equal(buffer_text(&bench->calls),
+                        "close 198.51.100.10;open 198.51.100.10 80-80;close 2001:db8:1::10;"
+                        "open 2001:db8:1::10 80-80;close 198.51.100.20;");
+
+    ledger->size = LEDGER_MAX_SIZE + 1;
+    resolve(bench, "api.test 198.51.100.11 198.51.100.10");
+    buffer_free(&text);
+    assert_int_equal(file_read(scratch->fd, LEDGER_FILE, 4096, &text), 0);
+    assert_string_equal(
+        text.data, "198.51.100.10 api.test\n2001:db8:1::10 api.test\n198.51.100.11 api.test\n");
+    ledger_close(ledger);
+    assert_int_equal(scratch_teardown((void **)&scratch), 0);
+}
+
 #define BENCH_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -345,6 +390,8 @@ int main(void)
         BENCH_TEST(spans_and_names_are_bounded_too),
         BENCH_TEST(a_deny_closes_only_what_changed),
         BENCH_TEST(the_name_that_opened_a_port_is_not_forgotten),
+        BENCH_TEST(audit_mode_keeps_every_address_and_opens_no_more),
+        BENCH_TEST(a_ledger_is_judged_again_and_stays_small),
         BENCH_TEST(one_lookup_is_loud_once),
         BENCH_TEST(a_held_report_comes_out_by_itself),
     };
