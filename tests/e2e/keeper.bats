@@ -1,4 +1,5 @@
 # The life of a walled target's session: its start, its end, and what a dead keeper leaves.
+# shellcheck disable=SC2030,SC2031
 
 load attach
 
@@ -11,7 +12,7 @@ END
 }
 
 start_box() {
-    container_make box "$@"
+    container_make box
     container_confine box
     container_start box
 }
