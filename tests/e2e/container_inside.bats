@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Names and programs as a container sees them, and the resolver in audit mode.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2016,SC2034,SC2154
 
 load attach
 
@@ -15,7 +15,7 @@ start_box() {
 }
 
 wall_box() {
-    ID=$(cordon attach -p "$POLICY" --pid "$CONTAINER_PID" "$@" 2>"$TEST_DIR/notes") ||
+    ID=$(cordon attach -p "$POLICY" --pid "$CONTAINER_PID" 2>"$TEST_DIR/notes") ||
         fail "$(<"$TEST_DIR/notes")"
 }
 

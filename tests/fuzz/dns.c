@@ -66,7 +66,8 @@ static void as_claim(const uint8_t *data, size_t size)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const uint8_t types[] = {ns_t_a, ns_t_aaaa, ns_t_cname, ns_t_srv, ns_t_txt};
+    static const uint8_t types[] = {ns_t_a,   ns_t_aaaa, ns_t_cname, ns_t_srv,
+                                    ns_t_txt, ns_t_soa,  ns_t_cert};
 
     as_query(data, size);
     for (size_t i = 0; i < ARRAY_SIZE(types); i++)
