@@ -1,6 +1,6 @@
 # `cordon runtime` in front of runc. What it only decides is tested in front of `true`, from the
 # spec that it leaves.
-# shellcheck disable=SC2016,SC2034,SC2154
+# shellcheck disable=SC2016,SC2034,SC2153,SC2154
 
 load containers
 
@@ -312,4 +312,16 @@ END
     assert_contains "$first" '"novel":[18446744073709551615,"1844674407370955161599",-1,0.5]'
     assert_equal "$(jq -c '.hooks.createRuntime[1:]' "$SPEC")" '[{"path":"/bin/true"}]'
     assert_equal "$(stat -c %a "$SPEC") $(echo "$SPEC"*)" "640 $SPEC"
+}
+
+@test "an exec still reads the first format of what a start leaves in the spec" {
+    paper "$TEST_DIR/b" "$TEST_DIR/b/root"
+    CONTAINERS=$TEST_DIR container_edit b --rawfile ticket "$REPO/tests/fixtures/ticket-v1.json" \
+        '.hooks.createRuntime = [{env: ["CORDON_TICKET=" + $ticket]}]'
+    printf '%s\n' '#!/bin/sh' "echo '{\"bundle\": \"$TEST_DIR/b\"}'" >"$TEST_DIR/runtime"
+    chmod +x "$TEST_DIR/runtime"
+    echo '{"capabilities": {"bounding": ["CAP_NET_RAW"]}}' >"$TEST_DIR/process.json"
+    run -0 "$CORDON" runtime --runtime "$TEST_DIR/runtime" exec -p "$TEST_DIR/process.json" box
+    assert_equal "$(<"$TEST_DIR/process.json")" \
+        '{"capabilities":{"bounding":[]},"env":["CORDON_SESSION=3f9c1e0a77b2"]}'
 }

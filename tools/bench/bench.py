@@ -236,14 +236,14 @@ def broker_memory(rounds: int) -> Iterator[str]:
         yield peaks.row(f"broker's peak, 1 GiB {name}", "large", "1 MiB", Target(1.2, at_most=True))
 
 
-def make_bundle(name: str, program: str) -> Path:
+def make_bundle(name: str) -> Path:
     """runc's own example spec, around a static busybox."""
     bundle = DIRECTORY / name
     (bundle / "rootfs/bin").mkdir(parents=True)
-    shutil.copy("/bin/busybox", bundle / "rootfs/bin" / program)
+    shutil.copy("/bin/busybox", bundle / "rootfs/bin/true")
     subprocess.run(["runc", "spec"], cwd=bundle, check=True)
     spec = json.loads((bundle / "config.json").read_text())
-    spec["process"] |= {"terminal": False, "args": [program], "rlimits": []}
+    spec["process"] |= {"terminal": False, "args": ["true"], "rlimits": []}
     spec["linux"]["cgroupsPath"] = f"{os.environ['LAB_CGROUP']}/{name}"
     (bundle / "config.json").write_text(json.dumps(spec))
     return bundle
@@ -251,7 +251,7 @@ def make_bundle(name: str, program: str) -> Path:
 
 def runtime(rounds: int) -> Iterator[str]:
     def run(name: str) -> list[str]:
-        return ["--root", str(DIRECTORY / "runc"), "run", "-b", str(make_bundle(name, "true")), name]
+        return ["--root", str(DIRECTORY / "runc"), "run", "-b", str(make_bundle(name)), name]
 
     def milliseconds(command: list[str]) -> float:
         seconds = runner.wall_seconds(command)
@@ -264,7 +264,7 @@ def runtime(rounds: int) -> Iterator[str]:
     (policies / "bench.yaml").write_text(json.dumps(policy))
     variants = {
         "runc": partial(milliseconds, ["runc", *run("plain")]),
-        "wrapper": partial(milliseconds, ["cordon", "runtime", "--policy", "bench", *run("walled")]),
+        "wrapper": partial(milliseconds, ["cordon", "runtime", "--policy=bench", *run("walled")]),
     }
     times = Comparison(alternate(rounds, variants), "ms")
     yield times.row("`runc run` of `true`", "wrapper", "runc", Target(1.25, at_most=True))

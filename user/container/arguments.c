@@ -7,8 +7,8 @@
 struct flag {
     const char *names; /* each between spaces */
     bool valued;
+    bool own;           /* the real runtime does not get it */
     const char **value; /* or NULL, if cordon has no use for it */
-    bool own;
     struct strings *values;
 };
 
@@ -60,10 +60,10 @@ static int take_flag(const struct flag *flag, char **words, struct error *err)
 int arguments_read(char **argv, struct arguments *out, struct error *err)
 {
     const struct flag flags[] = {
-        {" policy ", true, &out->policy, .own = true},
-        {" runtime ", true, &out->runtime, .own = true},
-        {" cordon-root ", true, &out->root, .own = true},
-        {" audit ", false, &out->audit, .own = true},
+        {" policy ", true, .value = &out->policy, .own = true},
+        {" runtime ", true, .value = &out->runtime, .own = true},
+        {" cordon-root ", true, .value = &out->root, .own = true},
+        {" audit ", false, .value = &out->audit, .own = true},
         {" log ", true, .value = &out->log},
         {" log-format ", true, .value = &out->log_format},
         {" help h ", false, .value = &out->help},

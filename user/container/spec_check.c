@@ -6,9 +6,9 @@
 
 struct part {
     const char *name;
-    json_type type;            /* JSON_TRUE stands for either truth value */
-    const struct part *within; /* of the object, or of each item; up to a row with no name */
+    json_type type; /* JSON_TRUE stands for either truth value */
     bool required;
+    const struct part *within; /* of the object, or of each item; up to a row with no name */
 };
 
 #define PARTS(...)                                                                                 \
@@ -58,11 +58,11 @@ static const struct part linux_parts[] = {
 };
 
 static const struct part spec_parts[] = {
-    {"process", JSON_OBJECT, process_parts, .required = true},
+    {"process", JSON_OBJECT, .within = process_parts, .required = true},
     {"root", JSON_OBJECT,
      PARTS({"path", JSON_STRING, .required = true}, {"readonly", .type = JSON_TRUE}),
      .required = true},
-    {"linux", JSON_OBJECT, linux_parts, .required = true},
+    {"linux", JSON_OBJECT, .within = linux_parts, .required = true},
     {"mounts", JSON_ARRAY,
      PARTS({"destination", JSON_STRING, .required = true}, {"type", .type = JSON_STRING},
            {"source", .type = JSON_STRING}, {"options", .type = JSON_ARRAY})},
