@@ -175,6 +175,11 @@ reads() {
     wrapped
     run ! container_run other
     assert_contains "$output" 'the container has files in /run/credentials'
+
+    rm -r "$ROOTFS/run"
+    ln -s / "$ROOTFS/run"
+    run ! container_run other
+    assert_contains "$output" '/run is a link to its root'
 }
 
 @test "a container that mounts a source or the signing key is refused" {
@@ -222,7 +227,7 @@ reads() {
         for place in run var/lib; do mount -t tmpfs none $CORDON_ROOT/\$place/cordon; done" \
         unshare -m --propagation slave
     assert_equal "$status" 0
-    run -0 sh -c "echo 0 >$procs; exec nsenter -mt $pid cat $TOKEN"
+    run -0 sh -c "echo 0 >$procs; exec nsenter -m -t $pid cat $TOKEN"
     [[ $output == eyJ* && ! -e $TOKEN ]]
     cordon detach "$(last_session)"
     [[ ! -e /proc/$pid/root/run/credentials ]]

@@ -87,6 +87,15 @@ static dev_t device_of(int fd)
     return fstat(fd, &status) < 0 ? 0 : status.st_dev;
 }
 
+static bool is_same_file(int one, int other)
+{
+    struct stat a;
+    struct stat b;
+
+    return fstat(one, &a) == 0 && fstat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
 static int note(const struct graft *graft, dev_t device, const char *path)
 {
     cleanup_close int fd =
@@ -234,6 +243,10 @@ int graft_directory(struct graft *graft, int mount, const char *path, struct err
 
     if (run < 0)
         return error_code(err, run, "the container needs a directory " RUN " to hold %s", path);
+    /* A mount on the root could not be reached again, to be taken away. */
+    if (is_same_file(run, graft->site->root))
+        return error_set(err, ELOOP,
+                         "the container's " RUN " is a link to its root; make it a directory");
 
     cleanup_close int point = open_directory(graft, RUN, path);
     if (point == -EROFS) {
