@@ -117,22 +117,42 @@ static int perf_event(char **arguments)
     return probe_check(syscall(SYS_perf_event_open, &event, 0, -1, -1, 0));
 }
 
-/* socket(AF_INET, SOCK_DGRAM, 0) by the 32-bit entry. */
-static int socket_32(char **arguments)
+static int call_32(int number, long a, long b, long c, long d, long e)
 {
     long result = -ENOTSUP;
 
-    (void)arguments;
 #ifdef __x86_64__
+    __asm__ volatile("int $0x80"
+                     : "=a"(result)
+                     : "a"(number), "b"(a), "c"(b), "d"(c), "S"(d), "D"(e)
+                     : "memory", "r8", "r9", "r10", "r11");
+#else
+    (void)number, (void)a, (void)b, (void)c, (void)d, (void)e;
+#endif
+    return (int)result < 0 ? (int)result : 0;
+}
+
+static int socket_32(char **arguments)
+{
     enum {
         SOCKET_32 = 359
     };
-    __asm__ volatile("int $0x80"
-                     : "=a"(result)
-                     : "a"(SOCKET_32), "b"(AF_INET), "c"(SOCK_DGRAM), "d"(0)
-                     : "memory", "r8", "r9", "r10", "r11");
-#endif
-    return (int)result < 0 ? (int)result : 0;
+
+    (void)arguments;
+    return call_32(SOCKET_32, AF_INET, SOCK_DGRAM, 0, 0, 0);
+}
+
+/* The kernel shows a cgroup's programs no option that is set by the 32-bit entry. Here the option
+ * has no value, so the kernel's own answer is EINVAL. */
+static int option_32(char **arguments)
+{
+    enum {
+        SETSOCKOPT_32 = 366
+    };
+    cleanup_close int fd = socket(AF_INET, SOCK_DGRAM, 0);
+
+    (void)arguments;
+    return probe_check(fd) ?: call_32(SETSOCKOPT_32, fd, IPPROTO_IP, IP_ADD_MEMBERSHIP, 0, 0);
 }
 
 /* The kernel ignores the high half of an int, and a careless filter does not. */
@@ -237,6 +257,7 @@ const struct act host_acts[] = {
     {"io-uring", 0, io_uring},
     {"perf", 0, perf_event},
     {"socket-32", 0, socket_32},
+    {"option-32", 0, option_32},
     {"socket-high-bits", 0, socket_high_bits},
     {"push-input", 1, push_input},
     {"chmod-setuid", 1, set_user_id},

@@ -1,0 +1,123 @@
+# What the kernel's programs do differently for a cgroup that cordon did not make.
+# shellcheck disable=SC2154
+
+load containers
+
+wall() {
+    "$CORDON" attach -q -p "$POLICY" "$@" --pid "$CONTAINER_PID" >/dev/null
+}
+
+# gives WORDS ACT...: in the container `box`.
+gives() {
+    local got
+    got=$(container_exec box probe "${@:2}") || true
+    assert_equal "$got" "$1"
+}
+
+# Without BPF LSM, cordon attaches only to a container that cannot make packet sockets.
+make_box() {
+    container_make box "$@"
+    [[ $ENGINE == bpf-lsm ]] || container_confine box
+}
+
+need_lsm() {
+    [[ $ENGINE == bpf-lsm ]] || skip 'needs bpf-lsm'
+}
+
+# bats test_tags=kernel
+@test "a container keeps its loopback, but for the engine's resolver, and admits only listen ports" {
+    policy <<<'{version: 1, exec: any, network: {listen: [8000]}}'
+    make_box probe serve tcp 0.0.0.0 8000 serve tcp 0.0.0.0 8001 serve udp 127.0.0.11 4053 \
+        write /tmp/up await /never
+    container_start box
+    wait_until test -e "$ROOTFS/tmp/up"
+    gives ok udp 127.0.0.11 4053
+    probe tcp "$CONTAINER_ADDRESS" 8001
+
+    wall
+    gives 'ok EPERM ok ok' tcp 127.0.0.1 8001 udp 127.0.0.11 4053 serve udp 127.0.0.1 9 udp 127.0.0.1 9
+    run -1 env PROBE_SECONDS=1 probe tcp "$CONTAINER_ADDRESS" 8000 tcp "$CONTAINER_ADDRESS" 8001
+    assert_equal "$output" 'ok EINPROGRESS'
+    wait_until has_event type=connect verdict=deny reason=inbound port=8001
+    assert_event type=connect verdict=allow rule=listen port=8000
+    assert_event type=connect verdict=deny reason=name-server address=127.0.0.11
+}
+
+# bats test_tags=kernel
+@test "on the host's network, a container reaches its older servers and not the host's" {
+    policy <<<'{version: 1, exec: any}'
+    background probe serve tcp 0.0.0.0 8001 write "$WORK/up" await /never
+    make_box probe serve tcp 127.0.0.1 8000 write /tmp/up await /never
+    container_edit box 'del(.linux.namespaces[] | select(.type == "network"))'
+    container_start box
+    wait_until test -e "$ROOTFS/tmp/up" -a -e "$WORK/up"
+    gives 'ok ok' tcp 127.0.0.1 8000 tcp 127.0.0.1 8001
+
+    wall
+    gives 'ok EPERM EADDRINUSE' tcp 127.0.0.1 8000 tcp 127.0.0.1 8001 serve tcp 0.0.0.0 8001
+    wait_until has_event type=connect verdict=deny reason=host-service port=8001
+}
+
+# bats test_tags=kernel
+@test "a container whose runtime made its network finds its IPv6 neighbours" {
+    policy <<<'{version: 1, exec: any, network: {allow: ["[fd00:30::1]:8000"]}}'
+    make_box
+    container_edit box '(.linux.namespaces[] | select(.type == "network")) |= del(.path)'
+    container_start box
+    wall
+    ip link add name six up type veth peer name eth0 netns "$CONTAINER_PID"
+    ip address add fd00:30::1/64 dev six nodad
+    nsenter --net --target "$CONTAINER_PID" ip -batch - <<END
+link set eth0 up
+address add fd00:30::2/64 dev eth0 nodad
+END
+    background probe serve tcp fd00:30::1 8000 write "$WORK/up" await /never
+    wait_until test -e "$WORK/up"
+    gives 'ok EPERM' tcp fd00:30::1 8000 tcp fd00:30::1 8001
+    wait_until has_event type=connect verdict=deny port=8001
+    refute_event reason=packet
+}
+
+# bats test_tags=kernel
+@test "in a writable root, what is newer than the wall is neither a program nor a library" {
+    need_lsm
+    policy <<END
+exec: {allow: [probe, /opt/tools/, /opt/built/]}
+files: {write: [/opt/built]}
+END
+    make_box probe await /never
+    mkdir -p "$ROOTFS"/opt/{tools,built,other}
+    for tool in tools/true tools/false other/true; do
+        cp /bin/busybox "$ROOTFS/opt/$tool"
+    done
+    container_start box
+    gives 'ok ok ok' exec /opt/other/true copy /bin/undeclared /tmp/early map-code /tmp/early
+
+    wall
+    gives 'ok EACCES ok ok' exec /opt/tools/true exec /opt/other/true \
+        copy /bin/busybox /opt/built/true exec /opt/built/true
+    gives 'ok EACCES ok EACCES ok EACCES' copy /bin/busybox /opt/tools/sh exec /opt/tools/sh \
+        tamper /opt/tools/false exec /opt/tools/false \
+        rename /opt/other /opt/tools/other exec /opt/tools/other/true
+    gives 'ok ok EPERM EACCES' map-code /bin/undeclared copy /bin/undeclared /tmp/late \
+        map-code /tmp/late exec-loader /bin/undeclared
+    wait_until has_event type=exec verdict=deny reason=loader
+    assert_event type=exec verdict=deny reason=changed path=/opt/tools/other/true
+    assert_event type=exec verdict=deny reason=library path=/tmp/late
+}
+
+# bats test_tags=kernel
+@test "with NET_RAW and no seccomp, a container still has only plain sockets and options" {
+    need_lsm
+    policy <<<'{version: 1, exec: any}'
+    make_box
+    container_start box
+    gives 'ok ok ok EINVAL' socket 17 3 0 socket 2 3 1 socket 16 3 2 option-32
+
+    wall
+    gives 'EPERM EPERM EPERM EPERM EPERM ok' socket 17 3 0 socket 2 3 1 socket 16 3 2 option-32 \
+        socket 40 1 0 interfaces
+    wait_until has_event type=connect verdict=deny reason=socket-kind protocol=vsock
+    assert_event type=connect verdict=deny reason=socket-kind protocol=packet
+    assert_event type=connect verdict=deny reason=socket-kind protocol=ip-1
+}
