@@ -118,7 +118,8 @@ static __always_inline int steer(struct bpf_sock_addr *context, enum call call,
         /* Resolver libraries connect a UDP socket to each answer only to sort them. That sends
          * nothing, and anything sent later is judged as a packet. */
         if (datagram && call == CALL_CONNECT && !verdict_allows(&attempt->verdict) &&
-            was_answered(network->session, &attempt->asked.address))
+            ((network->flags & NETWORK_AUDIT) ||
+             was_answered(network->session, &attempt->asked.address)))
             return PROCEED;
         return conclude(attempt);
     }

@@ -25,12 +25,17 @@ static long visit(__u32 step, struct lineage *lineage)
     return !lineage->cgroup;
 }
 
-static __always_inline __u32 session_of(const struct cgroup *cgroup)
+static __always_inline struct ward ward_at(const struct cgroup *cgroup)
 {
     struct lineage lineage = {cgroup, 0};
 
     bpf_loop(CGROUP_DEPTH_MAX, visit, &lineage, 0);
-    return lineage.session;
+
+    /* Audit mode keeps a session's files contained, and a socket such as D-Bus's leads to them. */
+    struct ward ward = ward_of(lineage.session);
+    if (!(ward.guard.flags & GUARD_TARGET))
+        ward.guard.flags &= ~(__u32)GUARD_AUDIT;
+    return ward;
 }
 
 static __always_inline const struct file_value *socket_rule(const struct ward *ward,
@@ -79,8 +84,8 @@ static __always_inline int check(const struct sock *from, const struct sock *to)
     if (from_cgroup == to_cgroup)
         return 0;
 
-    const struct ward sender = ward_of(session_of(from_cgroup));
-    const struct ward receiver = ward_of(session_of(to_cgroup));
+    const struct ward sender = ward_at(from_cgroup);
+    const struct ward receiver = ward_at(to_cgroup);
     if (sender.session == receiver.session)
         return 0;
 

@@ -1,7 +1,7 @@
 # What the kernel's programs do differently for a cgroup that cordon did not make.
 # shellcheck disable=SC2154
 
-load containers
+load attach
 
 wall() {
     "$CORDON" attach -q -p "$POLICY" "$@" --pid "$CONTAINER_PID" >/dev/null
@@ -26,7 +26,7 @@ need_lsm() {
 
 # bats test_tags=kernel
 @test "a container keeps its loopback, but for the engine's resolver, and admits only listen ports" {
-    policy <<<'{version: 1, exec: any, network: {listen: [8000]}}'
+    policy <<<$'exec: any\nnetwork: {listen: [8000]}'
     make_box probe serve tcp 0.0.0.0 8000 serve tcp 0.0.0.0 8001 serve udp 127.0.0.11 4053 \
         write /tmp/up await /never
     container_start box
@@ -45,7 +45,7 @@ need_lsm() {
 
 # bats test_tags=kernel
 @test "on the host's network, a container reaches its older servers and not the host's" {
-    policy <<<'{version: 1, exec: any}'
+    policy <<<'exec: any'
     background probe serve tcp 0.0.0.0 8001 write "$WORK/up" await /never
     make_box probe serve tcp 127.0.0.1 8000 write /tmp/up await /never
     container_edit box 'del(.linux.namespaces[] | select(.type == "network"))'
@@ -60,7 +60,7 @@ need_lsm() {
 
 # bats test_tags=kernel
 @test "a container whose runtime made its network finds its IPv6 neighbours" {
-    policy <<<'{version: 1, exec: any, network: {allow: ["[fd00:30::1]:8000"]}}'
+    policy <<<$'exec: any\nnetwork: {allow: ["[fd00:30::1]:8000"]}'
     make_box
     container_edit box '(.linux.namespaces[] | select(.type == "network")) |= del(.path)'
     container_start box
@@ -109,7 +109,7 @@ END
 # bats test_tags=kernel
 @test "with NET_RAW and no seccomp, a container still has only plain sockets and options" {
     need_lsm
-    policy <<<'{version: 1, exec: any}'
+    policy <<<'exec: any'
     make_box
     container_start box
     gives 'ok ok ok EINVAL' socket 17 3 0 socket 2 3 1 socket 16 3 2 option-32
