@@ -126,6 +126,7 @@ END
         unix "$WORK/stream" unix-datagram "$WORK/datagram"
     inside "EPERM EPERM" unix @host unix-datagram @host-datagram
     [[ $ENGINE == landlock ]] || assert_event verdict=deny protocol=unix path=@host
+    inside "EPERM EPERM" --audit -- unix @host unix-datagram @host-datagram
 
     policy <<<"files: {read: [$WORK]}"
     run -1 session -q --allow-exec probe -- probe read "$WORK" \
