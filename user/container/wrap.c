@@ -86,7 +86,7 @@ int wrap_spec(const struct wrap *wrap, json_t *spec, const char *bundle, const c
         return rc;
     rc = binding_choose(wrap->config, &wrap->given, spec, &identity, &ticket.policy, err)
              ?: binding_load(wrap->request, &ticket.policy, &policy, err);
-    if (rc < 0)
+    if (rc != 0)
         return rc;
     ticket.policy.audit = policy->audit;
     ticket.target.container = identity.container;
