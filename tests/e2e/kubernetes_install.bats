@@ -185,3 +185,34 @@ runtimes() {
     wait_until file_has pod.out '"session.end"'
     jq -e .session pod.out
 }
+
+@test "an upgrade waits for a good ConfigMap, keeps the old release, and restarts nothing" {
+    local opt=/proc/$NODE/root/opt/cordon old
+    old=$(<"$IMAGE/release/id")
+    install
+    stop "$POD"
+    cp -a "$IMAGE" newer
+    IMAGE=$WORK/newer
+    echo newer >"$IMAGE/release/id"
+    configmap 'web.yaml=version: 9'
+    start_pod
+    wait_until file_has pod.err 'the ConfigMap is refused'
+    assert_equal "$(readlink "$opt/current")" "releases/$old"
+    configmap 'web.yaml=version: 1'
+    wait_until test -e "$IMAGE/ready"
+    assert_equal "$(readlink "$opt/current")" releases/newer
+    [[ -x $opt/releases/$old/bin/cordon ]]
+    assert_equal "$(wc -l <restarts)" 1
+}
+
+@test "an install that died before containerd's restart is finished by the next" {
+    mv restart restart.real
+    echo "touch $WORK/restarting; while [ -e $WORK/restarting ]; do sleep 0.02; done" >restart
+    start_pod
+    wait_until test -e restarting
+    kill -KILL "$POD"
+    rm restarting
+    mv restart.real restart
+    install
+    assert_equal "$(wc -l <restarts)" 1
+}

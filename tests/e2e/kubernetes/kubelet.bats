@@ -9,7 +9,7 @@ EXAMPLE=/api/v1/namespaces/agents/pods/example
 NODE_POD=/api/v1/namespaces/cordon-system/pods/cordon-node
 
 setup_file() {
-    [[ -x $KUBERNETES/kube-apiserver && -e /run/job/command ]] || return 0
+    [[ -x $KUBERNETES/kube-apiserver ]] && in_guest || return 0
     prepare_machine
     provide_systemctl
     lab_dns "$WEB warehouse.data.svc.cluster.local" "$DECOY decoy.data.svc.cluster.local"
@@ -31,7 +31,7 @@ teardown_file() {
 
 setup() {
     need_kubernetes
-    [[ -e /run/job/command ]] || skip "it makes the machine a node, so it runs only in a guest"
+    in_guest || skip "it makes the machine a node, so it runs only in a guest"
     : >"$LAB/log/decoy"
 }
 

@@ -3,6 +3,10 @@
 
 POD_NETWORK=172.30.0.0/24
 
+in_guest() {
+    file_has /proc/self/mounts lowerdir=/host,upperdir=/changes/upper
+}
+
 prepare_machine() {
     modprobe -a bridge veth
     sysctl -qw net.ipv4.ip_forward=1
