@@ -80,8 +80,8 @@ static int parse(struct attachment *attachment, int argc, char **argv)
             attachment->quiet = true;
         else if (option != OPTION_LABEL)
             return cli_other_option(&verb_attach, option, argv);
-        else if (optarg[0] == '=' || !strchr(optarg, '='))
-            return cli_usage(&verb_attach, "--label: \"%s\" is not KEY=VALUE", optarg);
+        else if (!optarg || optarg[0] == '=' || !strchr(optarg, '='))
+            return cli_usage(&verb_attach, "--label: \"%s\" is not KEY=VALUE", optarg ?: "");
         else if (strings_add(&attachment->labels, optarg) < 0)
             return cli_usage(&verb_attach, "out of memory");
     }
