@@ -55,7 +55,7 @@ in_plain() {
 
 # logged JQ: whether the DaemonSet's log has such an event, naming the example pod in full.
 logged() {
-    api "$NODE_POD/log" | jq -eRn "any(inputs | fromjson?; .node == \"lab\" and .namespace == \"agents\"
+    api "$NODE_POD/log" | jq -eRn "[inputs | fromjson?] | any(.node == \"lab\" and .namespace == \"agents\"
         and .pod == \"example\" and .image == \"localhost/cordon-node:local\" and $1)" >/dev/null
 }
 
