@@ -29,7 +29,8 @@ demo:
 
 check:
 	@tools/setup check
-	@tools/check build unit+fuzz e2e guest-6.1+guest-6.12 guest-without-bpf
+	@tools/check build unit+fuzz e2e guest-6.1+guest-6.12 guest-docker+guest-podman \
+		guest-without-bpf
 
 quick:
 	@tools/setup check
