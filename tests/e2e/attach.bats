@@ -229,7 +229,7 @@ END
         'proc mount at /proc' '.linux.readonlyPaths = []'
         'sysfs mount at /sys' '(.mounts[] | select(.type == "sysfs")).options = ["rw"]'
         'bpf mount' '.mounts += [{type: "bpf", source: "bpf", destination: "/pins"}]'
-        'leave its cgroup' "$(bind "$GROUPS_MOUNT$LAB_CGROUP" /groups rw)"
+        'leave its cgroup' "$(bind "$GROUPS_MOUNT$LAB_CGROUP" /groups ro)"
         "host's /etc" "$(bind /etc '/with space' rw)"
         "cordon's keys" "$(bind "$CORDON_ROOT" /state ro)"
         'docker.sock' "$(bind "$WORK/shared/docker.sock" /socket ro)"

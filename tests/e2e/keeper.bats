@@ -263,6 +263,21 @@ END
     run -0 container_control box probe tcp "$DECOY" "$DECOY_PORT"
 }
 
+@test "a command that sees only part of the hierarchy does not take a target for gone" {
+    start_box
+    wall
+    end_keeper KILL
+    local top=${CONTAINER_CGROUP%"$LAB_CGROUP/box"}
+    mkdir "$top$LAB_CGROUP/elsewhere"
+    # shellcheck disable=SC2016
+    run -0 unshare --mount sh -c 'mount --bind "$1" "$2" && exec "$3" ps' - \
+        "$top$LAB_CGROUP/elsewhere" "$top" "$CORDON"
+    assert_contains "$output" "session $ID stays walled"
+    assert_walled
+    run -0 cordon ps
+    assert_event type=session.resume
+}
+
 @test "a keeper that cannot write its record leaves the walls up" {
     start_box
     wall

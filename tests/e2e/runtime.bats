@@ -295,8 +295,46 @@ device@.linux.resources.devices = [{allow: true, access: "rwm"}]
 startContainer hook@.hooks.startContainer = [{path: "/bin/sh"}]
 createContainer hook@.hooks.createContainer = [{path: "/bin/sh"}]
 seccomp_bpf_data@.annotations["run.oci.seccomp_bpf_data"] = "AA=="
+hooks.stderr@.annotations["run.oci.hooks.stderr"] = "/tmp/said"
+leave its cgroup@.mounts += [{destination: "/g", type: "cgroup2", options: ["ro"]}]
+leave its cgroup@.mounts += [{destination: "/g", source: "/sys/fs/cgroup", options: ["rbind", "rro"]}]
 write "Hooks" as "hooks"@.Hooks = {}
 END
+}
+
+@test "a bind is judged by what it shows, under any name and in the mounts below it" {
+    local volume=$TEST_DIR/volume source options status_wanted
+    mkdir -p "$volume/part"
+    while read -r source options status_wanted; do
+        paper "$TEST_DIR/b" "$TEST_DIR/b/root" \
+            ".mounts += [{destination: \"/v\", source: \"$source\", options: $options}]"
+        run "-$status_wanted" unshare --mount sh -c 'mount --bind "$1" "$2" && shift 2 && exec "$@"' - \
+            "$ETC" "$volume/part" "$CORDON" runtime --runtime true --policy web create -b "$TEST_DIR/b" "$ID"
+        ((status_wanted == 0)) || assert_contains "$output" "can write to the host's $ETC"
+    done <<END
+$volume/part ["bind"] 1
+$volume/part ["bind","ro"] 0
+$volume ["bind"] 0
+$volume ["rbind","ro"] 1
+$volume ["rbind","rro"] 0
+END
+}
+
+@test "a network socket or a directory from outside is not handed to a container" {
+    paper "$TEST_DIR/b" "$TEST_DIR/b/root"
+    local create=("$CORDON" runtime --runtime true --policy web create -b "$TEST_DIR/b")
+    run -0 sh -c 'exec "$@" 3</dev/null 4</' - "${create[@]}" --preserve-fds 1 "$ID"
+    run -1 sh -c 'exec "$@" 3</dev/null 4</' - "${create[@]}" --preserve-fds 2 "$ID"
+    assert_contains "$output" 'inherits descriptor 4'
+    run -1 bash -c 'LISTEN_FDS=1 exec "$@" 3<>/dev/udp/127.0.0.1/9' - "${create[@]}" "$ID"
+    assert_contains "$output" 'inherits descriptor 3'
+}
+
+@test "a spec without device rules gets one that denies all" {
+    paper "$TEST_DIR/b" "$TEST_DIR/b/root" 'del(.linux.resources)'
+    decide --policy web
+    decide --policy web
+    assert_equal "$(jq -c .linux.resources.devices "$SPEC")" '[{"allow":false,"access":"rwm"}]'
 }
 
 @test "an edit can be repeated, and keeps what it does not understand" {

@@ -84,7 +84,7 @@ static void kernel_filesystems_must_be_read_only_or_narrowed(void **state)
 
     for (size_t i = 0; i < ARRAY_SIZE(types); i++) {
         struct privilege_mount mount = {.type = types[i]};
-        assert_false(mount_refused(*state, &root, mount));
+        assert_int_equal(mount_refused(*state, &root, mount), strcmp(types[i], "cgroup2") == 0);
         mount.writable = true;
         assert_true(mount_refused(*state, &root, mount));
         mount.narrowed = true;

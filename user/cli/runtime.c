@@ -147,12 +147,22 @@ static int name_hook(struct wrapper *wrapper, struct error *err)
     return 0;
 }
 
+static int read_command(struct wrapper *wrapper, struct error *err)
+{
+    const int rc = arguments_read_command(&wrapper->arguments, err);
+    const char *activated = request_getenv(&wrapper->request, "LISTEN_FDS");
+
+    wrapper->wrap.descriptors = STDERR_FILENO + 1 + strtoul(activated ?: "", NULL, 10) +
+                                strtoul(wrapper->arguments.preserved ?: "", NULL, 0);
+    return rc;
+}
+
 static int prepare_start(struct wrapper *wrapper, struct error *err)
 {
     struct arguments *arguments = &wrapper->arguments;
     char bundle[PATH_MAX], path[PATH_MAX];
     cleanup(json_decrefp) json_t *spec = NULL;
-    int rc = arguments_read_command(arguments, err) ?: name_hook(wrapper, err);
+    int rc = read_command(wrapper, err) ?: name_hook(wrapper, err);
 
     if (rc < 0)
         return rc;
@@ -166,7 +176,7 @@ static int prepare_start(struct wrapper *wrapper, struct error *err)
 static int prepare_exec(struct wrapper *wrapper, struct error *err)
 {
     cleanup(json_decrefp) json_t *state = NULL;
-    const int rc = arguments_read_command(&wrapper->arguments, err)
+    const int rc = read_command(wrapper, err)
                        ?: delegate_state(wrapper->runtime, &wrapper->arguments, &state, err);
 
     return rc

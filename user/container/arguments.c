@@ -99,7 +99,8 @@ int arguments_read_command(struct arguments *arguments, struct error *err)
         {" user u ", true, .value = &arguments->user},
         {" cap c ", true, .values = &arguments->capabilities},
         {" no-new-privs ", false, .value = &arguments->no_new_privileges},
-        {" console-socket pidfd-socket pid-file preserve-fds cwd env e additional-gids g "
+        {" preserve-fds ", true, .value = &arguments->preserved},
+        {" console-socket pidfd-socket pid-file cwd env e additional-gids g "
          "process-label apparmor ",
          .valued = true},
         {" detach d keep tty t no-pivot no-new-keyring no-subreaper ignore-paused ",

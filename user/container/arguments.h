@@ -21,6 +21,7 @@ struct arguments {
     const char *id;
     const char *bundle;
     const char *process;
+    const char *preserved;
     const char *cgroup;
     const char *user;
     const char *no_new_privileges;

@@ -168,6 +168,17 @@ int confine_sockets(json_t *spec)
     return rc < 0 ? -ENOMEM : 0;
 }
 
+int confine_devices(json_t *spec)
+{
+    json_t *resources = spec_need(spec_at(spec, "linux"), "resources", json_object());
+    json_t *rules = spec_need(resources, "devices", json_array());
+    cleanup(json_decrefp) json_t *none = json_pack("{s:b, s:s}", "allow", false, "access", "rwm");
+
+    if (json_equal(json_array_get(rules, 0), none))
+        return 0;
+    return json_array_insert(rules, 0, none) < 0 ? -ENOMEM : 0;
+}
+
 void confine_drop_raw(json_t *process)
 {
     const char *name;

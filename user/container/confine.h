@@ -8,3 +8,5 @@
  * family, socketcall, io_uring and the calls of other architectures. */
 int confine_sockets(json_t *spec);
 void confine_drop_raw(json_t *process);
+/* Begins the device rules with a denial of all. Without rules, crun leaves every disk open. */
+int confine_devices(json_t *spec);

@@ -2,13 +2,19 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/tree.h"
 #include "container/privilege.h"
 #include "container/spec.h"
+#include "session/mount_table.h"
 
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <linux/capability.h>
+#include <linux/magic.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 enum sharing {
     SHARED_WITH_HOST,
@@ -21,15 +27,16 @@ struct hearing {
     const char *bundle;
     const struct places *places;
     struct privilege_holder holder;
+    const struct mount_table *host;
     struct strings *findings;
 };
 
 /* Each makes the runtime or systemd act past the rest of the spec, and an image can set it under
  * Podman and CRI-O. */
 static const char *const overriding_annotations[] = {
-    "run.oci.seccomp_bpf_data",     "run.oci.delegate-cgroup", "run.oci.handler",
-    "module.wasm.image/variant",    "run.oci.hooks.stdout",    "org.systemd.property.Exec*",
-    "org.systemd.property.Device*",
+    "run.oci.seccomp_bpf_data",   "run.oci.delegate-cgroup",      "run.oci.handler",
+    "module.wasm.image/variant",  "run.oci.hooks.std*",           "run.oci.seccomp.plugins",
+    "org.systemd.property.Exec*", "org.systemd.property.Device*",
 };
 
 /* They run in the container's namespaces, with the runtime's privilege or before its filter. */
@@ -148,18 +155,61 @@ static bool is_narrowed(const json_t *spec, const char *type, const char *destin
     if (strcmp(type, "proc") == 0)
         return is_covered(spec, destination, "sys") &&
                is_covered(spec, destination, "sysrq-trigger");
-    return sharing_of(spec, "cgroup", "cgroup") == SHARED_WITH_NONE;
+    return strncmp(type, "cgroup", strlen("cgroup")) == 0 &&
+           sharing_of(spec, "cgroup", "cgroup") == SHARED_WITH_NONE;
 }
 
-static int judge_bind(const struct hearing *hearing, struct privilege_mount mount, const char *from)
+/* Where the host has only cgroup v2, a runtime mounts that for "cgroup". */
+static const char *type_on_host(const char *type)
+{
+    struct statfs info;
+
+    return strcmp(type, "cgroup") == 0 && statfs("/sys/fs/cgroup", &info) == 0 &&
+                   info.f_type == CGROUP2_SUPER_MAGIC
+               ? "cgroup2"
+               : type;
+}
+
+/* A source may itself be a bind, such as a pod's subPath, so what it shows is judged under each
+ * name that the host has for it. */
+static int judge_shown(const struct hearing *hearing, const struct mount_row *shown,
+                       const char *destination, bool writable)
 {
     char source[PATH_MAX];
+    const struct privilege_mount mount = {
+        .destination = destination, .type = shown->type, .source = source, .writable = writable};
+    int rc = 0;
+
+    for (size_t i = 0; rc == 0 && i < hearing->host->count; i++)
+        if (mount_row_locate(shown, &hearing->host->rows[i], source))
+            rc =
+                privilege_judge_mount(&hearing->holder, &mount, hearing->places, hearing->findings);
+    return rc;
+}
+
+/* "ro" does not reach the mounts below the source. `sealed`, which is "rro", does. */
+static int judge_bind(const struct hearing *hearing, struct privilege_mount mount, const char *from,
+                      bool sealed)
+{
+    char source[PATH_MAX], root[PATH_MAX];
+    struct mount_row top;
 
     if (grant_locate(hearing->bundle, from, source) < 0)
         return strings_addf(hearing->findings, "the source of %.200s is too long; shorten it",
                             mount.destination);
     mount.source = source;
-    return privilege_judge_mount(&hearing->holder, &mount, hearing->places, hearing->findings);
+
+    int rc = privilege_judge_mount(&hearing->holder, &mount, hearing->places, hearing->findings);
+    /* The table of an engine in a chroot lacks the mount that holds its root. */
+    if (rc == 0 && mount_table_bind(hearing->host, source, &top, root) == 0)
+        rc = judge_shown(hearing, &top, mount.destination, mount.writable);
+    for (size_t i = 0; rc == 0 && mount.recursive && i < hearing->host->count; i++) {
+        const struct mount_row *below = &hearing->host->rows[i];
+
+        if (path_is_within(below->point, source) && strcmp(below->point, source) != 0)
+            rc = judge_shown(hearing, below, mount.destination, below->writable && !sealed);
+    }
+    return rc;
 }
 
 static int judge_mount(const struct hearing *hearing, const json_t *entry)
@@ -173,8 +223,9 @@ static int judge_mount(const struct hearing *hearing, const json_t *entry)
     };
 
     if (mount.recursive || spec_list_has(options, "bind") || strcmp(type, "bind") == 0)
-        return judge_bind(hearing, mount, spec_text(entry, "source") ?: "");
-    mount.type = type;
+        return judge_bind(hearing, mount, spec_text(entry, "source") ?: "",
+                          !mount.writable && spec_list_has(options, "rro"));
+    mount.type = type_on_host(type);
     mount.narrowed = is_narrowed(hearing->spec, type, mount.destination);
     return privilege_judge_mount(&hearing->holder, &mount, hearing->places, hearing->findings);
 }
@@ -187,7 +238,7 @@ static int judge_mounts(const struct hearing *hearing)
         .writable = !json_is_true(spec_at(hearing->spec, "root.readonly")),
         .recursive = true,
     };
-    int rc = judge_bind(hearing, root, spec_text(hearing->spec, "root.path"));
+    int rc = judge_bind(hearing, root, spec_text(hearing->spec, "root.path"), false);
 
     for (size_t i = 0; rc == 0 && i < json_array_size(mounts); i++)
         rc = judge_mount(hearing, json_array_get(mounts, i));
@@ -259,11 +310,46 @@ static int judge_extensions(const struct hearing *hearing)
 int grant_judge(const json_t *spec, const json_t *process, const char *bundle,
                 const struct places *places, struct strings *findings)
 {
-    const struct hearing hearing = {spec, bundle, places, holder_of(spec, process), findings};
-    int rc = privilege_judge_holder(&hearing.holder, findings);
+    cleanup(mount_table_free) struct mount_table host = {0};
+    const struct hearing hearing = {spec,  bundle,  places, holder_of(spec, process),
+                                    &host, findings};
+    struct error why;
 
+    if (mount_table_read(getpid(), &host, &why) < 0)
+        return strings_addf(findings, "its mounts cannot be judged: %s", why.text);
+
+    int rc = privilege_judge_holder(&hearing.holder, findings);
     rc = rc ?: judge_namespaces(&hearing);
     rc = rc ?: judge_mounts(&hearing);
     rc = rc ?: judge_devices(&hearing);
     return rc ?: judge_extensions(&hearing);
+}
+
+/* A socket is walled by the cgroup that it was made in, and ".." leads on from a directory. */
+static bool leads_out(int fd)
+{
+    struct stat status;
+    int family = AF_UNIX;
+
+    getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t){sizeof(family)});
+    return family != AF_UNIX || (fstat(fd, &status) == 0 && S_ISDIR(status.st_mode));
+}
+
+int grant_judge_descriptors(unsigned long count, struct strings *findings)
+{
+    cleanup(strings_free) struct strings numbers = {0};
+    int rc = tree_list(AT_FDCWD, "/proc/self/fd", &numbers);
+
+    if (rc < 0)
+        return strings_add(findings, "the descriptors that it inherits cannot be listed");
+    for (size_t i = 0; rc == 0 && i < numbers.count; i++) {
+        const unsigned long fd = strtoul(numbers.items[i], NULL, 10);
+
+        if (fd < count && fcntl((int)fd, F_GETFD) == 0 && leads_out((int)fd))
+            rc = strings_addf(findings,
+                              "it inherits descriptor %lu, a network socket or a directory from "
+                              "outside the walls (drop --preserve-fds or socket activation)",
+                              fd);
+    }
+    return rc;
 }

@@ -11,6 +11,8 @@
  * walls. Relative paths start at `bundle`. It fails only without memory. */
 int grant_judge(const json_t *spec, const json_t *process, const char *bundle,
                 const struct places *places, struct strings *findings);
+/* The same for this process's descriptors below `count`, which the workload will inherit. */
+int grant_judge_descriptors(unsigned long count, struct strings *findings);
 /* The process's "uid" or "gid", as the host numbers it. */
 uint32_t grant_host_id(const json_t *spec, const json_t *process, const char *kind);
 /* A path of the spec, free of links if it exists. */

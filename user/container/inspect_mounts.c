@@ -5,6 +5,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "credential/child.h"
+#include "session/mount_table.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -14,81 +15,17 @@ enum {
     TABLE_SECONDS = 10
 };
 
-struct row {
-    const char *id;
-    const char *parent;
-    const char *device;
-    const char *root;
-    const char *point;
-    const char *type;
-    bool writable;
-};
-
-struct table {
-    struct buffer text;
-    struct row *rows;
-    size_t count;
-};
-
 struct view {
     struct survey *survey;
     const struct task *task;
-    struct table host;
-    struct table own;
+    struct mount_table host;
+    struct mount_table own;
 };
 
 static void view_free(struct view *view)
 {
-    buffer_free(&view->host.text);
-    free(view->host.rows);
-    buffer_free(&view->own.text);
-    free(view->own.rows);
-}
-
-/* The kernel writes a space, a tab, a newline and a backslash as \OOO. */
-static const char *unescape(char *text)
-{
-    char *out = text;
-
-    for (const char *in = text; *in; out++) {
-        const bool escaped = in[0] == '\\' && strspn(in + 1, "01234567") >= 3;
-        *out = escaped ? (char)((in[1] & 3) << 6 | (in[2] & 7) << 3 | (in[3] & 7)) : *in;
-        in += escaped ? 4 : 1;
-    }
-    *out = '\0';
-    return text;
-}
-
-static int parse_row(char *line, struct row *row)
-{
-    char *fields[6];
-
-    for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
-        fields[i] = strsep(&line, " ");
-    while (line && strcmp(strsep(&line, " "), "-") != 0)
-        continue;
-    if (!line)
-        return -EPROTO;
-    *row = (struct row){.id = fields[0],
-                        .parent = fields[1],
-                        .device = fields[2],
-                        .root = unescape(fields[3]),
-                        .point = unescape(fields[4]),
-                        .type = strsep(&line, " "),
-                        .writable = strncmp(fields[5], "rw", 2) == 0};
-    return 0;
-}
-
-static int parse_table(struct table *table)
-{
-    char *rest = table->text.data;
-    int rc = 0;
-
-    for (char *line; rc == 0 && (line = strsep(&rest, "\n")) && line[0];) {
-        struct row *row = array_push(&table->rows, &table->count, sizeof(*row));
-        rc = row ? parse_row(line, row) : -ENOMEM;
-    }
-    return rc;
+    mount_table_free(&view->host);
+    mount_table_free(&view->own);
 }
 
 static int print_table(const void *context)
@@ -112,33 +49,29 @@ static int read_tables(struct view *view)
                                 .body = print_table,
                                 .context = &mounts,
                                 .seconds = TABLE_SECONDS};
+    cleanup(buffer_free) struct buffer text = {0};
     struct error unused;
-    int rc = mounts < 0
-                 ? -errno
-                 : file_read(AT_FDCWD, "/proc/self/mountinfo", PROC_BYTES_MAX, &view->host.text);
+    const int rc = mounts < 0 ? -errno : mount_table_read(getpid(), &view->host, &unused);
 
-    if (rc == 0 && view->task->in.mounts == view->survey->host.mounts)
-        buffer_puts(&view->own.text, buffer_text(&view->host.text));
-    else if (rc == 0)
-        rc = child_run(&child, &view->own.text, &unused);
-    if (rc < 0 || view->own.text.failed)
-        return rc ?: -ENOMEM;
-    return parse_table(&view->host) ?: parse_table(&view->own);
+    if (rc < 0 || view->task->in.mounts == view->survey->host.mounts)
+        return rc ?: mount_table_read(getpid(), &view->own, &unused);
+    return child_run(&child, &text, &unused) ?: mount_table_parse(&text, &view->own);
 }
 
 /* Whether another mount lies on the directory `name` of this one; "" is its top. */
-static bool is_covered(const struct table *table, const struct row *row, const char *name)
+static bool is_covered(const struct mount_table *table, const struct mount_row *row,
+                       const char *name)
 {
     const size_t size = strlen(row->point);
 
-    for (const struct row *other = table->rows; other < table->rows + table->count; other++)
-        if (other != row && strcmp(other->parent, row->id) == 0 &&
+    for (const struct mount_row *other = table->rows; other < table->rows + table->count; other++)
+        if (other != row && other->parent == row->id &&
             strncmp(other->point, row->point, size) == 0 && strcmp(other->point + size, name) == 0)
             return true;
     return false;
 }
 
-static bool is_narrowed(const struct view *view, const struct row *row)
+static bool is_narrowed(const struct view *view, const struct mount_row *row)
 {
     if (strcmp(row->type, "cgroup2") == 0)
         return path_is_within(row->root, view->survey->found->group.path);
@@ -183,19 +116,7 @@ static int judge(const struct view *view, const struct privilege_mount *mount)
                                                 : inspect_host_sockets(survey, view->task, mount);
 }
 
-/* Where the host's mount shows what `row` shows, or a part of that. */
-static bool locate(const struct row *row, const struct row *host, char out[PATH_MAX])
-{
-    if (strcmp(row->device, host->device) != 0)
-        return false;
-    if (path_is_within(host->root, row->root))
-        return path_format(out, "%s", host->point) == 0;
-    return path_is_within(row->root, host->root) &&
-           path_format(out, "%s%s", host->point[1] ? host->point : "",
-                       row->root + (host->root[1] ? strlen(host->root) : 0)) == 0;
-}
-
-static int judge_row(const struct view *view, const struct row *row)
+static int judge_row(const struct view *view, const struct mount_row *row)
 {
     struct privilege_mount mount = {.destination = row->point,
                                     .type = row->type,
@@ -204,14 +125,14 @@ static int judge_row(const struct view *view, const struct row *row)
     char source[PATH_MAX];
     int rc = judge(view, &mount);
 
-    if (rc == 0 && strcmp(row->type, "cgroup2") == 0 && mount.writable && !mount.narrowed &&
+    if (rc == 0 && strcmp(row->type, "cgroup2") == 0 && !mount.narrowed &&
         !privilege_is_root(&view->task->holder) && is_delegated_above(view))
         rc = privilege_add(&view->survey->out->findings,
                            "it can leave its cgroup for one above, which its user owns (attach to "
                            "that one)");
     mount.source = source;
     for (size_t i = 0; rc == 0 && i < view->host.count; i++)
-        if (locate(row, &view->host.rows[i], source))
+        if (mount_row_locate(row, &view->host.rows[i], source))
             rc = judge(view, &mount);
     return rc;
 }

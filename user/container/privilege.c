@@ -78,7 +78,8 @@ static const struct control {
     bool read_only_too;
 } controls[] = {
     {"bpf", BPF_FS_MAGIC, "change the walls' rules", true},
-    {"cgroup2", CGROUP2_SUPER_MAGIC, "leave its cgroup", false},
+    /* CLONE_INTO_CGROUP asks the files' permissions, and not the mount's. */
+    {"cgroup2", CGROUP2_SUPER_MAGIC, "leave its cgroup", true},
     {"cgroup", CGROUP_SUPER_MAGIC, "leave its cgroup", false},
     {"proc", PROC_SUPER_MAGIC, "change the kernel's settings", false},
     {"sysfs", SYSFS_MAGIC, "change the kernel's settings", false},
@@ -285,10 +286,10 @@ static int judge_control(const struct privilege_mount *mount, struct strings *fi
     for (const struct control *row = controls; row < controls + ARRAY_SIZE(controls); row++) {
         const bool is = mount->type ? strcmp(mount->type, row->type) == 0
                                     : (unsigned long)filesystem.f_type == row->magic;
-        if (is && (row->read_only_too || (mount->writable && !mount->narrowed)))
+        if (is && !mount->narrowed && (mount->writable || row->read_only_too))
             return privilege_add(findings,
                                  "it can %s through the %s mount at %s (drop --privileged, "
-                                 "systempaths=unconfined or the mount)",
+                                 "--cgroupns host, systempaths=unconfined or the mount)",
                                  row->power, row->type, mount->destination);
     }
     return 0;

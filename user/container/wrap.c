@@ -24,9 +24,11 @@ int wrap_load(const char *bundle, char path[PATH_MAX], json_t **spec, struct err
     return rc < 0 ? error_wrap(err, rc, "%s", path) : 0;
 }
 
-static int conclude(const struct wrap *wrap, const struct strings *findings, bool audit,
+static int conclude(const struct wrap *wrap, struct strings *findings, bool audit,
                     struct error *err)
 {
+    if (grant_judge_descriptors(wrap->descriptors, findings) < 0)
+        return error_memory(err);
     if (!audit)
         return privilege_refuse(findings, err);
     for (size_t i = 0; i < findings->count; i++)
@@ -39,6 +41,8 @@ static int confine(json_t *spec, struct ticket *ticket, struct error *err)
 {
     const int lsm = ticket->policy.audit ? 1 : target_has_lsm(err);
 
+    if (!ticket->policy.audit && confine_devices(spec) < 0)
+        return error_memory(err);
     if (lsm != 0)
         return lsm < 0 ? lsm : 0;
     ticket->target.confined = true;

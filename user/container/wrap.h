@@ -11,6 +11,7 @@ struct wrap {
     struct policy_choice given;
     const struct strings *hook; /* its path, then its argv */
     struct strings *notes;      /* what the user should hear */
+    unsigned long descriptors;  /* how many of ours the workload inherits */
 };
 
 /* Returns 1 if it edited the spec, and 0 for a pause container. `bundle` is free of links; it and

@@ -95,13 +95,13 @@ int charge_write(const struct claim *claim, const struct charge *charge,
 {
     json_error_t why;
     cleanup(json_decrefp) json_t *stored = json_pack_ex(
-        &why, 0, "{si ss sI si ss sb ss ss ss? so so so so ss}", "version", CHARGE_VERSION,
-        "cgroup", charge->cgroup, "cgroup_id", (json_int_t)charge->cgroup_id, "pid", charge->pid,
-        "kernel", charge->kernel, "lsm", charge->lsm, "policy_sha256", charge->digest, "policy",
-        policy->name, "policy_directory", policy->directory, "rules", pack_rules(policy),
-        "exec_allow", pack_programs(&policy->exec_allow), "exec_deny",
-        pack_programs(&policy->exec_deny), "caller", pack_caller(&request->caller), "directory",
-        request->directory);
+        &why, 0, "{si ss sI sI si ss sb ss ss ss? so so so so ss}", "version", CHARGE_VERSION,
+        "cgroup", charge->cgroup, "cgroup_id", (json_int_t)charge->cgroup_id, "top_id",
+        (json_int_t)charge->top_id, "pid", charge->pid, "kernel", charge->kernel, "lsm",
+        charge->lsm, "policy_sha256", charge->digest, "policy", policy->name, "policy_directory",
+        policy->directory, "rules", pack_rules(policy), "exec_allow",
+        pack_programs(&policy->exec_allow), "exec_deny", pack_programs(&policy->exec_deny),
+        "caller", pack_caller(&request->caller), "directory", request->directory);
     cleanup_free char *text = json_dumps(stored, JSON_COMPACT);
 
     if (!text)
@@ -144,6 +144,7 @@ int charge_read(const struct claim *claim, struct charge *out, struct error *err
                        "policy_sha256", &out->digest) < 0)
         return fail_damaged(claim, why.text, err);
     out->cgroup_id = (uint64_t)id;
+    out->top_id = (uint64_t)json_integer_value(json_object_get(out->stored, "top_id"));
     out->lsm = lsm;
     return 0;
 }
@@ -300,8 +301,14 @@ bool charge_is_standing(int live)
 
 int charge_open_group(const struct charge *charge, struct cgroup_group *out, struct error *err)
 {
-    int rc = cgroup_group_open(charge->cgroup, out, err);
+    cleanup(cgroup_group_close) struct cgroup_group top = CGROUP_GROUP_NONE;
+    int rc = cgroup_group_open("/", &top, err);
 
+    if (rc == 0 && charge->top_id && top.id != charge->top_id)
+        return error_set(err, EXDEV,
+                         "this command sees another part of the cgroup hierarchy than the "
+                         "session did; run it on the host");
+    rc = rc ?: cgroup_group_open(charge->cgroup, out, err);
     if (rc == 0 && out->id != charge->cgroup_id) {
         cgroup_group_close(out);
         rc = error_set(err, ENOENT, "the cgroup %s was replaced", charge->cgroup);

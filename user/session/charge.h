@@ -11,6 +11,7 @@
 struct charge {
     const char *cgroup;
     uint64_t cgroup_id; /* a new cgroup of the same name is another target */
+    uint64_t top_id;    /* of the cgroup that its path starts from; 0 if that was not stored */
     pid_t pid;
     const char *kernel; /* as kernel_version() names it */
     bool lsm;
@@ -44,7 +45,8 @@ void mandate_free(struct mandate *mandate);
 int charge_set_standing(int live, bool standing);
 bool charge_is_standing(int live);
 
-/* Opens the target's cgroup. -ENOENT if that is gone; `out` then has only its id. */
+/* Opens the target's cgroup. -ENOENT if that is gone; `out` then has only its id. -EXDEV if this
+ * process sees another part of the hierarchy, and so cannot tell. */
 int charge_open_group(const struct charge *charge, struct cgroup_group *out, struct error *err);
 /* Opens the view of a process in the group. -ESRCH if there is none. */
 int charge_open_site(const struct charge *charge, const struct cgroup_group *group,

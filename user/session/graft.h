@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/site.h"
-#include "session/graft_table.h"
+#include "session/mount_table.h"
 
 struct graft {
     const struct site *site;

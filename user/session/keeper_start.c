@@ -258,9 +258,11 @@ int keeper_start(struct keeper *keeper, const struct target_options *options, st
                                                .labels = options->labels,
                                                .quiet = true};
 
-    int rc = open_group(keeper, target->cgroup, err);
+    cleanup(cgroup_group_close) struct cgroup_group top = CGROUP_GROUP_NONE;
+    int rc = cgroup_group_open("/", &top, err) ?: open_group(keeper, target->cgroup, err);
     keeper->charge = (struct charge){.cgroup = supervisor->group.path,
                                      .cgroup_id = supervisor->group.id,
+                                     .top_id = top.id,
                                      .pid = target->pid,
                                      .kernel = kernel_version(),
                                      .digest = supervisor->digest};

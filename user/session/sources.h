@@ -1,7 +1,7 @@
 #pragma once
 
-#include "session/graft_table.h"
 #include "session/journal.h"
+#include "session/mount_table.h"
 #include "session/target.h"
 
 /* Gives the credentials' names to the journal, and to whoever recovers the session, who has no

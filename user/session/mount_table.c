@@ -1,4 +1,4 @@
-#include "session/graft_table.h"
+#include "session/mount_table.h"
 
 #include "base/cleanup.h"
 #include "base/file.h"
@@ -50,29 +50,33 @@ static bool parse_row(char *line, struct mount_row *row)
         if (strncmp(tag, "master:", strlen("master:")) == 0)
             row->master = strtoul(tag + strlen("master:"), NULL, 10);
     }
-    return true;
+    row->type = strsep(&line, " ");
+    return row->type != NULL;
+}
+
+int mount_table_parse(struct buffer *text, struct mount_table *out)
+{
+    *out = (struct mount_table){.text = text->data};
+    *text = (struct buffer){0};
+    for (char *rest = out->text, *line; (line = strsep(&rest, "\n")) && *line;) {
+        struct mount_row *row = array_push(&out->rows, &out->count, sizeof(*row));
+
+        if (!row || !parse_row(line, row))
+            return row ? -EPROTO : -ENOMEM;
+    }
+    return 0;
 }
 
 int mount_table_read(pid_t pid, struct mount_table *out, struct error *err)
 {
-    struct buffer text = {0};
+    cleanup(buffer_free) struct buffer text = {0};
     char path[48];
 
     snprintf(path, sizeof(path), "/proc/%d/mountinfo", pid);
 
-    const int rc = file_read(AT_FDCWD, path, TABLE_BYTES_MAX, &text);
-    *out = (struct mount_table){.text = text.data};
-    if (rc < 0)
-        return error_code(err, rc, "cannot read %s", path);
-    for (char *rest = out->text, *line; (line = strsep(&rest, "\n")) && *line;) {
-        struct mount_row *row = array_push(&out->rows, &out->count, sizeof(*row));
-
-        if (!row)
-            return error_memory(err);
-        if (!parse_row(line, row))
-            return error_set(err, EPROTO, "cannot understand line %zu of %s", out->count, path);
-    }
-    return 0;
+    const int rc =
+        file_read(AT_FDCWD, path, TABLE_BYTES_MAX, &text) ?: mount_table_parse(&text, out);
+    return rc < 0 ? error_code(err, rc, "cannot read %s", path) : 0;
 }
 
 void mount_table_free(struct mount_table *table)
@@ -116,6 +120,29 @@ static int rebase(const char *path, const char *from, const char *to, char out[P
     return path_format(out, "%s%s%s", to, *rest && strcmp(to, "/") != 0 ? "/" : "", rest);
 }
 
+int mount_table_bind(const struct mount_table *table, const char *path, struct mount_row *out,
+                     char root[PATH_MAX])
+{
+    const struct mount_row *home = find_nearest(table, path);
+
+    if (!home || !path_is_within(path, home->point))
+        return -ENOENT;
+    *out = *home;
+    out->root = root;
+    return rebase(path, home->point, home->root, root);
+}
+
+bool mount_row_locate(const struct mount_row *row, const struct mount_row *other,
+                      char out[PATH_MAX])
+{
+    if (strcmp(row->device, other->device) != 0)
+        return false;
+    if (path_is_within(other->root, row->root))
+        return path_format(out, "%s", other->point) == 0;
+    return path_is_within(row->root, other->root) &&
+           rebase(row->root, other->root, other->point, out) == 0;
+}
+
 static bool is_covered(const struct mount_table *table, const struct mount_row *row,
                        const char *path)
 {
@@ -129,18 +156,15 @@ int mount_table_shows(const struct mount_table *ours, const char *path,
                       const struct mount_table *theirs, const char *top, bool writable,
                       char seen[PATH_MAX])
 {
-    const struct mount_row *home = find_nearest(ours, path);
+    struct mount_row home;
     char inner[PATH_MAX];
     char there[PATH_MAX];
+    int rc = mount_table_bind(ours, path, &home, inner);
 
-    if (!home || !path_is_within(path, home->point))
-        return -ENOENT;
-
-    int rc = rebase(path, home->point, home->root, inner);
     for (size_t i = 0; rc == 0 && i < theirs->count; i++) {
         const struct mount_row *row = &theirs->rows[i];
 
-        if (strcmp(row->device, home->device) != 0 || !path_is_within(inner, row->root) ||
+        if (strcmp(row->device, home.device) != 0 || !path_is_within(inner, row->root) ||
             (writable && !row->writable))
             continue;
         rc = rebase(inner, row->root, row->point, there);
