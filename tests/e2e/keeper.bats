@@ -278,6 +278,20 @@ END
     assert_event type=session.resume
 }
 
+@test "a keeper does not resume in a network that the workload made" {
+    container_make box sh -c 'until [ -e /tmp/go ]; do sleep 0.05; done
+        exec unshare -Un sh -c "echo moved; exec sleep 3600"'
+    container_confine box
+    container_start box
+    wall
+    touch "$ROOTFS/tmp/go"
+    wait_until file_has "$BUNDLE/log" moved
+    end_keeper KILL
+    run -0 cordon ps
+    assert_contains "$output" 'is in the network that was walled'
+    run -0 cordon detach "$ID"
+}
+
 @test "a keeper that cannot write its record leaves the walls up" {
     start_box
     wall

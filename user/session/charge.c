@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 
 /* In the live directory. */
@@ -95,13 +96,14 @@ int charge_write(const struct claim *claim, const struct charge *charge,
 {
     json_error_t why;
     cleanup(json_decrefp) json_t *stored = json_pack_ex(
-        &why, 0, "{si ss sI sI si ss sb ss ss ss? so so so so ss}", "version", CHARGE_VERSION,
+        &why, 0, "{si ss sI sI sI si ss sb ss ss ss? so so so so ss}", "version", CHARGE_VERSION,
         "cgroup", charge->cgroup, "cgroup_id", (json_int_t)charge->cgroup_id, "top_id",
-        (json_int_t)charge->top_id, "pid", charge->pid, "kernel", charge->kernel, "lsm",
-        charge->lsm, "policy_sha256", charge->digest, "policy", policy->name, "policy_directory",
-        policy->directory, "rules", pack_rules(policy), "exec_allow",
-        pack_programs(&policy->exec_allow), "exec_deny", pack_programs(&policy->exec_deny),
-        "caller", pack_caller(&request->caller), "directory", request->directory);
+        (json_int_t)charge->top_id, "network_id", (json_int_t)charge->network_id, "pid",
+        charge->pid, "kernel", charge->kernel, "lsm", charge->lsm, "policy_sha256", charge->digest,
+        "policy", policy->name, "policy_directory", policy->directory, "rules", pack_rules(policy),
+        "exec_allow", pack_programs(&policy->exec_allow), "exec_deny",
+        pack_programs(&policy->exec_deny), "caller", pack_caller(&request->caller), "directory",
+        request->directory);
     cleanup_free char *text = json_dumps(stored, JSON_COMPACT);
 
     if (!text)
@@ -145,6 +147,7 @@ int charge_read(const struct claim *claim, struct charge *out, struct error *err
         return fail_damaged(claim, why.text, err);
     out->cgroup_id = (uint64_t)id;
     out->top_id = (uint64_t)json_integer_value(json_object_get(out->stored, "top_id"));
+    out->network_id = (uint64_t)json_integer_value(json_object_get(out->stored, "network_id"));
     out->lsm = lsm;
     return 0;
 }
@@ -317,19 +320,39 @@ int charge_open_group(const struct charge *charge, struct cgroup_group *out, str
     return rc;
 }
 
+uint64_t charge_network_id(const struct site *site)
+{
+    struct stat status;
+
+    return fstat(site->network, &status) < 0 ? UINT32_MAX : status.st_ino;
+}
+
+/* In a network of the workload's own making, it would answer the resolver's questions itself. */
+static bool open_member(const struct charge *charge, const struct cgroup_group *group, pid_t pid,
+                        struct site *out, struct error *err)
+{
+    if (site_open(pid, "/", out, err) < 0)
+        return false;
+    if (cgroup_group_has(group, pid) &&
+        (!charge->network_id || charge_network_id(out) == charge->network_id))
+        return true;
+    site_close(out);
+    return false;
+}
+
 int charge_open_site(const struct charge *charge, const struct cgroup_group *group,
                      struct site *out, struct error *err)
 {
     cleanup(buffer_free) struct buffer pids = {0};
 
-    if (cgroup_group_has(group, charge->pid) && site_open(charge->pid, "/", out, err) == 0)
+    if (open_member(charge, group, charge->pid, out, err))
         return 0;
 
     const int rc = cgroup_group_processes(group, &pids);
     if (rc < 0)
         return error_code(err, rc, "cannot list the processes of %s", group->path);
     for (size_t i = 0; i < pids.size / sizeof(pid_t); i++)
-        if (site_open(((const pid_t *)pids.data)[i], "/", out, err) == 0)
+        if (open_member(charge, group, ((const pid_t *)pids.data)[i], out, err))
             return 0;
-    return error_set(err, ESRCH, "no process of %s can be looked at", group->path);
+    return error_set(err, ESRCH, "no process of %s is in the network that was walled", group->path);
 }

@@ -10,8 +10,9 @@
 
 struct charge {
     const char *cgroup;
-    uint64_t cgroup_id; /* a new cgroup of the same name is another target */
-    uint64_t top_id;    /* of the cgroup that its path starts from; 0 if that was not stored */
+    uint64_t cgroup_id;  /* a new cgroup of the same name is another target */
+    uint64_t top_id;     /* of the cgroup that its path starts from; 0 if that was not stored */
+    uint64_t network_id; /* from charge_network_id(); likewise */
     pid_t pid;
     const char *kernel; /* as kernel_version() names it */
     bool lsm;
@@ -48,6 +49,7 @@ bool charge_is_standing(int live);
 /* Opens the target's cgroup. -ENOENT if that is gone; `out` then has only its id. -EXDEV if this
  * process sees another part of the hierarchy, and so cannot tell. */
 int charge_open_group(const struct charge *charge, struct cgroup_group *out, struct error *err);
-/* Opens the view of a process in the group. -ESRCH if there is none. */
+uint64_t charge_network_id(const struct site *site);
+/* Opens the view of a process in the group and in its first network. -ESRCH if there is none. */
 int charge_open_site(const struct charge *charge, const struct cgroup_group *group,
                      struct site *out, struct error *err);

@@ -267,6 +267,7 @@ int keeper_start(struct keeper *keeper, const struct target_options *options, st
                                      .kernel = kernel_version(),
                                      .digest = supervisor->digest};
     rc = rc ?: site_open(target->pid, target->root, &keeper->site, err);
+    keeper->charge.network_id = charge_network_id(&keeper->site);
     /* Only now, since the number may have passed to another process. */
     if (rc == 0 && !cgroup_group_has(&supervisor->group, target->pid))
         rc = error_set(err, ESRCH, "process %d is not in the cgroup %s", target->pid,
