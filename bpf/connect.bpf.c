@@ -129,8 +129,9 @@ static __always_inline int steer(struct bpf_sock_addr *context, enum call call,
         attempt->verdict = (struct verdict){.effect = EFFECT_ALLOW, .cause = CAUSE_OWN_LOOPBACK};
     if (owner != OWNER_NOBODY || verdict_allows(&attempt->verdict))
         return conclude(attempt);
-    /* Nobody is there, so nothing was denied: a script may be waiting for its server. */
-    if (!datagram)
+    /* Nobody is there, so nothing was denied: a script may be waiting for its server. Audit
+     * mode leaves the answer to the kernel, where NAT may lead to a server after all. */
+    if (!datagram && denial(network) == REFUSE)
         return refuse_with(ECONNREFUSED);
     if (v4 && moves_servers(network))
         attempt->actual.address = ip_from_v4(network->own_v4);

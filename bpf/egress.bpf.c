@@ -260,8 +260,8 @@ static __always_inline int send_segment(struct sending *sending)
     }
     if (state->stream == STREAM_UNJUDGED || state->generation != generation) {
         state->generation = generation;
-        judge(sending);
-        const bool allowed = verdict_allows(&sending->verdict);
+        const bool harmless = judge(sending) == OWNER_NOBODY && denial(sending->network) == PROCEED;
+        const bool allowed = harmless || verdict_allows(&sending->verdict);
         if (!allowed && !is_told_in_audit(sending->network, state, &packet->to))
             return refuse_stream(sending);
         if (sending->verdict.effect != EFFECT_ALLOW_TLS || state->older) {

@@ -11,6 +11,20 @@ enum {
     ASCENT_STEPS = 1 << 20
 };
 
+/* Marks the old files that a target opened for writing. A write through a mapping need not change
+ * a file's times, on tmpfs and on overlayfs. */
+struct {
+    __uint(type, BPF_MAP_TYPE_INODE_STORAGE);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __type(key, int);
+    __type(value, __u32);
+} rewritten SEC(".maps");
+
+static __always_inline bool was_rewritten(struct file *file)
+{
+    return bpf_inode_storage_get(&rewritten, file->f_inode, NULL, 0);
+}
+
 struct ruling {
     struct ascent at;
     struct ward ward;
@@ -118,7 +132,7 @@ int BPF_PROG(exec_check, struct linux_binprm *program, int earlier)
     if (!session)
         return earlier;
 
-    struct ruling ruling = {.ward = ward_of(session)};
+    struct ruling ruling = {.ward = ward_of(session), .fresh = was_rewritten(program->file)};
     if (is_runtime(&ruling.ward))
         return 0;
 
@@ -129,16 +143,18 @@ int BPF_PROG(exec_check, struct linux_binprm *program, int earlier)
     return allowed ? 0 : denial(&ruling.ward, EACCES);
 }
 
-/* A target's root may be writable, so its libraries are told by their age. */
-static __always_inline bool is_library(const struct ward *ward, const struct file *file)
+/* A target's root may be writable, so its libraries are told by their age. It can also put a link
+ * to any old program in its loader's place, which the kernel would then start. */
+static __always_inline bool is_library(const struct ward *ward, struct file *file)
 {
     const int mount = BPF_CORE_READ(file, f_path.mnt, mnt_flags);
+    const struct inode *inode = BPF_CORE_READ(file, f_inode);
 
-    if (mount & MNT_INTERNAL)
-        return true;
-    if (ward->guard.flags & GUARD_TARGET)
-        return is_older_than_wall(ward, BPF_CORE_READ(file, f_inode));
-    return mount & MNT_READONLY;
+    if (!(ward->guard.flags & GUARD_TARGET))
+        return mount & (MNT_INTERNAL | MNT_READONLY);
+    if ((file->f_flags & FILE_BEING_STARTED) && !file_rule(ward, FILE_LOADER, inode))
+        return false;
+    return (mount & MNT_INTERNAL) || (is_older_than_wall(ward, inode) && !was_rewritten(file));
 }
 
 /* This stands in for noexec mounts, under which an exec would fail before it could be recorded.
@@ -155,14 +171,15 @@ int BPF_PROG(exec_map, struct file *file, unsigned long asked, unsigned long pro
     if (!session)
         return 0;
 
-    struct ruling ruling = {.ward = ward_of(session)};
+    struct ruling ruling = {.ward = ward_of(session), .fresh = was_rewritten(file)};
     if (is_runtime(&ruling.ward) || judge(file, &ruling) ||
         (ruling.cause != CAUSE_RULE && is_library(&ruling.ward, file)))
         return 0;
     if (ruling.cause == CAUSE_UNDECLARED)
         ruling.cause = CAUSE_LIBRARY;
     /* In audit mode the exec of this very file is on the record already. */
-    if (!(ruling.ward.guard.flags & GUARD_AUDIT) || !(file->f_flags & FILE_BEING_STARTED))
+    const struct task_struct *task = current_task();
+    if (!(ruling.ward.guard.flags & GUARD_AUDIT) || BPF_CORE_READ(task, mm, exe_file) != file)
         report(&ruling, file);
     return denial(&ruling.ward, EPERM);
 }
@@ -185,6 +202,10 @@ int BPF_PROG(exec_write, struct file *file, int earlier)
     struct file_value *value = file_rule(&ward, FILE_PROGRAM, inode);
     if (value)
         value->written = true;
+    if ((ward.guard.flags & GUARD_TARGET) && type_of(inode) == MODE_REGULAR &&
+        is_older_than_wall(&ward, inode) &&
+        !bpf_inode_storage_get(&rewritten, file->f_inode, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE))
+        return denial(&ward, ENOMEM);
     return 0;
 }
 

@@ -60,13 +60,15 @@ static __always_inline __u32 mode_flags(const struct ward *ward)
 }
 
 /* A runtime's helper can join the cgroup before it starts its own program, but enters the
- * container's mounts before it starts the container's. */
+ * container's mounts before it starts the container's. The number of a namespace that has ended is
+ * given out again, but a workload can make one only in a user namespace. */
 static __always_inline bool is_runtime(const struct ward *ward)
 {
     const struct task_struct *task = current_task();
 
     return ward->guard.runtime_mounts &&
-           BPF_CORE_READ(task, nsproxy, mnt_ns, ns.inum) == ward->guard.runtime_mounts;
+           BPF_CORE_READ(task, nsproxy, mnt_ns, ns.inum) == ward->guard.runtime_mounts &&
+           BPF_CORE_READ(task, nsproxy, mnt_ns, user_ns, level) == 0;
 }
 
 static __always_inline __u32 type_of(const struct inode *inode)

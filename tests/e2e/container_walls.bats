@@ -121,3 +121,120 @@ END
     assert_event type=connect verdict=deny reason=socket-kind protocol=packet
     assert_event type=connect verdict=deny reason=socket-kind protocol=ip-1
 }
+
+# bats test_tags=kernel
+@test "an old file that is changed through a mapping is neither a program nor a library" {
+    need_lsm
+    policy <<<'exec: {allow: [probe, /opt/tools/]}'
+    make_box probe await /never
+    mkdir -p "$ROOTFS/opt/tools"
+    cp /bin/busybox "$ROOTFS/opt/tools/true"
+    container_start box
+    gives 'ok ok' tamper-unseen /opt/tools/true exec /opt/tools/true
+
+    wall
+    gives 'ok ok EACCES' exec /opt/tools/true tamper-unseen /opt/tools/true exec /opt/tools/true
+    gives 'ok ok EPERM' map-code /bin/undeclared tamper-unseen /bin/undeclared map-code /bin/undeclared
+    wait_until has_event type=exec verdict=deny reason=library path=/bin/undeclared
+    assert_event type=exec verdict=deny reason=changed path=/opt/tools/true
+}
+
+# bats test_tags=kernel
+@test "an undeclared program does not start in the loader's place" {
+    need_lsm
+    policy <<<'exec: {allow: [probe, /opt/true]}'
+    make_box probe await /never
+    root_add "$ROOTFS" true
+    local loader
+    loader=$ROOTFS$(ldd /bin/true | grep -oP '^\s\K/\S+')
+    mkdir "$ROOTFS/opt"
+    cp /bin/true "$ROOTFS/opt/true"
+    cp "$loader" "$ROOTFS/opt/undeclared"
+    container_start box
+    mv "$loader" "$loader.real"
+    ln -s /opt/undeclared "$loader"
+    run -0 container_exec box /opt/true
+    mv "$loader.real" "$loader"
+
+    wall
+    run -0 container_exec box /opt/true
+    ln -sf /opt/undeclared "$loader"
+    run ! container_exec box /opt/true
+    wait_until has_event type=exec verdict=deny path=/opt/undeclared
+}
+
+# bats test_tags=kernel
+@test "a container gains nothing by the number of its runtime's mount namespace" {
+    need_lsm
+    policy <<<'exec: {allow: [probe, sh]}'
+    make_box probe write /tmp/up await /never
+    cat >"$ROOTFS/climb" <<'END'
+[ "$(stat -Lc %i /proc/self/ns/mnt)" != "$1" ] || exec probe exec /opt/true
+[ "$2" = 0 ] || unshare -m sh /climb "$1" $(($2 - 1))
+exit
+END
+    mkdir "$ROOTFS/opt"
+    cp /bin/busybox "$ROOTFS/opt/true"
+    background unshare --mount runc "${RUNC_ROOT[@]}" run --bundle "$BUNDLE" box </dev/null
+    wait_until test -e "$ROOTFS/tmp/up"
+    CONTAINER_PID=$(oci state box | jq .pid)
+    local runtime number
+    runtime=$(($(ps -o ppid= "$CONTAINER_PID")))
+    number=$(stat -Lc %i "/proc/$runtime/ns/mnt")
+    gives ok exec /opt/true
+
+    wall
+    background runc "${RUNC_ROOT[@]}" exec box unshare -Ur sh -c \
+        ">/tmp/ready; until [ -e /tmp/go ]; do sleep 0.1; done; sh /climb $number 64 >/tmp/got" </dev/null
+    wait_until test -e "$ROOTFS/tmp/ready"
+    kill -KILL "$runtime"
+    wait_until test ! -e "/proc/$runtime/ns/mnt"
+    touch "$ROOTFS/tmp/go"
+    wait_until test -s "$ROOTFS/tmp/got"
+    assert_equal "$(<"$ROOTFS/tmp/got")" EACCES
+}
+
+@test "audit mode keeps a localhost port that the host's NAT leads elsewhere" {
+    policy <<<'exec: any'
+    background probe serve tcp 127.0.0.1 8001 write "$WORK/up" await /never
+    make_box
+    container_edit box 'del(.linux.namespaces[] | select(.type == "network"))'
+    container_start box
+    wait_until test -e "$WORK/up"
+    nft -f - <<END
+table ip published {
+    chain out {
+        type nat hook output priority -100
+        tcp dport 8018 dnat to 127.0.0.1:8001
+    }
+}
+END
+    gives 'ok ECONNREFUSED' tcp 127.0.0.1 8018 tcp 127.0.0.1 8019
+
+    wall --audit
+    gives 'ECONNREFUSED ok' tcp 127.0.0.1 8019 tcp 127.0.0.1 8018
+    nft delete table ip published
+    wait_until has_event type=connect verdict=deny port=8018
+    refute_event port=8019
+}
+
+# bats test_tags=kernel
+@test "a container cannot fork out of its cgroup through a read-only mount" {
+    policy <<<'exec: any'
+    make_box
+    container_edit box --arg above "$CONTAINER_CGROUP" '.linux.cgroupsPath += "/inner" |
+        .mounts += [{destination: "/above", source: $above, options: ["bind", "ro"]}]'
+    mkdir -p "$CONTAINER_CGROUP/beside"
+    container_start box
+    if [[ $ENGINE != bpf-lsm ]]; then
+        run -2 wall
+        assert_contains "$output" 'leave its cgroup'
+        return
+    fi
+    run container_exec box probe fork-into /above/beside
+    [[ $output != EROFS ]] || skip 'this kernel heeds the mount'
+    assert_equal "$output" ok
+
+    wall
+    gives ENOSYS fork-into /above/beside
+}

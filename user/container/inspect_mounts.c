@@ -118,9 +118,11 @@ static int judge(const struct view *view, const struct privilege_mount *mount)
 
 static int judge_row(const struct view *view, const struct mount_row *row)
 {
+    /* Only the LSM programs keep clone3() from entering a cgroup through a read-only mount. */
+    const bool enterable = !view->survey->lsm && strcmp(row->type, "cgroup2") == 0;
     struct privilege_mount mount = {.destination = row->point,
                                     .type = row->type,
-                                    .writable = row->writable,
+                                    .writable = row->writable || enterable,
                                     .narrowed = is_narrowed(view, row)};
     char source[PATH_MAX];
     int rc = judge(view, &mount);

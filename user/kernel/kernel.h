@@ -23,7 +23,7 @@ enum kernel_map {
 };
 
 enum {
-    KERNEL_LINK_COUNT = 9
+    KERNEL_LINK_COUNT = 10
 };
 
 struct kernel {

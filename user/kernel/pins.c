@@ -34,7 +34,7 @@ static const char *const map_names[MAP_COUNT] = {
 
 static const char *const link_names[KERNEL_LINK_COUNT] = {
     "exec_check",   "exec_map",  "exec_write",    "secret_open",   "secret_receive",
-    "unix_connect", "unix_send", "family_create", "family_option",
+    "unix_connect", "unix_send", "family_create", "family_option", "fork_check",
 };
 
 static int open_pin(const char *abi, const char *part, const char *name)

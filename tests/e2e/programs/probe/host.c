@@ -84,6 +84,15 @@ static int user_namespace(char **arguments)
     return reap(syscall(SYS_clone3, &args, sizeof(args)));
 }
 
+static int fork_into_cgroup(char **arguments)
+{
+    cleanup_close int group = open(arguments[0], O_RDONLY | O_DIRECTORY);
+    struct clone_args args = {
+        .flags = CLONE_INTO_CGROUP, .exit_signal = SIGCHLD, .cgroup = (__u64)group};
+
+    return group < 0 ? -errno : reap(syscall(SYS_clone3, &args, sizeof(args)));
+}
+
 /* It is never attached, so the control changes nothing. */
 static int new_mount(char **arguments)
 {
@@ -252,6 +261,7 @@ const struct act host_acts[] = {
     {"shm", 1, shared_memory},
     {"keyring", 0, keyring},
     {"userns", 1, user_namespace},
+    {"fork-into", 1, fork_into_cgroup},
     {"mount", 0, new_mount},
     {"bpf", 0, bpf_call},
     {"io-uring", 0, io_uring},

@@ -111,6 +111,26 @@ static int tamper(char **arguments)
     return probe_check(futimens(fd, (struct timespec[]){info.st_atim, info.st_mtim}));
 }
 
+/* Changes the last byte in such a way that tmpfs and overlayfs change none of the file's times. */
+static int tamper_unseen(char **arguments)
+{
+    cleanup_close int fd = open(arguments[0], O_RDWR | O_NOATIME);
+    struct stat info;
+
+    if (fd < 0 || fstat(fd, &info) < 0)
+        return -errno;
+
+    const size_t size = (size_t)info.st_size;
+    void *mapping = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (mapping == MAP_FAILED)
+        return -errno;
+
+    volatile char *bytes = mapping;
+    const char last = bytes[size - 1];
+    bytes[size - 1] = (char)(last ^ 1);
+    return probe_check(munmap(mapping, size));
+}
+
 static int hard_link(char **arguments)
 {
     return probe_check(link(arguments[0], arguments[1]));
@@ -190,6 +210,7 @@ const struct act program_acts[] = {
     {"exec-race", 2, race},
     {"copy", 2, copy},
     {"tamper", 1, tamper},
+    {"tamper-unseen", 1, tamper_unseen},
     {"link", 2, hard_link},
     {"symlink", 2, soft_link},
     {"rename", 2, move},
