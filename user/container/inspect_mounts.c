@@ -77,6 +77,9 @@ static bool is_narrowed(const struct view *view, const struct mount_row *row)
         return path_is_within(row->root, view->survey->found->group.path);
     if (strcmp(row->type, "cgroup") == 0)
         return strcmp(row->root, "/") != 0;
+    /* crun masks a file with the host's /dev/null. */
+    if (strcmp(row->type, "devtmpfs") == 0)
+        return strcmp(row->root, "/null") == 0;
     if (strcmp(row->type, "proc") != 0)
         return false;
     if (strcmp(row->root, "/") != 0)

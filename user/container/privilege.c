@@ -374,7 +374,8 @@ int privilege_judge_mount(const struct privilege_holder *holder,
     const bool root = privilege_is_root(holder);
     int rc = root ? judge_control(mount, findings) : 0;
 
-    if (rc == 0 && root && mount->type && !mount->source && strcmp(mount->type, "devtmpfs") == 0)
+    if (rc == 0 && root && mount->type && !mount->source && !mount->narrowed &&
+        strcmp(mount->type, "devtmpfs") == 0)
         rc = privilege_judge_device('a', -1, -1, mount->destination, findings);
     if (rc < 0 || !mount->source)
         return rc;

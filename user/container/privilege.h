@@ -26,7 +26,7 @@ struct privilege_mount {
     bool writable;
     bool recursive; /* the host's mounts below `source` come with it */
     /* proc: its sys/ and sysrq-trigger are read-only or masked. cgroup and cgroup2: it shows the
-     * workload's own group, and nothing above. */
+     * workload's own group, and nothing above. devtmpfs: it shows only the null device. */
     bool narrowed;
 };
 
