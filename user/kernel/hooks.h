@@ -11,5 +11,6 @@ int hooks_claim(const struct cgroup_group *group, struct error *err);
  * deny everything without those. `flags` are the settings'. */
 int hooks_attach_first(const struct cgroup_group *group, struct error *err);
 int hooks_attach_rest(const struct cgroup_group *group, uint32_t flags, struct error *err);
-/* Of any version, and no other tool's. */
+/* Takes any version's programs, and no other tool's, off a cgroup that lives on. It may be
+ * repeated. */
 int hooks_detach(const struct cgroup_group *group, struct error *err);

@@ -50,7 +50,8 @@ void kernel_freep(struct kernel **kernel);
  * `retry`. -EOPNOTSUPP says that this kernel does not run them, and why. */
 int kernel_open_guard(struct kernel *kernel, const struct cgroup_group *group, bool retry,
                       struct error *err);
-/* The same, but only if they are pinned already. */
+bool kernel_guard_was_refused(void);
+/* Opens the LSM programs only if they are pinned already. */
 int kernel_find_guard(struct kernel *kernel);
 /* For a session that crashed before an upgrade: lets go of the programs that it ran under. */
 void kernel_forget_in_other_versions(uint32_t session);

@@ -204,12 +204,6 @@ int network_resume(struct network *network, struct error *err)
     return publish(network, err);
 }
 
-int network_lower(const struct kernel *kernel, const struct cgroup_group *group, struct error *err)
-{
-    (void)kernel;
-    return hooks_detach(group, err);
-}
-
 /* A socket belongs to the cgroup in which it was made, whoever holds it later. */
 static int make_own_socket(const struct network *network)
 {

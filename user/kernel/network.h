@@ -23,8 +23,6 @@ void network_init(struct network *network, const struct kernel *kernel,
 int network_raise(struct network *network, const struct policy *policy, struct error *err);
 /* Publishes `settings` for a wall that a dead keeper raised. Its rules and addresses stay. */
 int network_resume(struct network *network, struct error *err);
-/* Takes the programs off a cgroup that lives on. It may be repeated. */
-int network_lower(const struct kernel *kernel, const struct cgroup_group *group, struct error *err);
 /* Adds the policy's rule `index` to a raised wall. */
 int network_add_rule(const struct network *network, const struct policy *policy, uint32_t index,
                      struct error *err);

@@ -242,12 +242,17 @@ static int stage_guard(struct kernel *kernel, const struct cgroup_group *group, 
     return guard_try_canary(kernel, group, err);
 }
 
+bool kernel_guard_was_refused(void)
+{
+    return access(PINS "/" REFUSED, F_OK) == 0;
+}
+
 int kernel_open_guard(struct kernel *kernel, const struct cgroup_group *group, bool retry,
                       struct error *err)
 {
     if (kernel_find_guard(kernel) == 0)
         return 0;
-    if (!retry && access(PINS "/" REFUSED, F_OK) == 0)
+    if (!retry && kernel_guard_was_refused())
         return error_set(err, EOPNOTSUPP, "the kernel refused BPF LSM programs before");
 
     cleanup_close int lock = begin_loading(err);

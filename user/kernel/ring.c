@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 enum {
     RING_BYTES = 512 * 1024
@@ -56,9 +57,23 @@ static int adopt(const struct kernel *kernel, uint32_t session, int fd, struct r
     return 0;
 }
 
+/* Not bpf_map_create(), which first loads two programs to see what the kernel can do. */
+static int make_map(void)
+{
+    union bpf_attr map;
+
+    memset(&map, 0, sizeof(map));
+    map.map_type = BPF_MAP_TYPE_RINGBUF;
+    map.max_entries = RING_BYTES;
+    strcpy(map.map_name, "cordon_ring");
+
+    const long fd = syscall(SYS_bpf, BPF_MAP_CREATE, &map, sizeof(map));
+    return fd < 0 ? -errno : (int)fd;
+}
+
 int ring_create(const struct kernel *kernel, uint32_t session, struct ring **out, struct error *err)
 {
-    const int fd = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "cordon_ring", 0, 0, RING_BYTES, NULL);
+    const int fd = make_map();
     const uint64_t none = 0;
     int rc = adopt(kernel, session, fd, out, err);
 

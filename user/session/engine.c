@@ -43,6 +43,8 @@ int engine_has_lsm(struct kernel *kernel, struct error *err)
 
     if (kernel_find_guard(kernel) == 0)
         return 1;
+    if (kernel_guard_was_refused())
+        return 0;
     snprintf(name, sizeof(name), "canary-%d-%" PRIu64, getpid(), clock_boot());
 
     int rc = cgroup_group_create(name, &canary, err);

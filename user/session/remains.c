@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "kernel/guard.h"
+#include "kernel/hooks.h"
 #include "session/supervisor.h"
 
 #include <fcntl.h>
@@ -19,7 +20,7 @@ int remains_lower(const struct kernel *kernel, const struct cgroup_group *group,
         return 0;
 
     /* A cgroup that is removed, even meanwhile, takes its programs with it. */
-    const int lowered = network_lower(kernel, group, err);
+    const int lowered = hooks_detach(group, err);
     return lowered < 0 && faccessat(group->fd, "cgroup.events", F_OK, 0) < 0 ? 0 : lowered;
 }
 
