@@ -3,6 +3,8 @@
 SANITIZE     := -O1 -g -U_FORTIFY_SOURCE -fno-omit-frame-pointer -fsanitize=address,undefined \
                 -fno-sanitize-recover=all
 FUZZ_SECONDS ?= 60
+# How far the analyzer follows one function. Its own default, 225000, takes five times as long.
+TIDY_NODES   ?= 25000
 SUBMAKE       = $(MAKE) --no-print-directory
 
 names_in = $(basename $(notdir $(wildcard $1)))
@@ -125,4 +127,5 @@ endif
 
 tidy/%: % $(GENERATED)
 	@clang-tidy --quiet $< -- -fno-caret-diagnostics \
+		-Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES) \
 		$(if $(filter $<,$(BPF_SOURCES)),$(BPF_FLAGS),-std=gnu11 $(INCLUDES) $(CPPFLAGS))
