@@ -1,8 +1,9 @@
-#include "cli/verbs.h"
+#include "cli/policy.h"
 
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "cli/verbs.h"
 #include "policy/canonical.h"
 #include "policy/explain.h"
 #include "policy/secrets.h"
@@ -164,6 +165,16 @@ static const struct action {
     {"explain", .run = explain, .subjects = true},
 };
 
+static const struct verb *const own_verbs[] = {
+    &verb_policy_diff,
+};
+
+int cli_policy_operand(const struct request *request, const char *operand, struct policy **out,
+                       struct error *err)
+{
+    return policy_load(request, operand, out, err);
+}
+
 static int find_workspace(const struct request *request, const char *given, char real[PATH_MAX],
                           struct error *err)
 {
@@ -209,6 +220,9 @@ static int run_policy(const struct request *request, int argc, char **argv)
     };
     struct job job = {.request = request};
 
+    for (size_t i = 0; argc > 1 && i < ARRAY_SIZE(own_verbs); i++)
+        if (own_verbs[i] && strcmp(argv[1], own_verbs[i]->name + strlen("policy ")) == 0)
+            return own_verbs[i]->run(request, argc - 1, argv + 1);
     for (int option; (option = getopt_long(argc, argv, ":w:h", options, NULL)) != -1;) {
         if (option == 'w')
             job.workspace = optarg;
