@@ -1,11 +1,11 @@
-#include "cli/events.h"
+#include "cli/verbs.h"
 
 #include "audit/describe.h"
 #include "audit/line.h"
 #include "audit/reader.h"
 #include "base/cleanup.h"
-#include "cli/summary.h"
-#include "cli/verbs.h"
+#include "session/follow.h"
+#include "session/store.h"
 #include "session/store_name.h"
 
 #include <getopt.h>
@@ -29,27 +29,29 @@ static const struct view_format {
     {"json", render_json},
 };
 
-struct printing {
-    struct view *view;
-    const char *id;
-    bool ended;
+struct view {
+    const struct request *request;
+    const struct view_format *format;
+    const char *cursor; /* the follower's name, or NULL */
+    bool denied_only;
+    bool damaged; /* set once a line had to be passed over */
 };
 
-static int print_line(void *context, const struct reader_line *line, struct error *err)
+static int print_line(void *context, const char *id, const struct reader_line *line,
+                      struct error *err)
 {
     cleanup(buffer_free) struct buffer text = {0};
-    struct printing *printing = context;
+    struct view *view = context;
 
     if (!line->object) {
-        cli_say("session %s: passing over a damaged line at byte %lld of the record", printing->id,
+        cli_say("session %s: passing over a damaged line at byte %lld of the record", id,
                 (long long)line->offset);
-        printing->view->damaged = true;
+        view->damaged = true;
         return 0;
     }
-    printing->ended |= line_is(line->object, "session.end");
-    if (printing->view->denied_only && strcmp(line_text(line->object, "verdict"), "deny") != 0)
+    if (view->denied_only && strcmp(line_text(line->object, "verdict"), "deny") != 0)
         return 0;
-    printing->view->format->render(&text, line);
+    view->format->render(&text, line);
     if (text.failed)
         return error_memory(err);
     if (fwrite(text.data, 1, text.size, stdout) != text.size)
@@ -57,46 +59,40 @@ static int print_line(void *context, const struct reader_line *line, struct erro
     return 0;
 }
 
-int events_print(struct view *view, const char *id, off_t *offset, struct error *err)
+// NOLINTNEXTLINE(readability-non-const-parameter): the type is the callback's
+static int flush(void *context, const char *id, off_t *offset, struct error *err)
 {
-    cleanup_close int kept = store_open_kept(&view->request->places, id, err);
-    struct printing printing = {.view = view, .id = id};
-    const int rc = kept < 0 ? kept : reader_each(kept, offset, print_line, &printing, err);
-
-    return rc < 0 ? error_wrap(err, rc, "session %s", id) : printing.ended;
+    (void)context;
+    (void)id;
+    (void)offset;
+    return fflush(stdout) == 0 ? 0 : error_errno(err, "cannot write the output");
 }
 
-static int print_all(struct view *view, struct error *err)
+static void say(void *context, const char *text, bool missed)
 {
-    cleanup(strings_free) struct strings ids = {0};
-    int rc = summary_list(&view->request->places, true, &ids, err);
+    struct view *view = context;
 
-    for (size_t i = 0; rc >= 0 && i < ids.count; i++) {
-        off_t offset = 0;
-        rc = events_print(view, ids.items[i], &offset, err);
-        if (rc == -ENOTSUP) {
-            cli_say("%s", err->text);
-            view->damaged = true;
-        }
-        if (rc == -ENOENT || rc == -ENOTSUP)
-            rc = 0;
-    }
-    return rc;
+    cli_say("%s", text);
+    view->damaged |= missed;
 }
 
-static int show(struct view *view, const char *session, bool follow, struct error *err)
+static int show(struct view *view, const char *session, bool live, struct error *err)
 {
+    const struct follow follow = {
+        .places = &view->request->places,
+        .cursor = view->cursor,
+        .output = STDOUT_FILENO,
+        .context = view,
+        .line = print_line,
+        .deliver = flush,
+        .say = say,
+    };
     char id[SESSION_ID_SIZE];
-    off_t offset = 0;
     int rc = cli_need_root(view->request, &verb_events, err);
 
     if (rc == 0 && session)
-        rc = store_find(&view->request->places, session, id, err);
-    if (rc < 0)
-        return rc;
-    if (follow)
-        return events_follow(view, session ? id : NULL, err);
-    return session ? events_print(view, id, &offset, err) : print_all(view, err);
+        rc = store_find(follow.places, session, id, err);
+    return rc < 0 ? rc : (live ? follow_live : follow_once)(&follow, session ? id : NULL, err);
 }
 
 static int run_events(const struct request *request, int argc, char **argv)

@@ -1,14 +1,14 @@
 /* A follower only reads the records' files, so it cannot slow a session. It keeps an offset and an
  * inotify watch for each, and no descriptor. */
-#include "cli/events.h"
+#include "session/follow.h"
 
 #include "audit/cursor.h"
+#include "audit/line.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "cli/summary.h"
-#include "cli/verbs.h"
-#include "session/store.h"
+#include "session/session.h"
+#include "session/summary.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -18,7 +18,8 @@
 /* A supervisor's death closes its record, which inotify tells at once. The sweep is for an end
  * that leaves no trace there, such as one before the record began. */
 enum {
-    SWEEP_MS = 1000
+    SWEEP_MS = 1000,
+    RUN_BYTES = 1 << 20, /* a backlog is delivered in runs of about this size */
 };
 
 struct source {
@@ -26,12 +27,13 @@ struct source {
     int watch;
     off_t offset;
     bool written;
+    bool absent; /* it had no record when last read */
     bool closed; /* perhaps: whether it still lives is worth asking */
     bool orphan; /* its supervisor died, and recovery did not help */
 };
 
 struct follower {
-    struct view *view;
+    const struct follow *owner;
     const struct places *places;
     /* Two queues. Lost news of writes can be made up for, but not of new sessions, and a flood of
      * the first must not crowd out the second. */
@@ -78,57 +80,118 @@ static bool is_followed(const struct follower *follower, const char *id)
     return false;
 }
 
-static struct source new_source(const struct follower *follower, const char *id, int number)
+static struct source new_source(const struct follow *owner, const char *id, int number)
 {
     struct source source = {.watch = number, .closed = true};
     struct error absent;
-    cleanup_close int kept =
-        follower->view->cursor ? store_open_kept(follower->places, id, &absent) : -1;
+    cleanup_close int kept = owner->cursor ? store_open_kept(owner->places, id, &absent) : -1;
 
     memcpy(source.id, id, SESSION_ID_SIZE);
     if (kept >= 0)
-        source.offset = cursor_load(kept, follower->view->cursor);
+        source.offset = cursor_load(kept, owner->cursor);
     return source;
 }
 
-static int flush(struct error *err)
+int follow_confirm(const struct follow *follow, const char *id, off_t offset, struct error *err)
 {
-    return fflush(stdout) == 0 ? 0 : error_errno(err, "cannot write the output");
+    cleanup_close int kept = store_open_kept(follow->places, id, err);
+    const int rc = kept < 0 ? kept : cursor_save(kept, follow->cursor, offset, err);
+
+    return rc == -ENOENT ? 0 : rc; /* the session was removed */
 }
 
-/* The lines are out before the cursor moves, and a polite signal cannot come between the two. */
-static int print_and_save(struct follower *follower, struct source *source, struct error *err)
+/* One reading of one record. */
+struct pass {
+    const struct follow *owner;
+    const char *id;
+    off_t delivered;
+    bool ended;
+    bool refused; /* the failure is the owner's, whatever its errno */
+};
+
+static int deliver(struct pass *pass, off_t offset, struct error *err)
 {
-    cleanup_close int kept = store_open_kept(follower->places, source->id, err);
-    const off_t before = source->offset;
+    const struct follow *owner = pass->owner;
+
+    if (offset == pass->delivered)
+        return 0;
+    pass->delivered = offset;
+
+    const int rc = owner->deliver(owner->context, pass->id, &offset, err);
+    return rc == 0 && owner->cursor && offset > 0 ? follow_confirm(owner, pass->id, offset, err)
+                                                  : rc;
+}
+
+static int hand_over(void *context, const struct reader_line *line, struct error *err)
+{
+    struct pass *pass = context;
+    const off_t end = line->offset + (off_t)line->size;
+    int rc = pass->owner->line(pass->owner->context, pass->id, line, err);
+
+    if (rc == 0 && end - pass->delivered >= RUN_BYTES)
+        rc = deliver(pass, end, err);
+    pass->ended |= line_is(line->object, "session.end");
+    pass->refused = rc < 0;
+    return rc;
+}
+
+/* Returns 1 when the record has no more to give. As one `of_many`, a record that is broken, or
+ * newer than this cordon, must not silence the others. */
+static int read_on(const struct follow *owner, struct source *source, bool of_many,
+                   struct error *err)
+{
+    cleanup_close int kept = store_open_kept(owner->places, source->id, err);
+    struct pass pass = {.owner = owner, .id = source->id, .delivered = source->offset};
+    const int rc = kept < 0 ? kept : reader_each(kept, &source->offset, hand_over, &pass, err);
+
+    source->absent = rc == -ENOENT && !pass.refused;
+    if (pass.refused)
+        return rc;
+    if (rc < 0)
+        error_wrap(err, rc, "session %s", source->id);
+    const bool unreadable = rc == -ENOTSUP || rc == -EBADMSG;
+    if (unreadable && of_many)
+        owner->say(owner->context, err->text, true);
+    else if (rc < 0 && !source->absent)
+        return rc;
+    return deliver(&pass, source->offset, err) ?: pass.ended || unreadable;
+}
+
+/* A polite signal cannot come between a line's delivery and the move of its cursor. */
+static int read_new(const struct follow *owner, struct source *source, bool of_many,
+                    struct error *err)
+{
     sigset_t ending;
     sigset_t mask;
 
+    if (!owner->cursor)
+        return read_on(owner, source, of_many, err);
     sigemptyset(&ending);
     sigaddset(&ending, SIGTERM);
     sigaddset(&ending, SIGINT);
     sigprocmask(SIG_BLOCK, &ending, &mask);
 
-    int rc = kept < 0 ? kept : events_print(follower->view, source->id, &source->offset, err);
-    if (rc >= 0 && source->offset != before)
-        rc = flush(err) ?: cursor_save(kept, follower->view->cursor, source->offset, err) ?: rc;
+    const int rc = read_on(owner, source, of_many, err);
     sigprocmask(SIG_SETMASK, &mask, NULL);
     return rc;
 }
 
-/* Returns 1 when there is no more to print. */
-static int print_new(struct follower *follower, struct source *source, struct error *err)
+int follow_once(const struct follow *follow, const char *id, struct error *err)
 {
-    const int rc = follower->view->cursor
-                       ? print_and_save(follower, source, err)
-                       : events_print(follower->view, source->id, &source->offset, err);
+    cleanup(strings_free) struct strings ids = {0};
+    int rc = id ? 0 : summary_list(follow->places, true, &ids, err);
 
-    if (rc == -ENOTSUP && follower->births >= 0) {
-        cli_say("%s", err->text); /* one newer record must not silence the others */
-        follower->view->damaged = true;
-        return 1;
+    if (id) {
+        struct source source = new_source(follow, id, -1);
+        rc = read_new(follow, &source, false, err);
+        if (source.absent)
+            return -ENOENT;
     }
-    return rc == -ENOENT ? 0 : rc;
+    for (size_t i = 0; rc >= 0 && i < ids.count; i++) {
+        struct source source = new_source(follow, ids.items[i], -1);
+        rc = read_new(follow, &source, true, err);
+    }
+    return rc < 0 ? rc : 0;
 }
 
 static int add_source(struct follower *follower, const char *id, struct error *err)
@@ -143,32 +206,32 @@ static int add_source(struct follower *follower, const char *id, struct error *e
     struct source *source = array_push(&follower->sources, &follower->count, sizeof(*source));
     if (!source)
         return error_memory(err);
-    *source = new_source(follower, id, number);
+    *source = new_source(follower->owner, id, number);
     return 0;
 }
 
-/* Follows the running sessions. With a cursor it also prints what the others have left, which needs
+/* Follows the running sessions. With a cursor it also reads what the others have left, which needs
  * no watch. */
 static int add_present(struct follower *follower, struct error *err)
 {
     cleanup(strings_free) struct strings all = {0};
     cleanup(strings_free) struct strings running = {0};
-    int rc = follower->view->cursor ? summary_list(follower->places, true, &all, err) : 0;
+    int rc = follower->owner->cursor ? summary_list(follower->places, true, &all, err) : 0;
 
     rc = rc ?: store_list(follower->places, false, &running, err);
     for (size_t i = 0; rc == 0 && i < running.count; i++)
         rc = add_source(follower, running.items[i], err);
     for (size_t i = 0; rc >= 0 && i < all.count; i++) {
-        struct source ended = new_source(follower, all.items[i], -1);
+        struct source ended = new_source(follower->owner, all.items[i], -1);
         if (!is_followed(follower, ended.id))
-            rc = print_new(follower, &ended, err);
+            rc = read_new(follower->owner, &ended, true, err);
     }
     return rc < 0 ? rc : 0;
 }
 
 static int on_birth(struct follower *follower, const struct inotify_event *event, struct error *err)
 {
-    if (event->mask & IN_Q_OVERFLOW && follower->view->cursor)
+    if (event->mask & IN_Q_OVERFLOW && follower->owner->cursor)
         return add_present(follower, err);
     if (event->mask & IN_Q_OVERFLOW)
         return error_set(err, ENOBUFS, "fell too far behind: some sessions were not shown");
@@ -207,16 +270,30 @@ static int read_queue(struct follower *follower, int queue,
     return rc;
 }
 
+static void recover(const struct follow *owner)
+{
+    cleanup(strings_free) struct strings notes = {0};
+    struct error trouble;
+    const int rc = session_recover(owner->places, &notes, &trouble);
+
+    if (rc < 0) {
+        error_wrap(&trouble, rc, "cannot clear away a crashed session");
+        owner->say(owner->context, trouble.text, false);
+    }
+    for (size_t i = 0; i < notes.count; i++)
+        owner->say(owner->context, notes.items[i], false);
+}
+
 /* Recovery ends a crashed session's record, and gives a container a new keeper. Where it fails, a
  * later command may succeed, and a follower of all sessions waits for that. */
 static int outlive(struct follower *follower, struct source *source, struct error *err)
 {
-    const int rc = source->orphan ? 0 : cli_need_root(follower->view->request, &verb_events, err);
-
+    if (!source->orphan)
+        recover(follower->owner);
     source->orphan = !store_is_live(follower->places, source->id);
     const bool goes_on =
         !source->orphan || (follower->births >= 0 && summary_lingers(follower->places, source->id));
-    return rc ?: print_new(follower, source, err) ?: !goes_on;
+    return read_new(follower->owner, source, follower->births >= 0, err) ?: !goes_on;
 }
 
 /* Returns 1 when nothing more will come. */
@@ -228,7 +305,9 @@ static int catch_up(struct follower *follower, struct source *source, struct err
     if (source->closed && !gone)
         source->orphan = false;
     source->written = source->closed = false;
-    return print_new(follower, source, err) ?: gone ? outlive(follower, source, err) : 0;
+    return read_new(follower->owner, source, follower->births >= 0, err)
+               ?: gone ? outlive(follower, source, err)
+                       : 0;
 }
 
 static int catch_up_all(struct follower *follower, bool sweep, struct error *err)
@@ -247,7 +326,7 @@ static int catch_up_all(struct follower *follower, bool sweep, struct error *err
             inotify_rm_watch(follower->writes, source->watch);
     }
     follower->count = kept;
-    return flush(err);
+    return 0;
 }
 
 /* The watch comes before the list, so that no session falls between them. */
@@ -262,24 +341,29 @@ static int add_all(struct follower *follower, struct error *err)
     return rc < 0 ? rc : add_present(follower, err);
 }
 
-/* Returns 1 when the reader of stdout has gone, as after `| head`. */
+/* Returns 1 when the owner has had enough, or its reader has gone, as after `| head`. */
 static int wait_for_news(const struct follower *follower, struct error *err)
 {
+    const struct follow *owner = follower->owner;
+    const bool timed = follower->count > 0 || owner->idle;
+    const int rc = owner->idle ? owner->idle(owner->context, err) : 0;
     struct pollfd fds[] = {
-        {.fd = STDOUT_FILENO},
+        {.fd = owner->output},
         {.fd = follower->writes, .events = POLLIN},
         {.fd = follower->births, .events = POLLIN},
     };
 
-    if (poll(fds, ARRAY_SIZE(fds), follower->count > 0 ? SWEEP_MS : -1) < 0 && errno != EINTR)
+    if (rc != 0)
+        return rc;
+    if (poll(fds, ARRAY_SIZE(fds), timed ? SWEEP_MS : -1) < 0 && errno != EINTR)
         return error_errno(err, "cannot follow");
     return fds[0].revents != 0;
 }
 
-int events_follow(struct view *view, const char *id, struct error *err)
+int follow_live(const struct follow *follow, const char *id, struct error *err)
 {
     cleanup(follower_free) struct follower follower = {
-        .view = view, .places = &view->request->places, .writes = open_queue(err), .births = -1};
+        .owner = follow, .places = follow->places, .writes = open_queue(err), .births = -1};
     uint64_t next_sweep = 0;
 
     if (follower.writes < 0)

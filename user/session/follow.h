@@ -1,0 +1,34 @@
+/* Hands the lines of records to an owner, as they are written. A callback that returns a negative
+ * errno ends the call with it, and no cursor passes a line that `deliver` has not vouched for. */
+#pragma once
+
+#include "audit/reader.h"
+#include "base/request.h"
+
+#include <stdbool.h>
+
+struct follow {
+    const struct places *places;
+    /* Keeps the place under this name, and reads ended sessions too; may be NULL. SIGTERM and
+     * SIGINT then wait from a line until its cursor has moved. */
+    const char *cursor;
+    int output; /* following stops when this descriptor hangs up; -1 for none */
+    void *context;
+    /* A damaged line comes too, without an object. */
+    int (*line)(void *context, const char *id, const struct reader_line *line, struct error *err);
+    /* Called after a run of lines, which end at `*offset`. Returning 0 says that they are
+     * delivered, and the cursor moves there. An owner that does not know yet lowers `*offset`
+     * (to 0 for "do not move"), and calls follow_confirm() later. */
+    int (*deliver)(void *context, const char *id, off_t *offset, struct error *err);
+    /* Optional. Called before each wait, and at least once a second; 1 stops the following. */
+    int (*idle)(void *context, struct error *err);
+    /* What a person should hear. `missed` if a record had to be passed over. */
+    void (*say)(void *context, const char *text, bool missed);
+};
+
+/* Reads to the present end: one session or, when `id` is NULL, each in the order they began. */
+int follow_once(const struct follow *follow, const char *id, struct error *err);
+/* Goes on: until that session ends or, when `id` is NULL, with every running and future one. */
+int follow_live(const struct follow *follow, const char *id, struct error *err);
+/* Moves the cursor: the session's lines before `offset` are delivered. */
+int follow_confirm(const struct follow *follow, const char *id, off_t offset, struct error *err);
