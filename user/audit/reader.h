@@ -1,6 +1,7 @@
 /* Reads a record back, also while it is written. A last line without its newline is not there yet.
- * Each function gives -ENOENT when the session's `directory` has no record, and -ENOTSUP for a
- * version that it does not know. */
+ * Offsets count the uncompressed bytes of all its parts. Each function gives -ENOENT when the
+ * session's `directory` has no record, -ENOTSUP for a version that it does not know, and -EBADMSG
+ * for a part that is missing or corrupt. */
 #pragma once
 
 #include "base/error.h"
@@ -19,5 +20,11 @@ struct reader_line {
 int reader_each(int directory, off_t *offset,
                 int (*each)(void *context, const struct reader_line *line, struct error *err),
                 void *context, struct error *err);
+/* The same, and several times quicker, without each line's `object`. */
+int reader_each_text(int directory, off_t *offset,
+                     int (*each)(void *context, const struct reader_line *line, struct error *err),
+                     void *context, struct error *err);
+/* The offset of the present end, an unfinished line included; or a negative errno. */
+off_t reader_size(int directory, struct error *err);
 /* The first and the last line, without reading those between; NULL for a damaged one. */
 int reader_ends(int directory, json_t **first, json_t **last, struct error *err);
