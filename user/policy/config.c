@@ -55,6 +55,7 @@ static const struct key config_keys[] = {
     {"ca_files", .words = add_ca_file},
     {"issuer_url", .word = read_issuer_url},
     {"runtime", .node = config_read_runtime},
+    {"record", .node = config_read_record},
     {"bindings", .node = config_read_bindings},
     {0},
 };

@@ -24,9 +24,18 @@ struct binding {
     uint32_t line;
 };
 
+/* A 0 is a key that was not given. */
+struct config_record {
+    uint64_t max_size;
+    uint64_t part_size;
+    uint64_t retention;
+    bool omit_arguments;
+};
+
 struct config {
     struct strings ca_files; /* absolute; private CAs, trusted for issuers and brokered hosts */
     char *issuer_url;        /* the `iss` of this host's tokens, or NULL */
+    struct config_record record;
     struct config_runtime runtime;
     struct binding *bindings;
     size_t binding_count;
@@ -43,6 +52,9 @@ int config_read_runtime(struct reading *reading, const struct node *node, struct
 int config_read_bindings(struct reading *reading, const struct node *node, struct error *err);
 /* Fails unless `name` could be that of an installed policy. */
 int config_check_policy_name(const char *name, struct error *err);
+
+/* config_record.c: the value of `record`. */
+int config_read_record(struct reading *reading, const struct node *node, struct error *err);
 
 /* Where distributions keep the system's roots as one PEM file. Ends with NULL. */
 extern const char *const config_system_bundles[];
