@@ -15,7 +15,10 @@ struct comparison {
     struct difference *items;
     size_t count;
     size_t wider; /* 0: `after` is within `before` */
-    bool failed;  /* for want of memory */
+    /* Rules of `after` taken to be within `before` because of where their paths lie. A link or a
+     * script on the host can belie that, so whoever enforces a ceiling wants this 0 too. */
+    size_t assumed;
+    bool failed; /* for want of memory */
 };
 
 /* Relative paths are compared as written, as if both files lay in one directory. */

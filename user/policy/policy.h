@@ -155,6 +155,10 @@ struct credential_spec {
     char *revoke_url;
 };
 
+enum {
+    LIMITS_DEFAULT_PROCESSES = 4096
+};
+
 /* 0 is "not given". */
 struct limits {
     uint64_t time;

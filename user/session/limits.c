@@ -12,7 +12,6 @@
 #include <unistd.h>
 
 enum {
-    DEFAULT_PROCESSES = 4096,
     DEFAULT_DISK_SHARE = 4,
     DISK_CHECK_MS = 500
 };
@@ -24,7 +23,7 @@ void supervisor_choose_limits(struct supervisor *supervisor)
 
     *limits = supervisor->options->policy->limits;
     if (!limits->processes)
-        limits->processes = DEFAULT_PROCESSES;
+        limits->processes = LIMITS_DEFAULT_PROCESSES;
     if (!limits->disk)
         limits->disk = (memory / DEFAULT_DISK_SHARE) >> 20 << 20;
 }
