@@ -1,10 +1,11 @@
-#include "cli/policy_diff.h"
+#include "cli/policy.h"
 
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "base/text_json.h"
-#include "cli/cli.h"
 #include "policy/compare.h"
+
+#include <getopt.h>
 
 static const char *direction(const struct difference *item)
 {
@@ -44,7 +45,7 @@ static void write_json(const struct comparison *comparison, struct buffer *out)
     buffer_printf(out, "%s\n", text ?: "");
 }
 
-int policy_diff(const struct policy *before, const struct policy *after, bool json)
+static int report(const struct policy *before, const struct policy *after, bool json)
 {
     cleanup(compare_free) struct comparison comparison = {0};
     cleanup(buffer_free) struct buffer text = {0};
@@ -64,3 +65,38 @@ int policy_diff(const struct policy *before, const struct policy *after, bool js
                 comparison.assumed);
     return comparison.wider > 0 ? EXIT_FINDING : EXIT_OK;
 }
+
+static int run_diff(const struct request *request, int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"json", no_argument, NULL, 'j'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    cleanup(policy_freep) struct policy *before = NULL;
+    cleanup(policy_freep) struct policy *after = NULL;
+    bool json = false;
+    struct error err;
+
+    for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
+        if (option != 'j')
+            return cli_other_option(&verb_policy_diff, option, argv);
+        json = true;
+    }
+    if (argc - optind != 2)
+        return cli_usage(&verb_policy_diff, "diff needs two policies: the old one, then the new");
+    if (cli_policy_operand(request, argv[optind], &before, &err) < 0 ||
+        cli_policy_operand(request, argv[optind + 1], &after, &err) < 0)
+        return cli_fail(&err, EXIT_USAGE);
+    return report(before, after, json);
+}
+
+const struct verb verb_policy_diff = {
+    .name = "policy diff",
+    .help = "usage: cordon policy diff [--json] A B\n\n"
+            "Says what became wider or narrower from policy A to policy B, by meaning and not\n"
+            "by text. Exits 1 if anything widened, 0 if nothing did, and 2 for a bad policy.\n\n"
+            "      --json  one object, with every change\n\n"
+            "example: cordon policy diff <(git show main:agent.yaml) agent.yaml\n",
+    .run = run_diff,
+};
