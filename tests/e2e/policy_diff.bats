@@ -86,7 +86,7 @@ requests() {
     widens "$(requests '"GET /a?q=1"')" "$(requests '"* /a"')" '* /a'
     wider "$(requests 'GET /a/**')" "$(requests 'GET /a')" 'GET /a'
     widens "$(brokered 'git: a.test/o/r')" "$(brokered 'git: a.test/o/r, push: true')" 'push to a.test/o/r'
-    wider "$(requests 'GET /a')" 'credentials: {c: {issuer: static, from: {env: K}}}' 'with no broker'
+    wider "$(jwt 'audience: a, broker: {to: a.test, requests: [GET /a]}')" "$(jwt 'audience: a')" 'with no broker'
     wider "$(requests 'GET /a')" 'network: {allow: [a.test]}' 'without the broker'
 }
 

@@ -403,7 +403,7 @@ static void compare_hosts(const struct pass *pass)
         for (const struct mark *next = walk.marks; next < walk.marks + walk.count;)
             next = visit(&walk, root, next);
     }
-    for (size_t i = 0; i < walk.count; i++)
+    for (size_t i = 0; walk.marks && i < walk.count; i++)
         free(walk.marks[i].path);
     free(walk.marks);
 }
