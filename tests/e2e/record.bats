@@ -29,7 +29,7 @@ is_running() {
     install_fixture
     cordon events 3f9 | cmp - "$KEPT/record.jsonl"
     assert_equal "$(cordon events --denied | jq .seq)" 5
-    run -0 script -qec "$CORDON events --denied" /dev/null
+    run -0 script -qec "$CORDON events --denied --color never" /dev/null
     assert_equal "${output%$'\r'}" "2026-01-05T10:00:00.123Z $FIXTURE connect       deny  tcp \
 [2001:db8:bad::9]:443 reason=undeclared program=/usr/bin/python3.11 pid=4242 count=3"
 
@@ -56,8 +56,8 @@ is_running() {
 @test "wrong usage exits 2 with the cause" {
     run -2 cordon events nosuch
     assert_contains "$output" 'no session "nosuch"'
-    run -2 cordon events --format ocsf
-    assert_contains "$output" "use text or json"
+    run -2 cordon events --format xml
+    assert_contains "$output" "use text, json or ocsf"
     run -2 cordon prune
     assert_contains "$output" "--older-than 7d"
     run -2 cordon prune --older-than 7
@@ -112,7 +112,7 @@ is_running() {
     shown=$notice$(cordon events --format text; cordon ps -a)
     refute_contains "$shown" $'\e'
     iconv -f UTF-8 -t UTF-8 <<<"$shown" >/dev/null
-    assert_equal "$(cordon events --format text | wc -l)" "$(cordon events | wc -l)"
+    assert_equal "$(cordon events --format text | wc -l)" "$(cordon events | grep -vc '"type":"seal"')"
 
     eval "set -- ${notice##*allow it with }"
     assert_equal "$#:$1:$2" "2:--allow-exec:$tool"

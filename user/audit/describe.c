@@ -8,7 +8,9 @@
 #include <string.h>
 
 enum {
-    FIELDS_MAX = 8
+    FIELDS_MAX = 8,
+    TYPE_WIDTH = 13,
+    KIND_WIDTH = 19, /* of the type and the verdict together */
 };
 
 /* After the time, session, type and verdict: the `subject` fields bare, then the `named` ones as
@@ -29,6 +31,7 @@ static const struct layout {
     {"credential", {"action", "name"}, {"expires", "message"}},
     {"http", {"method", "host", "path"}, {"status", "name"}},
     {"grant", {"action"}, {"user"}},
+    {"seal", {NULL}, {"seq", "hash", "key"}},
 };
 
 static const char *const common[FIELDS_MAX] = {"enforced", "reason", "rule",
@@ -85,13 +88,44 @@ static void add_named(struct buffer *out, const json_t *line, const char *const 
     }
 }
 
-void describe_line(struct buffer *out, const json_t *line)
+/* As a parameter of the terminal's SGR sequence. */
+static const char *colour_of(const json_t *line)
 {
-    char head[128];
+    const char *verdict = line_text(line, "verdict");
 
-    snprintf(head, sizeof(head), "%.23sZ %-12s %-13s %-5s", line_text(line, "time"),
-             line_text(line, "session"), line_text(line, "type"), line_text(line, "verdict"));
-    text_add_printable(out, head);
+    if (strcmp(verdict, "deny") == 0)
+        return line_is_unenforced(line) ? "33" : "1;31";
+    if (strcmp(verdict, "allow") == 0)
+        return "32";
+    return line_is(line, "lost") ? "1;35" : "36";
+}
+
+static void add_painted(struct buffer *out, const char *text, const char *colour)
+{
+    if (colour)
+        buffer_printf(out, "\033[%sm", colour);
+    text_add_printable(out, text);
+    if (colour)
+        buffer_puts(out, "\033[0m");
+}
+
+static void add_head(struct buffer *out, const json_t *line, bool coloured)
+{
+    char when[64];
+    char kind[64];
+    char column[64];
+
+    snprintf(when, sizeof(when), "%.23sZ %-12s ", line_text(line, "time"),
+             line_text(line, "session"));
+    snprintf(kind, sizeof(kind), "%-*s %s", TYPE_WIDTH, line_text(line, "type"),
+             line_text(line, "verdict"));
+    snprintf(column, sizeof(column), "%-*s", KIND_WIDTH, kind);
+    add_painted(out, when, coloured ? "2" : NULL);
+    add_painted(out, column, coloured ? colour_of(line) : NULL);
+}
+
+static void add_details(struct buffer *out, const json_t *line)
+{
     for (const struct layout *layout = layouts; layout < layouts + ARRAY_SIZE(layouts); layout++) {
         if (!line_is(line, layout->type))
             continue;
@@ -102,4 +136,16 @@ void describe_line(struct buffer *out, const json_t *line)
     add_named(out, line, common);
     add_named(out, line, identity);
     buffer_puts(out, "\n");
+}
+
+void describe_line(struct buffer *out, const json_t *line)
+{
+    add_head(out, line, false);
+    add_details(out, line);
+}
+
+void describe_line_coloured(struct buffer *out, const json_t *line)
+{
+    add_head(out, line, true);
+    add_details(out, line);
 }

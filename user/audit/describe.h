@@ -7,5 +7,7 @@
 
 /* Appends one line of text that is safe for a terminal, whatever the record holds. */
 void describe_line(struct buffer *out, const json_t *line);
+/* The same in colour. */
+void describe_line_coloured(struct buffer *out, const json_t *line);
 /* Appends an array of strings as shell words, with a space before each. */
 void describe_words(struct buffer *out, const json_t *words);

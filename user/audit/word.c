@@ -1,10 +1,10 @@
 #include "audit/word.h"
 
 #include "base/address.h"
-#include "base/cleanup.h"
 #include "base/text.h"
 
 #include <ctype.h>
+#include <stdio.h>
 #include <string.h>
 
 enum {
@@ -23,10 +23,7 @@ static bool is_plain(const char *text)
 /* Shells disagree on a backslash between single quotes. */
 static bool fits_single_quotes(const char *text)
 {
-    cleanup(buffer_free) struct buffer printable = {0};
-
-    text_add_printable(&printable, text);
-    return !printable.failed && !strpbrk(buffer_text(&printable), "\\'");
+    return text_is_legible(text) && !strpbrk(text, "\\'");
 }
 
 void word_add(struct buffer *out, const char *text)

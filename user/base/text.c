@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include "base/cleanup.h"
+
 #include <stdint.h>
 
 /* The length of the well-formed sequence at `bytes`, or 0. */
@@ -58,4 +60,37 @@ void text_add_utf8(struct buffer *out, const char *text)
 void text_add_printable(struct buffer *out, const char *text)
 {
     add_escaped(out, text, true);
+}
+
+/* A list of what is known to be harmless, since Unicode keeps adding to what is not. */
+static bool is_legible(uint32_t point)
+{
+    static const uint32_t ranges[][2] = {
+        {' ', '~'},       /* ASCII */
+        {0xc0, 0x148},    /* Latin, up to an n with an apostrophe */
+        {0x14a, 0x17f},   /* and after it */
+        {0x391, 0x3ce},   /* Greek */
+        {0x400, 0x45f},   /* Cyrillic */
+        {0x3041, 0x3096}, /* hiragana */
+        {0x30a1, 0x30fc}, /* katakana */
+        {0x4e00, 0x9fff}, /* Han */
+        {0xac00, 0xd7a3}, /* Hangul */
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(ranges); i++)
+        if (point >= ranges[i][0] && point <= ranges[i][1])
+            return true;
+    return false;
+}
+
+bool text_is_legible(const char *text)
+{
+    for (const uint8_t *next = (const uint8_t *)text; *next;) {
+        uint32_t point;
+        const size_t size = decode(next, &point);
+        if (size == 0 || !is_legible(point))
+            return false;
+        next += size;
+    }
+    return true;
 }

@@ -8,3 +8,6 @@ void text_add_utf8(struct buffer *out, const char *text);
 /* The same, and control and direction-changing characters become \xNN too, so that the result
  * stays on one line and cannot drive a terminal. */
 void text_add_printable(struct buffer *out, const char *text);
+/* Whether `text` has only printable ASCII, and letters that are visible, run from left to right
+ * and cannot be taken for a quote or a space. */
+bool text_is_legible(const char *text);

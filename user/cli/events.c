@@ -1,41 +1,53 @@
 #include "cli/verbs.h"
 
 #include "audit/describe.h"
+#include "audit/filter.h"
 #include "audit/line.h"
-#include "audit/reader.h"
+#include "audit/ocsf.h"
 #include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/moment.h"
+#include "policy/quantity.h"
 #include "session/follow.h"
 #include "session/store.h"
 #include "session/store_name.h"
 
 #include <getopt.h>
 #include <string.h>
+#include <sys/utsname.h>
 
-static void render_text(struct buffer *out, const struct reader_line *line)
-{
-    describe_line(out, line->object);
-}
-
-static void render_json(struct buffer *out, const struct reader_line *line)
-{
-    buffer_add(out, line->text, line->size);
-}
-
-static const struct view_format {
-    const char *name;
-    void (*render)(struct buffer *out, const struct reader_line *line);
-} formats[] = {
-    {"text", render_text},
-    {"json", render_json},
-};
+/* A line is written a little after its time, so a follower outstays --until by this. */
+#define UNTIL_GRACE (2 * NS_PER_SECOND)
 
 struct view {
     const struct request *request;
-    const struct view_format *format;
+    void (*render)(struct buffer *out, const struct view *view, const struct reader_line *line);
+    struct filter filter;
+    struct utsname machine;
     const char *cursor; /* the follower's name, or NULL */
-    bool denied_only;
+    bool live;
+    bool coloured;
     bool damaged; /* set once a line had to be passed over */
 };
+
+static void render_text(struct buffer *out, const struct view *view, const struct reader_line *line)
+{
+    /* A seal that has passed a filter of types was asked for. */
+    if (view->filter.types || !line_is(line->object, "seal"))
+        (view->coloured ? describe_line_coloured : describe_line)(out, line->object);
+}
+
+static void render_json(struct buffer *out, const struct view *view, const struct reader_line *line)
+{
+    (void)view;
+    buffer_add(out, line->text, line->size);
+}
+
+static void render_ocsf(struct buffer *out, const struct view *view, const struct reader_line *line)
+{
+    if (ocsf_add(out, line->object, view->machine.nodename) < 0)
+        out->failed = true;
+}
 
 static int print_line(void *context, const char *id, const struct reader_line *line,
                       struct error *err)
@@ -49,12 +61,12 @@ static int print_line(void *context, const char *id, const struct reader_line *l
         view->damaged = true;
         return 0;
     }
-    if (view->denied_only && strcmp(line_text(line->object, "verdict"), "deny") != 0)
+    if (!filter_passes(&view->filter, line->object))
         return 0;
-    view->format->render(&text, line);
+    view->render(&text, view, line);
     if (text.failed)
         return error_memory(err);
-    if (fwrite(text.data, 1, text.size, stdout) != text.size)
+    if (fwrite(buffer_text(&text), 1, text.size, stdout) != text.size)
         return error_errno(err, "cannot write the output");
     return 0;
 }
@@ -76,7 +88,15 @@ static void say(void *context, const char *text, bool missed)
     view->damaged |= missed;
 }
 
-static int show(struct view *view, const char *session, bool live, struct error *err)
+static int is_over(void *context, struct error *err)
+{
+    const struct view *view = context;
+
+    (void)err;
+    return clock_wall() > view->filter.until + UNTIL_GRACE;
+}
+
+static int show(struct view *view, const char *session, struct error *err)
 {
     const struct follow follow = {
         .places = &view->request->places,
@@ -85,6 +105,7 @@ static int show(struct view *view, const char *session, bool live, struct error 
         .context = view,
         .line = print_line,
         .deliver = flush,
+        .idle = view->filter.until ? is_over : NULL,
         .say = say,
     };
     char id[SESSION_ID_SIZE];
@@ -92,47 +113,131 @@ static int show(struct view *view, const char *session, bool live, struct error 
 
     if (rc == 0 && session)
         rc = store_find(follow.places, session, id, err);
-    return rc < 0 ? rc : (live ? follow_live : follow_once)(&follow, session ? id : NULL, err);
+    return rc < 0 ? rc
+                  : (view->live ? follow_live : follow_once)(&follow, session ? id : NULL, err);
+}
+
+static int choose_format(struct view *view, const char *name, struct error *err)
+{
+    if (strcmp(name, "text") == 0)
+        view->render = render_text;
+    else if (strcmp(name, "json") == 0)
+        view->render = render_json;
+    else if (strcmp(name, "ocsf") == 0)
+        view->render = render_ocsf;
+    else
+        return error_set(err, EINVAL, "\"%.40s\" is unknown: use text, json or ocsf", name);
+    return 0;
+}
+
+static bool wants_colour(const struct request *request)
+{
+    const char *refusal = request_getenv(request, "NO_COLOR") ?: "";
+    const char *terminal = request_getenv(request, "TERM") ?: "dumb";
+
+    return isatty(STDOUT_FILENO) && !*refusal && strcmp(terminal, "dumb") != 0;
+}
+
+static int choose_colour(struct view *view, const char *when, struct error *err)
+{
+    if (strcmp(when, "auto") == 0)
+        view->coloured = wants_colour(view->request);
+    else if (strcmp(when, "always") == 0 || strcmp(when, "never") == 0)
+        view->coloured = strcmp(when, "always") == 0;
+    else
+        return error_set(err, EINVAL, "\"%.40s\" is unknown: use auto, always or never", when);
+    return 0;
+}
+
+/* Never gives 0, which to a filter is no bound. */
+static int read_time(const char *text, uint64_t *time, struct error *err)
+{
+    const uint64_t now = clock_wall();
+    uint64_t age;
+
+    if (quantity_parse_duration(text + (text[0] == '-'), &age, err) == 0)
+        *time = age < now ? now - age : 0;
+    else if (moment_parse(text, time) < 0)
+        return error_set(err, EINVAL,
+                         "\"%.60s\" is not a time: write one like 2026-01-05T10:00:00Z, a day "
+                         "like 2026-01-05, or an age like 10m",
+                         text);
+    *time = *time ?: 1;
+    return 0;
+}
+
+static int name_cursor(struct view *view, const char *name, struct error *err)
+{
+    view->cursor = name;
+    if (store_name_is_valid(name))
+        return 0;
+    return error_set(err, EINVAL,
+                     "\"%.100s\" cannot name a cursor: use a short word, such as \"logs\"", name);
+}
+
+/* Returns 1 for an option that is not the view's. */
+static int take_option(struct view *view, int option, const char *value, struct error *err)
+{
+    switch (option) {
+    case 'f':
+        view->live = true;
+        return 0;
+    case 'c':
+        return name_cursor(view, value, err);
+    case 't':
+        return filter_add_types(&view->filter, value, err);
+    case 'v':
+        return filter_add_verdicts(&view->filter, value, err);
+    case 'd':
+        return filter_add_verdicts(&view->filter, "deny", err);
+    case 's':
+        return read_time(value, &view->filter.since, err);
+    case 'u':
+        return read_time(value, &view->filter.until, err);
+    case 'F':
+        return choose_format(view, value, err);
+    case 'C':
+        return choose_colour(view, value, err);
+    default:
+        return 1;
+    }
 }
 
 static int run_events(const struct request *request, int argc, char **argv)
 {
     static const struct option options[] = {
-        {"follow", no_argument, NULL, 'f'},       {"denied", no_argument, NULL, 'd'},
-        {"cursor", required_argument, NULL, 'c'}, {"format", required_argument, NULL, 'F'},
-        {"help", no_argument, NULL, 'h'},         {0},
+        {"follow", no_argument, NULL, 'f'},
+        {"cursor", required_argument, NULL, 'c'},
+        {"type", required_argument, NULL, 't'},
+        {"verdict", required_argument, NULL, 'v'},
+        {"denied", no_argument, NULL, 'd'},
+        {"since", required_argument, NULL, 's'},
+        {"until", required_argument, NULL, 'u'},
+        {"format", required_argument, NULL, 'F'},
+        {"color", required_argument, NULL, 'C'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
     };
-    const char *format = isatty(STDOUT_FILENO) ? "text" : "json";
-    struct view view = {.request = request};
-    bool follow = false;
+    struct view view = {.request = request,
+                        .render = isatty(STDOUT_FILENO) ? render_text : render_json,
+                        .coloured = wants_colour(request)};
     struct error err;
 
-    for (int option; (option = getopt_long(argc, argv, ":fh", options, NULL)) != -1;) {
-        if (option == 'f')
-            follow = true;
-        else if (option == 'd')
-            view.denied_only = true;
-        else if (option == 'c')
-            view.cursor = optarg;
-        else if (option == 'F')
-            format = optarg;
-        else
+    for (int option, row = 0; (option = getopt_long(argc, argv, ":fh", options, &row)) != -1;) {
+        const int rc = take_option(&view, option, optarg, &err);
+        if (rc > 0)
             return cli_other_option(&verb_events, option, argv);
+        if (rc < 0)
+            return cli_usage(&verb_events, "--%s: %s", options[row].name, err.text);
     }
-    for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
-        if (strcmp(formats[i].name, format) == 0)
-            view.format = &formats[i];
-    if (!view.format)
-        return cli_usage(&verb_events, "unknown format \"%s\": use text or json", format);
     if (optind + 1 < argc)
         return cli_usage(&verb_events, "name one session, or none for all");
-    if (view.cursor && (!follow || argv[optind]))
-        return cli_usage(&verb_events, "--cursor goes with -f, and with no SESSION");
-    if (view.cursor && !store_name_is_valid(view.cursor))
-        return cli_usage(&verb_events,
-                         "\"%.100s\" cannot name a cursor: use a short word, such as \"logs\"",
-                         view.cursor);
-    if (show(&view, argv[optind], follow, &err) < 0)
+    if (view.cursor && (!view.live || argv[optind] || view.filter.until))
+        return cli_usage(&verb_events, "--cursor goes with -f, and with no SESSION or --until");
+    if (view.filter.until && view.filter.since > view.filter.until)
+        return cli_usage(&verb_events, "--since is later than --until");
+    uname(&view.machine);
+    if (show(&view, argv[optind], &err) < 0)
         return cli_fail(&err, EXIT_USAGE);
     return view.damaged ? EXIT_FINDING : EXIT_OK;
 }
@@ -141,15 +246,22 @@ const struct verb verb_events = {
     .name = "events",
     .summary = "print or follow the record",
     .help =
-        "usage: cordon events [SESSION] [-f [--cursor NAME]] [--denied] [--format text|json]\n\n"
+        "usage: cordon events [SESSION] [-f [--cursor NAME]] [OPTION...]\n\n"
         "Prints the record of one session, or of each in the order they began. SESSION is an\n"
         "id, a unique prefix of one, or a name.\n\n"
         "  -f, --follow         go on until SESSION ends; without one, follow every running\n"
         "                       and future session\n"
         "      --cursor NAME    print the ended sessions too, but no line that an earlier\n"
         "                       follower of that name printed\n"
-        "      --denied         only denials\n"
-        "      --format FORMAT  text, the default on a terminal, or json, one object a line\n\n"
-        "example: sudo cordon events -f --denied\n",
+        "      --type TYPE,...  only connect, dns, exec, credential, http, grant, lost, seal\n"
+        "                       or session lines\n"
+        "      --verdict WORD   only allow or deny; --denied is --verdict deny\n"
+        "      --since TIME     only from TIME on: 2026-01-05T10:00:00+01:00, 2026-01-05 (UTC)\n"
+        "                       or an age such as 10m\n"
+        "      --until TIME     only before TIME\n"
+        "      --format FORMAT  text, the default on a terminal; json, the record's own lines;\n"
+        "                       or ocsf\n"
+        "      --color WHEN     auto, always or never; auto heeds NO_COLOR\n\n"
+        "example: sudo cordon events -f --denied --type connect,dns\n",
     .run = run_events,
 };

@@ -54,6 +54,7 @@ static const struct key config_keys[] = {
     {"version", .word = read_version, .required = "1"},
     {"ca_files", .words = add_ca_file},
     {"issuer_url", .word = read_issuer_url},
+    {"metrics", .node = config_read_metrics},
     {"runtime", .node = config_read_runtime},
     {"record", .node = config_read_record},
     {"bindings", .node = config_read_bindings},
@@ -82,6 +83,7 @@ void config_free(struct config *config)
 {
     strings_free(&config->ca_files);
     free(config->issuer_url);
+    free(config->metrics_file);
     free(config->runtime.path);
     free(config->runtime.policy);
     free(config->runtime.root);

@@ -36,6 +36,7 @@ struct config {
     struct strings ca_files; /* absolute; private CAs, trusted for issuers and brokered hosts */
     char *issuer_url;        /* the `iss` of this host's tokens, or NULL */
     struct config_record record;
+    char *metrics_file; /* where `cordon metrics` writes, or NULL */
     struct config_runtime runtime;
     struct binding *bindings;
     size_t binding_count;
@@ -55,6 +56,9 @@ int config_check_policy_name(const char *name, struct error *err);
 
 /* config_record.c: the value of `record`. */
 int config_read_record(struct reading *reading, const struct node *node, struct error *err);
+
+/* config_metrics.c: the value of `metrics`. */
+int config_read_metrics(struct reading *reading, const struct node *node, struct error *err);
 
 /* Where distributions keep the system's roots as one PEM file. Ends with NULL. */
 extern const char *const config_system_bundles[];

@@ -29,6 +29,13 @@ bool summary_lingers(const struct places *places, const char *id)
     return live >= 0;
 }
 
+const char *summary_state(const struct summary *summary)
+{
+    if (!line_is(summary->last, "session.end"))
+        return summary->live ? "running" : summary->unkept ? "unkept" : "crashed";
+    return strcmp(line_text(summary->last, "reason"), "crash") == 0 ? "crashed" : "ended";
+}
+
 void summary_free(struct summary *summary)
 {
     json_decref(take_pointer(&summary->start));

@@ -18,6 +18,8 @@ int summary_read(const struct places *places, const char *id, struct summary *ou
                  struct error *err);
 /* Whether the session has live state, with a supervisor or without. */
 bool summary_lingers(const struct places *places, const char *id);
+/* "running", "ended", "crashed" or "unkept". */
+const char *summary_state(const struct summary *summary);
 void summary_free(struct summary *summary);
 /* As store_list(), oldest first. */
 int summary_list(const struct places *places, bool ended_too, struct strings *ids,

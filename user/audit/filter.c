@@ -1,0 +1,83 @@
+#include "audit/filter.h"
+
+#include "audit/line.h"
+#include "base/cleanup.h"
+#include "base/moment.h"
+
+#include <string.h>
+#include <strings.h>
+
+static const char *const types[] = {
+    "connect", "dns",     "exec",          "credential",     "http",        "grant", "lost",
+    "seal",    "session", "session.start", "session.resume", "session.end", NULL,
+};
+static const char *const verdicts[] = {"allow", "deny", NULL};
+
+static int refuse(const char *word, const char *const *names, struct error *err)
+{
+    cleanup(buffer_free) struct buffer known = {0};
+
+    for (const char *const *name = names; *name; name++)
+        buffer_printf(&known, "%s%s", name == names ? "" : name[1] ? ", " : " or ", *name);
+    return error_set(err, EINVAL, "\"%.40s\" is unknown: use %s", word, buffer_text(&known));
+}
+
+static int add_names(uint32_t *set, const char *const *names, const char *list, struct error *err)
+{
+    cleanup_free char *words = strdup(list);
+    char *rest = NULL;
+
+    if (!words)
+        return error_memory(err);
+    const char *word = strtok_r(words, ", ", &rest);
+    if (!word)
+        return refuse(list, names, err);
+    for (; word; word = strtok_r(NULL, ", ", &rest)) {
+        size_t i = 0;
+        while (names[i] && strcasecmp(names[i], word) != 0)
+            i++;
+        if (!names[i])
+            return refuse(word, names, err);
+        *set |= UINT32_C(1) << i;
+    }
+    return 0;
+}
+
+int filter_add_types(struct filter *filter, const char *list, struct error *err)
+{
+    return add_names(&filter->types, types, list, err);
+}
+
+int filter_add_verdicts(struct filter *filter, const char *list, struct error *err)
+{
+    return add_names(&filter->verdicts, verdicts, list, err);
+}
+
+/* A name also stands for its family: "session" for "session.end". */
+static bool is_in(uint32_t set, const char *const *names, const char *value)
+{
+    for (size_t i = 0; set && names[i]; i++) {
+        const size_t size = strlen(names[i]);
+        if (set >> i & 1 && strncmp(value, names[i], size) == 0 &&
+            (value[size] == '\0' || value[size] == '.'))
+            return true;
+    }
+    return set == 0;
+}
+
+static bool is_in_time(const struct filter *filter, const json_t *line)
+{
+    uint64_t time;
+
+    if (!filter->since && !filter->until)
+        return true;
+    return moment_parse(line_text(line, "time"), &time) == 0 && time >= filter->since &&
+           (!filter->until || time < filter->until);
+}
+
+bool filter_passes(const struct filter *filter, const json_t *line)
+{
+    return is_in(filter->types, types, line_text(line, "type")) &&
+           is_in(filter->verdicts, verdicts, line_text(line, "verdict")) &&
+           is_in_time(filter, line);
+}

@@ -1,0 +1,139 @@
+#include "cli/verbs.h"
+
+#include "audit/metrics.h"
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "policy/config.h"
+#include "session/summary.h"
+
+#include <fcntl.h>
+#include <getopt.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static int count_session(const struct places *places, const char *id, struct metrics *metrics,
+                         struct error *err)
+{
+    cleanup(summary_free) struct summary summary = {0};
+    cleanup_close int kept = store_open_kept(places, id, err);
+    int rc = kept < 0 ? kept : summary_read(places, id, &summary, err);
+
+    if (rc < 0)
+        return rc;
+    rc = metrics_add(metrics, kept, summary_state(&summary), summary.start, summary.last, err);
+    return rc < 0 ? error_wrap(err, rc, "session %s", id) : 0;
+}
+
+/* Returns 1 if a record had to be passed over. */
+static int measure(const struct places *places, struct buffer *text, struct error *err)
+{
+    cleanup(strings_free) struct strings ids = {0};
+    struct metrics metrics = {0};
+    const int rc = store_list(places, true, &ids, err);
+
+    if (rc < 0)
+        return rc;
+    for (size_t i = 0; i < ids.count; i++) {
+        const int counted = count_session(places, ids.items[i], &metrics, err);
+        if (counted < 0 && counted != -ENOENT) {
+            cli_say("%s", err->text);
+            metrics.unreadable++;
+        }
+    }
+    metrics_format(text, &metrics);
+    return text->failed ? error_memory(err) : metrics.unreadable > 0;
+}
+
+/* A collector sees the old file or the new. The draft's name does not end in .prom, so it is not
+ * collected. */
+static int replace(const char *path, const struct buffer *text, struct error *err)
+{
+    char draft[PATH_MAX];
+    struct stat status;
+
+    if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return error_set(err, EINVAL, "%s is not a regular file; name one, or - for stdout", path);
+    if (path_format(draft, "%s.XXXXXX", path) < 0)
+        return error_code(err, -ENAMETOOLONG, "%.200s", path);
+
+    cleanup_close int fd = mkostemp(draft, O_CLOEXEC);
+    if (fd < 0)
+        return error_errno(err, "cannot make a file beside %s", path);
+    int rc = file_write_all(fd, text->data, text->size);
+    if (rc == 0 && (fchmod(fd, 0644) < 0 || rename(draft, path) < 0))
+        rc = -errno;
+    if (rc < 0)
+        unlink(draft);
+    return rc < 0 ? error_code(err, rc, "cannot write %s", path) : 0;
+}
+
+static int replace_as_caller(const struct caller *caller, const char *path,
+                             const struct buffer *text, struct error *err)
+{
+    int rc = caller_enter(caller, err);
+
+    if (rc < 0)
+        return rc;
+    rc = replace(path, text, err);
+    caller_leave(caller);
+    return rc;
+}
+
+/* The file that config.yaml names is root's choice, and is written with root's rights. */
+static int publish(const struct request *request, const char *output, const char *configured,
+                   const struct buffer *text, struct error *err)
+{
+    if (output && strcmp(output, "-") != 0)
+        return replace_as_caller(&request->caller, output, text, err);
+    if (output || !configured) {
+        fputs(buffer_text(text), stdout);
+        return 0;
+    }
+
+    const int rc = replace(configured, text, err);
+    if (rc == 0 && isatty(STDOUT_FILENO))
+        cli_say("wrote %s, as config.yaml says; `-o -` prints the metrics", configured);
+    return rc;
+}
+
+static int run_metrics(const struct request *request, int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"output", required_argument, NULL, 'o'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    cleanup(config_free) struct config config = {0};
+    cleanup(buffer_free) struct buffer text = {0};
+    const char *output = NULL;
+    struct error err;
+
+    for (int option; (option = getopt_long(argc, argv, ":o:h", options, NULL)) != -1;) {
+        if (option != 'o')
+            return cli_other_option(&verb_metrics, option, argv);
+        output = optarg;
+    }
+    if (optind < argc)
+        return cli_usage(&verb_metrics, "unexpected argument \"%s\"", argv[optind]);
+    if (output && !*output)
+        return cli_usage(&verb_metrics, "-o needs a file's name");
+
+    const int rc = cli_need_root(request, &verb_metrics, &err)
+                       ?: config_load(&request->places, &config, &err)
+                       ?: measure(&request->places, &text, &err);
+    if (rc < 0 || publish(request, output, config.metrics_file, &text, &err) < 0)
+        return cli_fail(&err, EXIT_USAGE);
+    return rc ? EXIT_FINDING : EXIT_OK;
+}
+
+const struct verb verb_metrics = {
+    .name = "metrics",
+    .summary = "count sessions and decisions for Prometheus",
+    .help = "usage: cordon metrics [-o FILE]\n\n"
+            "Prints what the stored records add up to, in Prometheus's text format.\n\n"
+            "  -o, --output FILE  replace FILE in one step, for node_exporter's textfile\n"
+            "                     collector; the default is metrics.file in config.yaml, or\n"
+            "                     else -, which is stdout\n\n"
+            "example: sudo cordon metrics | grep deny\n",
+    .run = run_metrics,
+};
