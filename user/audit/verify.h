@@ -11,17 +11,47 @@ enum {
     VERIFY_NAME_SIZE = 64,
 };
 
+enum verify_fault {
+    VERIFY_EDITED,
+    VERIFY_REMOVED,
+    VERIFY_INSERTED,
+    VERIFY_REORDERED,
+    VERIFY_FOREIGN,
+    VERIFY_REWRITTEN,
+    VERIFY_STRIPPED,
+    VERIFY_UNSEALED,
+    VERIFY_UNCHAINED,
+    VERIFY_UNKNOWN_KEY,
+    VERIFY_CUT,
+    VERIFY_TORN,
+    VERIFY_UNFINISHED,
+    VERIFY_CONTRADICTED,
+    VERIFY_UNWITNESSED,
+    VERIFY_CONVERTED,
+    VERIFY_UNREADABLE,
+};
+
 /* Lines are named by their `seq`, which is their number in the stream as it was written. */
 struct verify_finding {
-    const char *what; /* one word; docs/record.md lists them */
+    enum verify_fault fault;
+    uint64_t claimed; /* the seq that an inserted line has */
     uint64_t first, last;
-    char text[256]; /* a sentence that names those lines */
+    const char
+        *what; /* these two are set by verify_finish(): one word, which docs/record.md lists, */
+    char text[256]; /* and a sentence that names the lines */
 };
 
 struct verify_kind {
     const char *name;
     const char *named_by;  /* the member that says whose line this is; NULL if there is just one */
     const char *last_type; /* of the line that ends it; NULL if it never ends, and each is sealed */
+};
+
+struct verify_step {
+    uint64_t seq;                         /* 0 if it has none */
+    char hash[CHAIN_HASH_LENGTH + 1];     /* that it has; "" if none */
+    char computed[CHAIN_HASH_LENGTH + 1]; /* that it should have */
+    bool foreign, ends;
 };
 
 struct verify_shipped;
@@ -42,16 +72,24 @@ struct verify {
     uint64_t finding_count; /* 0 after verify_finish(): the stream is intact */
     struct verify_finding findings[VERIFY_FINDINGS_MAX];
 
-    char hash[CHAIN_HASH_LENGTH + 1];     /* that the last line has */
-    char computed[CHAIN_HASH_LENGTH + 1]; /* that it should have */
-    uint64_t last_seq;                    /* that it has */
-    uint64_t last_seal;                   /* the last line with a seal, good or not */
-    bool adrift;                          /* the next line has nothing to be checked against */
-    bool broken;                          /* something was found since the last seal */
+    struct verify_step last; /* the line that the next should follow */
+    struct verify_step held; /* one that did not, until the next shows why */
+    bool holding;
+    bool named;   /* `kind` and `name` are settled; set all three to expect a certain stream */
+    bool chained; /* some line had a hash */
+    bool adrift;  /* the next line has nothing to be checked against */
     bool torn;
 };
 
+/* The kind that a line belongs to, and the name of its stream. */
+const struct verify_kind *verify_kind_of(const json_t *object, char name[VERIFY_NAME_SIZE]);
+/* Expects the record of that session, and no other stream. */
+void verify_expect_session(struct verify *verify, const char *id);
 /* `line` has its newline, unless it is the last and was cut short. */
 void verify_line(struct verify *verify, const char *line, size_t size);
+/* The same for a caller that has parsed it; `object` is NULL if that failed. */
+void verify_parsed(struct verify *verify, const char *line, size_t size, const json_t *object);
+/* For what only the reader can see. */
+void verify_note(struct verify *verify, enum verify_fault fault, uint64_t first, uint64_t last);
 /* `open`: the stream is known to be still written, or to await recovery, so it may lack its end. */
 void verify_finish(struct verify *verify, bool open);

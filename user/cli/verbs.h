@@ -18,3 +18,4 @@ extern const struct verb verb_ps;
 extern const struct verb verb_rm;
 extern const struct verb verb_run;
 extern const struct verb verb_runtime;
+extern const struct verb verb_verify;

@@ -2,6 +2,7 @@
  * what the session must not have. So neither may lie within the session's reach. */
 #include "session/sources.h"
 
+#include "audit/seal.h"
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "policy/trail.h"
@@ -231,6 +232,7 @@ int sources_check_target(const struct request *request, const struct policy *pol
     if (target->starting && !realpath(target->root, view.top))
         return error_errno(err, "cannot find the container's root, %.400s", target->root);
     return check_own(&view, request->places.lib, "keys/jwt.json", err)
+               ?: check_own(&view, request->places.lib, SEAL_KEY_FILE, err)
                ?: check_own(&view, request->places.run, "sessions", err)
                ?: check_sources(&(struct reach){request, policy, &view, target_writes,
                                                 check_target_unread,

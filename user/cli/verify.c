@@ -1,0 +1,265 @@
+#include "cli/verbs.h"
+
+#include "audit/line.h"
+#include "audit/verify_file.h"
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "base/text_json.h"
+#include "session/store.h"
+
+#include <fcntl.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    KEY_FILE_LIMIT = 1 << 20
+};
+
+struct check {
+    const struct request *request;
+    struct strings keys;
+    struct verify_shipped shipped;
+    bool json;
+    const char *operand;
+    const char *open_state; /* of a session that may lack its end; else NULL */
+    int code;
+};
+
+static void check_free(struct check *check)
+{
+    strings_free(&check->keys);
+    verify_shipped_free(&check->shipped);
+}
+
+static const char *state_of(const struct check *check, const struct verify *verify)
+{
+    if (verify->ended)
+        return verify->crashed ? "crashed" : "ended";
+    if (verify->kind && !verify->kind->last_type)
+        return "open";
+    return check->open_state ?: "unfinished";
+}
+
+static void add_json(struct buffer *out, const struct check *check, const struct verify *verify)
+{
+    json_t *findings = json_array();
+
+    for (size_t i = 0; i < verify->finding_count && i < VERIFY_FINDINGS_MAX; i++) {
+        const struct verify_finding *finding = &verify->findings[i];
+        json_array_append_new(findings,
+                              json_pack("{ss sI sI ss}", "what", finding->what, "first",
+                                        (json_int_t)finding->first, "last",
+                                        (json_int_t)finding->last, "message", finding->text));
+    }
+    cleanup(json_decrefp) json_t *object =
+        json_pack("{so ss* so* sb ss sI sI sI so* so}", "source", text_json(check->operand), "kind",
+                  verify->kind ? verify->kind->name : NULL, "session",
+                  *verify->name ? text_json(verify->name) : NULL, "intact", !verify->finding_count,
+                  "state", state_of(check, verify), "lines", (json_int_t)verify->lines, "sealed",
+                  (json_int_t)verify->sealed, "witnessed", (json_int_t)verify->witnessed, "late",
+                  verify->late_first ? json_pack("[II]", (json_int_t)verify->late_first,
+                                                 (json_int_t)verify->late_last)
+                                     : NULL,
+                  "findings", findings);
+    if (!object || line_dump(out, object) < 0)
+        out->failed = true;
+}
+
+static void add_range(struct buffer *out, uint64_t first, uint64_t last, const char *text)
+{
+    if (first == last)
+        buffer_printf(out, "  line %" PRIu64 ": %s\n", first, text);
+    else if (first < last)
+        buffer_printf(out, "  lines %" PRIu64 " to %" PRIu64 ": %s\n", first, last, text);
+}
+
+static void add_text(struct buffer *out, const struct check *check, const struct verify *verify)
+{
+    text_add_printable(out, check->operand);
+    buffer_printf(out, ": %s: %s%s", verify->finding_count ? "FAILED" : "intact",
+                  verify->kind ? verify->kind->name : "nothing", *verify->name ? " " : "");
+    text_add_printable(out, verify->name);
+    buffer_printf(out, ", %" PRIu64 " line%s, %s\n", verify->lines, verify->lines == 1 ? "" : "s",
+                  state_of(check, verify));
+    for (size_t i = 0; i < verify->finding_count && i < VERIFY_FINDINGS_MAX; i++)
+        buffer_printf(out, "  %s\n", verify->findings[i].text);
+    if (verify->finding_count > VERIFY_FINDINGS_MAX)
+        buffer_printf(out, "  and %" PRIu64 " more\n", verify->finding_count - VERIFY_FINDINGS_MAX);
+    if (verify->finding_count)
+        return;
+    if (verify->late_first)
+        add_range(out, verify->late_first, verify->late_last,
+                  "sealed only after a crash; a change before that would not show");
+    add_range(out, verify->sealed + 1, verify->seq, "not sealed yet; a change would not show");
+    if (verify->shipped)
+        add_range(out, verify->witnessed + 1, verify->seq,
+                  "after the last shipped seal; a change by root would not show");
+}
+
+static void worsen(struct check *check, int code)
+{
+    check->code = code > check->code ? code : check->code;
+}
+
+static void report(void *context, const struct verify *verify)
+{
+    cleanup(buffer_free) struct buffer out = {0};
+    struct check *check = context;
+
+    (check->json ? add_json : add_text)(&out, check, verify);
+    if (out.failed)
+        cli_say("out of memory");
+    fputs(buffer_text(&out), stdout);
+    worsen(check, out.failed ? EXIT_USAGE : verify->finding_count ? EXIT_FINDING : EXIT_OK);
+}
+
+static int open_path(const char *path, struct error *err)
+{
+    const int fd = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                          : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+
+    return fd < 0 ? error_errno(err, "%s", path) : fd;
+}
+
+static int open_session(struct check *check, const char *id, struct error *err)
+{
+    const struct places *places = &check->request->places;
+    struct error ignored;
+    cleanup_close int live = store_open_live(places, id, &ignored);
+
+    check->open_state = store_is_live(places, id) ? "running" : live >= 0 ? "unclosed" : NULL;
+    return store_open_kept(places, id, err);
+}
+
+/* A session comes before a file of its name, which the session itself may have made. */
+static int check_operand(struct check *check, struct error *err)
+{
+    struct verify_job job = {
+        .keys = &check->keys,
+        .shipped = check->shipped.count ? &check->shipped : NULL,
+        .report = report,
+        .context = check,
+    };
+    const char *operand = check->operand;
+    char id[SESSION_ID_SIZE];
+
+    check->open_state = NULL;
+    if (geteuid() == 0 && !strchr(operand, '/') && strcmp(operand, "-") != 0) {
+        const int rc = store_find(&check->request->places, operand, id, err);
+        if (rc < 0 && access(operand, F_OK) < 0)
+            return rc;
+        job.session = rc == 0 ? id : NULL;
+    }
+
+    cleanup_close int fd = job.session ? open_session(check, id, err) : open_path(operand, err);
+    if (fd < 0)
+        return fd;
+    job.open = check->open_state != NULL;
+
+    const int rc = verify_file(&job, fd, err);
+    return rc < 0 ? error_wrap(err, rc, "%s", operand) : 0;
+}
+
+static int read_keys(struct check *check, const char *path, struct error *err)
+{
+    cleanup(buffer_free) struct buffer text = {0};
+    cleanup_close int fd = open_path(path, err);
+
+    if (fd < 0)
+        return fd;
+
+    const int rc = file_read_fd(fd, KEY_FILE_LIMIT, &text);
+    return rc < 0 ? error_code(err, rc, "%s", path)
+                  : seal_parse_keys(path, &text, &check->keys, err);
+}
+
+static int read_seals(struct check *check, const char *path, struct error *err)
+{
+    cleanup_close int fd = open_path(path, err);
+
+    if (fd < 0)
+        return fd;
+
+    const int rc = verify_file_read_seals(fd, &check->shipped, err);
+    return rc < 0 ? error_wrap(err, rc, "%s", path) : 0;
+}
+
+static int use_host_keys(struct check *check, struct error *err)
+{
+    return cli_need_root(check->request, &verb_verify, err)
+               ?: seal_host_keys(check->request->places.lib, &check->keys, err);
+}
+
+static int print_keys(struct check *check)
+{
+    struct error err;
+
+    if (use_host_keys(check, &err) < 0)
+        return cli_fail(&err, EXIT_USAGE);
+    for (size_t i = 0; i < check->keys.count; i++)
+        puts(check->keys.items[i]);
+    return EXIT_OK;
+}
+
+static int check_all(struct check *check, char **operands)
+{
+    struct error err;
+
+    if (!*operands)
+        return cli_usage(&verb_verify, "name a session, a file or a directory");
+    if (!check->keys.count && geteuid() != 0)
+        return cli_usage(&verb_verify, "without root, name the host's public key with --key");
+    if (!check->keys.count && use_host_keys(check, &err) < 0)
+        return cli_fail(&err, EXIT_USAGE);
+    for (; *operands; operands++) {
+        check->operand = *operands;
+        if (check_operand(check, &err) < 0)
+            worsen(check, cli_fail(&err, EXIT_USAGE));
+    }
+    return check->code;
+}
+
+static int run_verify(const struct request *request, int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"key", required_argument, NULL, 'k'}, {"seals", required_argument, NULL, 's'},
+        {"json", no_argument, NULL, 'j'},      {"print-key", no_argument, NULL, 'p'},
+        {"help", no_argument, NULL, 'h'},      {0},
+    };
+    cleanup(check_free) struct check check = {.request = request};
+    bool print = false;
+    struct error err;
+
+    for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
+        if (option == 'j')
+            check.json = true;
+        else if (option == 'p')
+            print = true;
+        else if (option != 'k' && option != 's')
+            return cli_other_option(&verb_verify, option, argv);
+        else if ((option == 'k' ? read_keys : read_seals)(&check, optarg, &err) < 0)
+            return cli_fail(&err, EXIT_USAGE);
+    }
+    if (print && argc > 2)
+        return cli_usage(&verb_verify, "--print-key stands alone");
+    return print ? print_keys(&check) : check_all(&check, argv + optind);
+}
+
+const struct verb verb_verify = {
+    .name = "verify",
+    .summary = "check that a record or the ledger is as it was written",
+    .help =
+        "usage: cordon verify [OPTION...] SESSION|FILE|DIRECTORY...\n"
+        "       cordon verify --print-key\n\n"
+        "Names each line that was edited, removed, inserted, moved or cut off, and exits with 1\n"
+        "if there is one. FILE is the ledger, or what `cordon events --format json` printed;\n"
+        "- is stdin. DIRECTORY is a session's, or a copy of it. Only a SESSION needs root.\n\n"
+        "  --key FILE    trust the public keys in FILE, and not this host's\n"
+        "  --seals FILE  also compare with the seals in FILE, which were shipped off the host\n"
+        "  --json        print one object for each record or ledger\n"
+        "  --print-key   print this host's public keys, the present one first\n\n"
+        "example: cordon verify --key host.pub saved.jsonl\n",
+    .run = run_verify,
+};
