@@ -14,6 +14,7 @@
 
 static const struct event denial = {
     .type = EVENT_DNS, .verdict = VERDICT_DENY, .reason = REASON_UNDECLARED, .host = "a.test"};
+static const struct record_settings unsealed = {0};
 static const struct record_end crash = {.status = -1, .reason = "crash"};
 
 static struct record *create(struct scratch *scratch, int copy)
@@ -101,6 +102,8 @@ static void writes_what_the_fixture_holds(void **state)
     cleanup(json_decrefp) json_t *lines = read_back(scratch->fd);
     assert_string_equal(line_text(json_array_get(lines, 0), "mode"), "enforce");
     json_object_del(json_array_get(lines, 0), "mode"); /* newer than the fixture */
+    for (size_t i = 0; i < json_array_size(lines); i++)
+        assert_int_equal(json_object_del(json_array_get(lines, i), "hash"), 0);
     json_t *const both[] = {lines, expected};
     for (size_t i = 0; i < ARRAY_SIZE(both); i++)
         assert_int_equal(json_object_del(json_array_get(both[i], 0), "node") |
@@ -161,7 +164,7 @@ static void resumes_after_a_cut_at_any_byte(void **state)
 
         unlinkat(scratch->fd, RECORD_FILE, 0);
         assert_int_equal(file_create(scratch->fd, RECORD_FILE, 0600, whole.data, size), 0);
-        const int rc = record_resume(scratch->fd, SESSION, &record, &scratch->err);
+        const int rc = record_resume(scratch->fd, SESSION, &unsealed, &record, &scratch->err);
         assert_int_equal(rc, kept == 0 ? -ENOENT : size == whole.size ? -EALREADY : 0);
         if (rc < 0)
             continue;
@@ -206,7 +209,8 @@ static void a_later_version_is_refused(void **state)
     struct record *record = NULL;
 
     assert_int_equal(file_create(scratch->fd, RECORD_FILE, 0600, "{\"v\":2}\n", 8), 0);
-    assert_int_equal(record_resume(scratch->fd, SESSION, &record, &scratch->err), -ENOTSUP);
+    assert_int_equal(record_resume(scratch->fd, SESSION, &unsealed, &record, &scratch->err),
+                     -ENOTSUP);
     assert_has(scratch->err.text, "newer cordon");
 }
 
@@ -301,7 +305,7 @@ static void a_container_keeps_its_identity_and_totals_when_resumed(void **state)
     assert_int_equal(record_create(scratch->fd, SESSION, -1, &start, &record, err), 0);
     assert_int_equal(record_add(record, &unenforced, err) ?: record_flush(record, err), 0);
     record_freep(&record);
-    assert_int_equal(record_resume(scratch->fd, SESSION, &record, err), 0);
+    assert_int_equal(record_resume(scratch->fd, SESSION, &unsealed, &record, err), 0);
     assert_int_equal(record_note_resumed(record, NULL, err), 0);
     assert_int_equal(record_add(record, &denial, err) ?: record_finish(record, &crash, err), 0);
 

@@ -210,25 +210,32 @@ static int encode(struct buffer *out, const json_t *object, size_t flags)
     return json_dump_callback(object, append, out, JSON_COMPACT | JSON_ENSURE_ASCII | flags);
 }
 
-/* `more` holds further members, already encoded. */
-static int dump(struct buffer *out, const json_t *object, const char *more)
+/* Ends the line that begins at `before`, or takes it out. `more` holds further members, already
+ * encoded. */
+static int end_line(struct buffer *out, size_t before, const char *more)
 {
-    const size_t before = out->size;
-
-    buffer_puts(out, "{");
-    const int rc = encode(out, object, JSON_EMBED);
     if (more) {
         buffer_puts(out, ",");
         buffer_puts(out, more);
     }
     buffer_puts(out, "}\n");
-    if (rc == 0 && !out->failed)
+    if (!out->failed)
         return 0;
     out->size = before;
     out->failed = false;
     if (out->data)
         out->data[before] = '\0';
     return -ENOMEM;
+}
+
+static int dump(struct buffer *out, const json_t *object, const char *more)
+{
+    const size_t before = out->size;
+
+    buffer_puts(out, "{");
+    if (encode(out, object, JSON_EMBED) < 0)
+        out->failed = true;
+    return end_line(out, before, more);
 }
 
 /* Only a container's session.start has a `cgroup`. */
@@ -279,6 +286,7 @@ static int commit(struct buffer *out, struct tally *tally, const json_t *line)
 int line_add_start(struct buffer *out, struct tally *tally, const struct record_start *start)
 {
     cleanup(json_decrefp) json_t *line = begin(tally, "session.start", 0);
+    char *const program[] = {start->command ? start->command[0] : NULL, NULL};
     struct utsname host = {0};
 
     uname(&host);
@@ -290,7 +298,9 @@ int line_add_start(struct buffer *out, struct tally *tally, const struct record_
     put_text(&line, "node", host.nodename);
     put_text(&line, "user", start->user);
     put_count(&line, "uid", start->uid);
-    put(&line, "command", from_words(start->command));
+    put(&line, "command", from_words(tally->omit_arguments ? program : start->command));
+    if (tally->omit_arguments)
+        put(&line, "arguments", json_false());
     put(&line, "labels", from_labels(start->labels));
     put_text(&line, "workspace", start->workspace);
     if (start->container)
@@ -300,60 +310,121 @@ int line_add_start(struct buffer *out, struct tally *tally, const struct record_
     return commit(out, tally, line) ?: learn_identity(tally, line);
 }
 
-int line_add_resume(struct buffer *out, struct tally *tally, const char *message)
+int line_add_note(struct buffer *out, struct tally *tally, const char *type, const char *message)
 {
-    cleanup(json_decrefp) json_t *line = begin(tally, "session.resume", 0);
+    cleanup(json_decrefp) json_t *line = begin(tally, type, 0);
 
     put_text(&line, "message", message);
     return commit(out, tally, line);
 }
 
-static void put_subject(json_t **line, const struct event *event)
+/* Events come by the hundred thousand a second, and building an object for each takes most of that
+ * time. So their members are appended one by one; jansson still encodes every value that is not a
+ * number or one of cordon's own words. */
+static void add_key(struct buffer *out, const char *key)
 {
-    put_text(line, "protocol", event->protocol);
+    buffer_puts(out, ",\"");
+    buffer_puts(out, key);
+    buffer_puts(out, "\":");
+}
+
+static void add_value(struct buffer *out, const char *key, json_t *value)
+{
+    add_key(out, key);
+    if (!value || encode(out, value, JSON_ENCODE_ANY) < 0)
+        out->failed = true;
+    json_decref(value);
+}
+
+static void add_text(struct buffer *out, const char *key, const char *text)
+{
+    if (text)
+        add_value(out, key, text_json(text));
+}
+
+/* Only for text that cordon made, and that needs no escape. */
+static void add_word(struct buffer *out, const char *key, const char *word)
+{
+    if (!word)
+        return;
+    add_key(out, key);
+    buffer_puts(out, "\"");
+    buffer_puts(out, word);
+    buffer_puts(out, "\"");
+}
+
+/* Leaves a 0 out. */
+static void add_count(struct buffer *out, const char *key, uint64_t count)
+{
+    char digits[24];
+
+    if (!count)
+        return;
+    snprintf(digits, sizeof(digits), "%lld", (long long)(count > INT64_MAX ? INT64_MAX : count));
+    add_key(out, key);
+    buffer_puts(out, digits);
+}
+
+static void add_subject(struct buffer *out, const struct tally *tally, const struct event *event)
+{
+    char address[INET6_ADDRSTRLEN];
+    char time[LINE_TIME_SIZE];
+
+    add_text(out, "protocol", event->protocol);
     if (event->address)
-        put(line, "address", from_address(event->address));
-    if (event->port)
-        put_count(line, "port", event->port);
-    put_text(line, "host", event->host);
-    put_text(line, "query", event->query);
+        add_word(out, "address", address_format(event->address, address));
+    add_count(out, "port", event->port);
+    add_text(out, "host", event->host);
+    add_text(out, "query", event->query);
     if (event->address_count)
-        put(line, "addresses", from_addresses(event->addresses, event->address_count));
-    put_text(line, "method", event->method);
-    put_text(line, "path", event->path);
-    if (event->status)
-        put_count(line, "status", event->status);
-    if (event->argv)
-        put(line, "argv", from_words(event->argv->items));
-    put_text(line, "name", event->name);
-    put_text(line, "action", event->action);
+        add_value(out, "addresses", from_addresses(event->addresses, event->address_count));
+    add_text(out, "method", event->method);
+    add_text(out, "path", event->path);
+    add_count(out, "status", event->status);
+    if (event->argv && !tally->omit_arguments)
+        add_value(out, "argv", from_words(event->argv->items));
+    add_text(out, "name", event->name);
+    add_text(out, "action", event->action);
     if (event->expires)
-        put_time(line, "expires", event->expires);
-    put_text(line, "user", event->user);
-    put_text(line, "message", event->message);
+        add_word(out, "expires", line_format_time(event->expires, time));
+    add_text(out, "user", event->user);
+    add_text(out, "message", event->message);
+}
+
+static void add_head(struct buffer *out, const struct tally *tally, const struct event *event)
+{
+    char time[LINE_TIME_SIZE];
+
+    _Static_assert(RECORD_VERSION == 1, "the next line spells it");
+    buffer_puts(out, "{\"v\":1");
+    add_count(out, "seq", tally->seq + 1);
+    add_word(out, "time", line_format_time(event->time ?: clock_wall(), time));
+    add_word(out, "session", tally->session);
+    add_word(out, "type", types[event->type]);
+    add_word(out, "verdict", verdicts[event->verdict]);
 }
 
 int line_add_event(struct buffer *out, struct tally *tally, const struct event *event)
 {
-    cleanup(json_decrefp) json_t *line = begin(tally, types[event->type], event->time);
+    const size_t before = out->size;
     const uint64_t count = event->count ? event->count : 1;
     const bool unenforced = event->unenforced && event->verdict == VERDICT_DENY;
 
-    put_text(&line, "verdict", verdicts[event->verdict]);
+    add_head(out, tally, event);
     if (unenforced)
-        put(&line, "enforced", json_false());
-    put_text(&line, "reason", reason_word(event->reason));
-    put_text(&line, "rule", event->rule);
-    if (event->pid)
-        put_count(&line, "pid", event->pid);
-    put_text(&line, "program", event->program);
-    put_subject(&line, event);
+        add_value(out, "enforced", json_false());
+    add_word(out, "reason", reason_word(event->reason));
+    add_text(out, "rule", event->rule);
+    add_count(out, "pid", event->pid);
+    add_text(out, "program", event->program);
+    add_subject(out, tally, event);
     if (count > 1 || event->type == EVENT_LOST)
-        put_count(&line, "count", count);
+        add_count(out, "count", count);
 
-    const int rc = commit(out, tally, line);
+    const int rc = end_line(out, before, tally->identity.size ? tally->identity.data : NULL);
     if (rc < 0)
         return rc;
+    tally->seq++;
     tally->totals[event->type][event->verdict] += count;
     tally->unenforced[event->type] += unenforced ? count : 0;
     return 0;

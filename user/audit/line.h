@@ -15,6 +15,7 @@ enum {
 /* What the lines so far add up to. */
 struct tally {
     char session[32];
+    bool omit_arguments;
     uint64_t seq; /* of the last line */
     uint64_t totals[EVENT_LOST + 1][VERDICT_DENY + 1];
     uint64_t unenforced[EVENT_LOST + 1]; /* among the denials */
@@ -25,7 +26,7 @@ struct tally {
 /* Each appends one whole line and counts it in `tally`, or does neither and returns -ENOMEM. */
 int line_add_start(struct buffer *out, struct tally *tally, const struct record_start *start);
 int line_add_event(struct buffer *out, struct tally *tally, const struct event *event);
-int line_add_resume(struct buffer *out, struct tally *tally, const char *message);
+int line_add_note(struct buffer *out, struct tally *tally, const char *type, const char *message);
 int line_add_end(struct buffer *out, struct tally *tally, const struct record_end *end);
 
 /* Counts a line that was read back, and takes a container's identity from session.start. */

@@ -11,8 +11,8 @@
 
 struct reader {
     int directory;
-    int fd;             /* record.jsonl as it was when reading began; -1 in the midst of a rotation */
-    struct part live;   /* its place in the stream */
+    int fd;           /* record.jsonl as it was when reading began; -1 in the midst of a rotation */
+    struct part live; /* its place in the stream */
     struct part before; /* the last of the older parts */
     bool parse;
     int (*each)(void *context, const struct reader_line *line, struct error *err);

@@ -4,6 +4,7 @@
 #include "base/cleanup.h"
 #include "kernel/hooks.h"
 #include "session/engine.h"
+#include "session/recording.h"
 #include "session/store_name.h"
 #include "session/target_programs.h"
 
@@ -293,8 +294,8 @@ int keeper_start(struct keeper *keeper, const struct target_options *options, st
 static int resume_record(struct supervisor *supervisor, struct error *err)
 {
     struct journal *journal = &supervisor->journal;
-    const int rc =
-        record_resume(supervisor->claim.kept, supervisor->claim.id, &journal->record, err);
+    const int rc = recording_resume(&supervisor->options->request->places, supervisor->claim.kept,
+                                    supervisor->claim.id, &journal->record, err);
 
     if (rc < 0)
         return rc;

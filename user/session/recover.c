@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "session/failures.h"
 #include "session/keeper.h"
+#include "session/recording.h"
 #include "session/remains.h"
 
 #include <string.h>
@@ -66,8 +67,9 @@ static int complete_record(struct recovery recovery, const struct claim *claim,
     cleanup(journal_close) struct journal journal = {0};
     const struct credential_hooks hooks = {.context = &recovery, .report = on_credential};
     struct error ignored;
-    int rc =
-        claim->kept < 0 ? -ENOENT : record_resume(claim->kept, claim->id, &journal.record, err);
+    int rc = claim->kept < 0
+                 ? -ENOENT
+                 : recording_resume(recovery.places, claim->kept, claim->id, &journal.record, err);
 
     recovery.id = claim->id;
     recovery.journal = &journal;

@@ -8,6 +8,7 @@
 #include "kernel/guard.h"
 #include "sandbox/root.h"
 #include "session/engine.h"
+#include "session/recording.h"
 #include "session/sources.h"
 
 #include <string.h>
@@ -31,8 +32,13 @@ int supervisor_open_record(struct supervisor *supervisor, struct record_start st
     journal->policy = options->policy;
     journal->resolution = &supervisor->resolution;
 
-    const int rc = record_create(supervisor->claim.kept, supervisor->claim.id, copy, &start,
-                                 &journal->record, err);
+    int rc = recording_settings(&options->request->places, &start.settings, err);
+    if (rc < 0) {
+        closep(&copy);
+        return rc;
+    }
+    rc = record_create(supervisor->claim.kept, supervisor->claim.id, copy, &start, &journal->record,
+                       err);
     if (rc < 0)
         return rc;
     record_use_loop(journal->record, &supervisor->loop);
