@@ -47,6 +47,14 @@ static void schedule(struct record *record, struct timer *timer, uint64_t delay)
         loop_schedule(record->copy.loop, timer, clock_boot() + delay);
 }
 
+static void cancel_timers(struct record *record)
+{
+    if (!record->copy.loop)
+        return;
+    loop_schedule(record->copy.loop, &record->sealing, 0);
+    loop_schedule(record->copy.loop, &record->packing, 0);
+}
+
 static bool can_seal(const struct record *record)
 {
     return record->chained && record->settings.lib;
@@ -342,6 +350,7 @@ int record_finish(struct record *record, const struct record_end *end, struct er
     /* Even without the key, the events reach the disk. */
     const int ended = add_lost(record, err) ?: add_seal(record, NULL, err) ?: add_end(record, end, err);
     const int written = write_pending(record, ended < 0 ? &unwritten : err);
+    cancel_timers(record);
     copy_finish(&record->copy);
     spool_finish(&record->spool);
     return ended ?: record->pending.size > 0 ? written : 0;
@@ -358,10 +367,7 @@ void record_freep(struct record **record)
 
     if (!gone)
         return;
-    if (gone->copy.loop) {
-        loop_schedule(gone->copy.loop, &gone->sealing, 0);
-        loop_schedule(gone->copy.loop, &gone->packing, 0);
-    }
+    cancel_timers(gone);
     copy_close(&gone->copy);
     spool_close(&gone->spool);
     ration_free(&gone->ration);

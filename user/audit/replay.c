@@ -36,11 +36,9 @@ static int take_lines(int directory, struct pass *pass, struct error *err)
             return rc;
         if (!replay->damage.text[0])
             replay->damage = *err;
+        if (replay->whole > from)
+            continue;
         if (parts_survey(directory, from, &parts) < 0 || !parts.next.end)
-            return rc;
-        if (replay->whole >= parts.last.end)
-            parts.next = parts.last;
-        else if (parts_survey(directory, replay->whole, &parts) < 0 || !parts.next.end)
             return rc;
         replay->whole = parts.next.start > replay->whole ? parts.next.start : parts.next.end;
     }

@@ -1,25 +1,42 @@
 #include "cli/verbs.h"
 
+#include "cli/retention.h"
 #include "cli/summary.h"
+#include "policy/quantity.h"
 
 #include <getopt.h>
+
+static int check_retention(const struct places *places, const char *id, uint64_t retention,
+                           struct error *err)
+{
+    char text[QUANTITY_TEXT_SIZE];
+
+    if (!retention || retention_has_passed(places, id, retention))
+        return 0;
+    return error_set(
+        err, EPERM, "session %s is kept until %s after its end, by record.retention in config.yaml",
+        id, quantity_format_duration(retention, text));
+}
 
 static int run_rm(const struct request *request, int argc, char **argv)
 {
     static const struct option options[] = {{"help", no_argument, NULL, 'h'}, {0}};
     const int option = getopt_long(argc, argv, ":h", options, NULL);
     int code = EXIT_OK;
+    uint64_t retention;
     struct error err;
 
     if (option != -1)
         return cli_other_option(&verb_rm, option, argv);
     if (optind == argc)
         return cli_usage(&verb_rm, "name a session to remove");
-    if (cli_need_root(request, &verb_rm, &err) < 0)
+    if (cli_need_root(request, &verb_rm, &err) < 0 ||
+        retention_load(&request->places, &retention, &err) < 0)
         return cli_fail(&err, EXIT_USAGE);
     for (int i = optind; i < argc; i++) {
         char id[SESSION_ID_SIZE];
         if (store_find(&request->places, argv[i], id, &err) < 0 ||
+            check_retention(&request->places, id, retention, &err) < 0 ||
             summary_remove(&request->places, id, &err) < 0)
             code = cli_fail(&err, EXIT_USAGE);
     }
@@ -32,7 +49,8 @@ const struct verb verb_rm = {
     .help =
         "usage: cordon rm SESSION...\n\n"
         "Removes each session's record and its unapplied changes, and prints its id. A running\n"
-        "session is refused. SESSION is an id, a unique prefix of one, or a name.\n\n"
+        "session is refused, and so is one that record.retention in config.yaml still keeps.\n"
+        "SESSION is an id, a unique prefix of one, or a name.\n\n"
         "example: sudo cordon rm 3f9c\n",
     .run = run_rm,
 };

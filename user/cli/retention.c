@@ -1,0 +1,41 @@
+#include "cli/retention.h"
+
+#include "audit/line.h"
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "policy/config.h"
+#include "session/summary.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+int retention_load(const struct places *places, uint64_t *retention, struct error *err)
+{
+    cleanup(config_free) struct config config = {0};
+    const int rc = config_load(places, &config, err);
+
+    *retention = config.record.retention;
+    return rc;
+}
+
+/* A session's age counts from its last line or, where that cannot be read, from its directory. */
+bool retention_has_passed(const struct places *places, const char *id, uint64_t age)
+{
+    cleanup(summary_free) struct summary summary = {0};
+    const uint64_t now = clock_wall();
+    const uint64_t cutoff = age < now ? now - age : 0;
+    char text[LINE_TIME_SIZE];
+    struct stat status;
+    struct error err;
+
+    summary_read(places, id, &summary, &err);
+    if (summary.live)
+        return false;
+    const char *time = line_text(summary.last, "time");
+    if (*time)
+        return strcmp(time, line_format_time(cutoff, text)) <= 0;
+
+    cleanup_close int kept = store_open_kept(places, id, &err);
+    return kept >= 0 && fstat(kept, &status) == 0 &&
+           status.st_mtime <= (time_t)(cutoff / NS_PER_SECOND);
+}
