@@ -208,7 +208,7 @@ has_ends() {
     shell_policy
     FULL_DISK=$CORDON_ROOT/var/lib/cordon
     mkdir -p "$FULL_DISK"
-    mount -t tmpfs -o size=16k full "$FULL_DISK"
+    mount -t tmpfs -o size=32k full "$FULL_DISK"
     install_fixture
     run -125 session bash -c 'for i in {1..2000}; do sleep 0; done; echo finished'
     assert_contains "$output" "cannot write the record: No space left on device"
