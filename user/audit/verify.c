@@ -34,10 +34,12 @@ static const struct {
                                            "whose public key --key should name"},
     [VERIFY_CUT] = {"cut-off", "cut off, as a shipped seal shows"},
     [VERIFY_TORN] = {"cut-off", "cut off before its newline"},
+    [VERIFY_HEADLESS] = {"cut-off", "the ledger does not end as the host noted"},
     [VERIFY_UNFINISHED] = {"cut-off", "missing, with the end: cut off, unless this was copied "
                                       "before the end or the host went down"},
     [VERIFY_CONTRADICTED] = {"contradicted", "changed somewhere since the seals were shipped"},
     [VERIFY_UNWITNESSED] = {"unwitnessed", "none of the shipped seals belongs here"},
+    [VERIFY_DAMAGED] = {"damaged", "its seal says that recovery found the record altered"},
     [VERIFY_CONVERTED] = {"converted",
                           "saved with CRLF or a byte order mark; dos2unix undoes that"},
     [VERIFY_UNREADABLE] = {"unreadable", "cannot be read: a part is missing or damaged, or the "
@@ -198,6 +200,7 @@ static void check_shipped(struct verify *verify)
 static void accept_line(struct verify *verify, const char *line, const struct chain_link *link,
                         const json_t *object, const struct verify_step *step)
 {
+    const bool is_seal = strcmp(text_of(object, "type"), "seal") == 0;
     const uint64_t place = verify->seq + 1;
 
     if (step->foreign)
@@ -211,8 +214,10 @@ static void accept_line(struct verify *verify, const char *line, const struct ch
     verify->crashed = step->ends && strcmp(text_of(object, "reason"), "crash") == 0;
     if (link->signature)
         check_seal(verify, line, link);
-    else if (step->ends || !verify->kind->last_type || strcmp(text_of(object, "type"), "seal") == 0)
+    else if (step->ends || !verify->kind->last_type || is_seal)
         verify_note(verify, VERIFY_UNSEALED, verify->seq, verify->seq);
+    if (is_seal && json_object_get(object, "message"))
+        verify_note(verify, VERIFY_DAMAGED, verify->seq, verify->seq);
     if (verify->shipped)
         check_shipped(verify);
 }

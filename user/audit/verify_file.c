@@ -79,11 +79,19 @@ int verify_file_read_seals(int fd, struct verify_shipped *shipped, struct error 
 
 static struct verify begin(const struct verify_job *job)
 {
-    return (struct verify){.keys = job->keys, .shipped = job->shipped};
+    struct verify verify = {.keys = job->keys, .shipped = job->shipped};
+
+    if (job->ledger) {
+        verify.kind = verify_kind_of(NULL, verify.name);
+        verify.named = true;
+    }
+    return verify;
 }
 
 static void finish(const struct verify_job *job, struct verify *verify)
 {
+    if (job->distrusted && !verify->finding_count && !verify->holding)
+        verify_note(verify, VERIFY_HEADLESS, verify->seq + 1, verify->seq + 1);
     verify_finish(verify, job->open);
     job->report(job->context, verify);
 }

@@ -9,6 +9,8 @@ struct verify_job {
     const struct verify_shipped *shipped; /* or NULL */
     const char *session;                  /* whose record a directory must hold; or NULL */
     bool open;                            /* as for verify_finish() */
+    bool ledger;                          /* a file is the host's ledger, even if it is empty */
+    bool distrusted;                      /* and the caller has found fault with it */
     /* Called for each stream, once it is finished. */
     void (*report)(void *context, const struct verify *verify);
     void *context;
