@@ -1,5 +1,7 @@
 #include "cli/verbs.h"
 
+#include "base/cleanup.h"
+#include "cli/forward.h"
 #include "session/trial.h"
 
 #include <getopt.h>
@@ -30,6 +32,10 @@ static int run(const struct request *request, int argc, char **argv)
     const int failed = trial_run(request, print, NULL, &err);
     if (failed < 0)
         return cli_fail(&err, EXIT_FINDING);
+
+    cleanup(buffer_free) struct buffer sinks = {0};
+    const bool well = forward_sum_up(&request->places, &sinks);
+    print(NULL, "sinks", well ? TRIAL_WORKS : TRIAL_LIMITED, buffer_text(&sinks));
     return failed ? EXIT_FINDING : EXIT_OK;
 }
 

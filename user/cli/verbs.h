@@ -12,6 +12,7 @@ extern const struct verb verb_diff;
 extern const struct verb verb_doctor;
 extern const struct verb verb_events;
 extern const struct verb verb_metrics;
+extern const struct verb verb_forward;
 extern const struct verb verb_policy;
 extern const struct verb verb_prune;
 extern const struct verb verb_ps;

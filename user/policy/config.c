@@ -58,6 +58,7 @@ static const struct key config_keys[] = {
     {"runtime", .node = config_read_runtime},
     {"record", .node = config_read_record},
     {"bindings", .node = config_read_bindings},
+    {"sinks", .node = config_read_sinks},
     {0},
 };
 
@@ -94,6 +95,7 @@ void config_free(struct config *config)
         free(config->bindings[i].policy);
     }
     free(config->bindings);
+    config_sinks_free(&config->sinks);
     *config = (struct config){0};
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/request.h"
+#include "policy/config_sinks.h"
 
 #include <stdint.h>
 
@@ -40,6 +41,7 @@ struct config {
     struct config_runtime runtime;
     struct binding *bindings;
     size_t binding_count;
+    struct config_sinks sinks;
 };
 
 /* Reads with the process's own rights. `out` needs config_free() after a failure too. */
