@@ -3,6 +3,7 @@
 #include "audit/line.h"
 #include "base/cleanup.h"
 #include "cli/cli.h"
+#include "session/forward.h"
 
 #include <fcntl.h>
 
@@ -17,7 +18,8 @@ int summary_remove(const struct places *places, const char *id, struct error *er
     /* Only for the name: a session whose record is damaged can be removed too. */
     summary_read(places, id, &summary, err);
 
-    const int rc = store_remove(places, id, line_text(summary.start, "name"), err);
+    const int rc = forward_check_delivered(places, id, kept, err)
+                       ?: store_remove(places, id, line_text(summary.start, "name"), err);
     if (rc < 0)
         return rc;
     puts(id);

@@ -66,8 +66,7 @@ static int read_host(struct reading *reading, const char *text, struct error *er
 {
     struct address address;
 
-    if (address_parse(text, &address) < 0 &&
-        (!text[0] || text[strspn(text, ALPHANUMERIC "._-")]))
+    if (address_parse(text, &address) < 0 && (!text[0] || text[strspn(text, ALPHANUMERIC "._-")]))
         return error_set(err, EINVAL,
                          "\"%.200s\" is not a name or an address; the port and the transport have "
                          "keys of their own",

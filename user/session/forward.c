@@ -187,7 +187,8 @@ static void serve(struct forwarder *forwarder)
 
 static bool set_lock(const struct forwarder *forwarder, int command, short type)
 {
-    return TEMP_FAILURE_RETRY(fcntl(forwarder->lock, command, &(struct flock){.l_type = type})) == 0;
+    return TEMP_FAILURE_RETRY(fcntl(forwarder->lock, command, &(struct flock){.l_type = type})) ==
+           0;
 }
 
 static bool is_wanted(const struct forwarder *forwarder)
@@ -201,7 +202,8 @@ static int serve_once(struct forwarder *forwarder, struct error *err)
     const struct places *places = forwarder->forwarding->places;
 
     if (!set_lock(forwarder, F_SETLK, F_WRLCK))
-        return error_set(err, EBUSY, "a forwarder is running already; see `cordon forward --status`");
+        return error_set(err, EBUSY,
+                         "a forwarder is running already; see `cordon forward --status`");
     serve(forwarder);
     set_lock(forwarder, F_SETLK, F_UNLCK);
     return (is_wanted(forwarder) ? forward_summon(places, err) : 0) ?: forwarder->failed;

@@ -15,8 +15,8 @@
 
 enum {
     ROUND_MS = 100,
-    QUIET_MS = 1000,     /* a slow commit waits for this long a silence, */
-    COMMIT_MS = 10000,   /* but no longer than this */
+    QUIET_MS = 1000,   /* a slow commit waits for this long a silence, */
+    COMMIT_MS = 10000, /* but no longer than this */
     RETRY_MIN_MS = 250,
     RETRY_MAX_MS = 15000,
     SHARE_BYTES = 4 << 20, /* of one record in a round, so that a flood starves no other */

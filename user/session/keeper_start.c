@@ -4,6 +4,7 @@
 #include "base/cleanup.h"
 #include "kernel/hooks.h"
 #include "session/engine.h"
+#include "session/forward.h"
 #include "session/recording.h"
 #include "session/store_name.h"
 #include "session/target_programs.h"
@@ -302,6 +303,8 @@ static int resume_record(struct supervisor *supervisor, struct error *err)
     journal->policy = supervisor->options->policy;
     journal->resolution = &supervisor->resolution;
     record_use_loop(journal->record, &supervisor->loop);
+    /* A bad config.yaml must not leave a container without its keeper. */
+    forward_summon(&supervisor->options->request->places, err);
     return record_note_resumed(journal->record, NULL, err)
                ?: ring_find(supervisor->kernel, cgroup_group_session(&supervisor->group),
                             &journal->ring, err);

@@ -8,6 +8,7 @@
 #include "kernel/guard.h"
 #include "sandbox/root.h"
 #include "session/engine.h"
+#include "session/forward.h"
 #include "session/recording.h"
 #include "session/sources.h"
 
@@ -42,7 +43,7 @@ int supervisor_open_record(struct supervisor *supervisor, struct record_start st
     if (rc < 0)
         return rc;
     record_use_loop(journal->record, &supervisor->loop);
-    return 0;
+    return forward_summon(&options->request->places, err);
 }
 
 static int open_journal(struct supervisor *supervisor, int *events, struct error *err)

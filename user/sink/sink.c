@@ -52,8 +52,8 @@ int sink_add(struct sink *sink, const struct reader_line *line, struct error *er
     if (!wants(sink->spec, line->object))
         return 0;
 
-    const int rc = (sink->fd < 0 ? kind_of(sink)->open(sink, err) : 0)
-                       ?: kind_of(sink)->add(sink, line, err);
+    const int rc =
+        (sink->fd < 0 ? kind_of(sink)->open(sink, err) : 0) ?: kind_of(sink)->add(sink, line, err);
     return rc == 0 && sink->pending.size >= PENDING_MAX ? sink_flush(sink, err) : rc;
 }
 

@@ -25,8 +25,10 @@ static void become_carrier(const struct sink_spec *spec, int program, int channe
 {
     char port[sizeof("65535")];
     const char *const argv[] = {
-        "cordon-sink",       sink_transport_names[spec->transport], spec->host,           port,
-        spec->ca_file ?: "", spec->cert_file ?: "",                 spec->key_file ?: "", NULL,
+        "cordon-sink",        sink_transport_names[spec->transport],
+        spec->host,           port,
+        spec->ca_file ?: "",  spec->cert_file ?: "",
+        spec->key_file ?: "", NULL,
     };
 
     snprintf(port, sizeof(port), "%u", spec->port);
