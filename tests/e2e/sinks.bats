@@ -96,6 +96,7 @@ has_unread_bytes() {
     start_rsyslog imtcp
     wait_until -t 20 forwarder_is 'not running'
     all_was_received
+    jq -r .seq "$RECEIVED" | paste - "$RECEIVED" | sort -nu | cut -f2 | cordon verify -
     find_session
     file_has "$RECEIVED.head" "authpriv.info session.end [cordon@32473 session=\"$SESSION\" seq="
 }
@@ -153,6 +154,8 @@ has_unread_bytes() {
     assert_equal "$(jq -r 'select(.type != "seal") | .verdict // .type' "$RECEIVED" | xargs)" \
         'deny session.end'
     assert_equal "$(grep -c '"type":"seal"' "$RECEIVED")" "$(record .type | grep -c '^seal')"
+    find_session
+    cordon verify --seals "$RECEIVED" "$SESSION"
     run -1 cordon forward --status
     assert_contains "$output" 'Connection refused'
 }
