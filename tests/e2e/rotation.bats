@@ -17,6 +17,10 @@ configure() {
 # Each of these lookups of an undeclared name is a denial of its own. Takes how many.
 LOOKUPS='for ((i = 0; i < $0; i++)); do : 2>/dev/null <"/dev/tcp/n$i.undeclared.test/80"; done; echo finished'
 
+has_begun() {
+    [[ $(cordon ps -a) == *" $1 "* ]]
+}
+
 assert_whole() {
     record -es 'map(.seq) == [range(1; length + 1)] and last.type == "session.end"'
     cordon verify "$SESSION"
@@ -26,7 +30,7 @@ assert_whole() {
     configure 'part_size: 16K'
     start_session --quiet --name long -- bash -c "$LOOKUPS" 600
     local pid=$!
-    wait_until has_event type=dns
+    wait_until has_begun long
     timeout 60 "$CORDON" events -f long >"$TEST_DIR/followed"
     wait "$pid"
     assert_whole
@@ -59,7 +63,7 @@ assert_whole() {
     for round in 1 2 3; do
         start_session --quiet --name "r$round" -- bash -c "$LOOKUPS" 20000
         pid=$!
-        wait_until has_event "name=r$round"
+        wait_until has_begun "r$round"
         sleep "0.$((RANDOM % 30 + 10))"
         kill -KILL "$pid"
         wait "$pid" || true
