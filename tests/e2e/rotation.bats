@@ -41,8 +41,8 @@ assert_whole() {
 
     truncate -s -100 "${parts[1]}"
     run -1 cordon verify "$SESSION"
-    run -1 cordon events "$SESSION"
-    assert_contains "$output" "${parts[1]##*/}"
+    run -2 cordon events "$SESSION"
+    assert_contains "$output" "${parts[1]##*/} is corrupt"
 }
 
 @test "a stored rotated record and the stored keys of config.yaml still open" {

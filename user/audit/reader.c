@@ -143,10 +143,10 @@ static int read_part(const struct reader *reader, off_t *offset, struct error *e
     if (!file)
         return error_errno(err, "cannot open %s", name);
     rc = read_lines(reader, file, offset, parts.next.end, err);
-    if (rc != 0)
-        return ferror(file) ? error_wrap(err, rc, "%s", name) : rc;
-    if (*offset != parts.next.end || fgetc(file) != EOF || ferror(file))
-        return error_set(err, EBADMSG, "%s does not hold the bytes that its name gives", name);
+    if (rc != 0 && !(rc == -EBADMSG && ferror(file)))
+        return rc;
+    if (rc != 0 || *offset != parts.next.end || fgetc(file) != EOF || ferror(file))
+        return error_set(err, EBADMSG, "%s is corrupt, or not as long as its name says", name);
     return 0;
 }
 

@@ -24,15 +24,6 @@ static const json_t *end_of(const struct summary *summary)
     return line_is(summary->last, "session.end") ? summary->last : NULL;
 }
 
-static const char *state_of(const struct summary *summary)
-{
-    const json_t *end = end_of(summary);
-
-    if (!end)
-        return summary->live ? "running" : summary->unkept ? "unkept" : "crashed";
-    return strcmp(line_text(end, "reason"), "crash") == 0 ? "crashed" : "ended";
-}
-
 static int copy_fields(json_t *to, const json_t *from, const char *time_key,
                        const char *const *keys)
 {
@@ -54,7 +45,7 @@ static int print_json(const struct summary *summary, size_t *printed)
         "container", "image",   "container_id",  "cgroup",    "unhonoured", NULL};
     static const char *const of_end[] = {"status", "reason", "totals", NULL};
     cleanup(json_decrefp) json_t *row =
-        json_pack("{ss ss}", "id", summary->id, "state", state_of(summary));
+        json_pack("{ss ss}", "id", summary->id, "state", summary_state(summary));
     cleanup(buffer_free) struct buffer text = {0};
 
     if (!row || copy_fields(row, summary->start, "started", of_start) < 0 ||
@@ -69,8 +60,8 @@ static void add_state(struct buffer *out, const struct summary *summary)
     const json_t *status = json_object_get(end_of(summary), "status");
     const char *reason = line_text(end_of(summary), "reason");
 
-    buffer_puts(out, state_of(summary));
-    if (strcmp(state_of(summary), "ended") != 0)
+    buffer_puts(out, summary_state(summary));
+    if (strcmp(summary_state(summary), "ended") != 0)
         return;
     if (status && (strcmp(reason, "exit") == 0 || strcmp(reason, "signal") == 0))
         buffer_printf(out, " (%" JSON_INTEGER_FORMAT ")", json_integer_value(status));
