@@ -34,7 +34,7 @@ PACKAGES_sink   := gnutls
 BPF_FLAGS   := -target bpf -std=gnu11 -O2 -g -Iinclude \
                -idirafter /usr/include/$(shell $(CC) -print-multiarch) \
                $(filter-out -Wmissing-prototypes,$(WARNINGS)) -Wno-unused-parameter
-BPF_NETWORK := socket connect bind disguise egress ingress
+BPF_NETWORK := socket connect bind disguise egress ingress collect
 BPF_GUARD   := exec secret unix family fork
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)
 BPF_HEADERS := $(wildcard bpf/*.h include/cordon/*.h)

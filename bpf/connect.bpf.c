@@ -31,17 +31,16 @@ static __always_inline int conclude(const struct attempt *attempt)
         attempt->state->told = attempt->asked;
     }
 
-    struct decision *decision =
-        report_begin(network->session, sizeof(*decision), DECISION_CONNECT, attempt->verdict.cause,
-                     verdict_flags(&attempt->verdict) | mode_flags(network));
-    if (decision) {
-        decision->address = attempt->asked.address;
-        decision->port = attempt->asked.port;
-        decision->protocol = (__u16)attempt->protocol;
-        decision->rule = attempt->verdict.rule;
-        report_process(decision);
-        report_end(decision);
-    }
+    report_for_process(&(struct report){
+        .session = network->session,
+        .kind = DECISION_CONNECT,
+        .cause = attempt->verdict.cause,
+        .flags = (__u16)(verdict_flags(&attempt->verdict) | mode_flags(network)),
+        .address = attempt->asked.address,
+        .port = attempt->asked.port,
+        .protocol = (__u16)attempt->protocol,
+        .rule = attempt->verdict.rule,
+    });
     return passes ? PROCEED : REFUSE;
 }
 

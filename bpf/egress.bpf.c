@@ -33,21 +33,31 @@ struct sending {
 static __always_inline void describe(const struct sending *sending, struct decision *decision)
 {
     decision->cookie = bpf_get_socket_cookie(sending->skb);
-    decision->address = sending->packet.to.address;
-    decision->port = sending->packet.to.port;
     decision->local_address = sending->packet.from.address;
     decision->local_port = sending->packet.from.port;
     decision->interface = sending->skb->ifindex;
-    decision->protocol = (__u16)sending->packet.protocol;
     decision->pid = sending->state->pid;
-    decision->rule = sending->verdict.rule;
+}
+
+static __always_inline struct report report_of(const struct sending *sending, __u32 flags)
+{
+    return (struct report){
+        .session = sending->network->session,
+        .kind = DECISION_CONNECT,
+        .cause = sending->verdict.cause,
+        .flags = (__u16)(verdict_flags(&sending->verdict) | mode_flags(sending->network) | flags),
+        .address = sending->packet.to.address,
+        .port = sending->packet.to.port,
+        .protocol = (__u16)sending->packet.protocol,
+        .rule = sending->verdict.rule,
+        .object = sending->state->pid,
+    };
 }
 
 static __always_inline int refuse(const struct sending *sending, __u32 flags)
 {
-    struct decision *decision = report_begin(
-        sending->network->session, sizeof(*decision), DECISION_CONNECT, sending->verdict.cause,
-        verdict_flags(&sending->verdict) | mode_flags(sending->network) | flags);
+    const struct report report = report_of(sending, flags);
+    struct decision *decision = report_begin(&report, sizeof(*decision));
 
     if (decision) {
         describe(sending, decision);
@@ -126,15 +136,16 @@ static __always_inline int check_name(struct sending *sending, struct hello *hel
         return PROCEED;
     sending->state->rule = sending->verdict.rule;
 
-    struct decision_with_text *named = report_begin(
-        session, sizeof(*named), DECISION_CONNECT, allowed ? CAUSE_RULE : CAUSE_TLS_NAME,
-        verdict_flags(&sending->verdict) | mode_flags(sending->network) |
-            (passes ? 0 : DECISION_RESET));
+    struct report report = report_of(sending, passes ? 0 : DECISION_RESET);
+    report.cause = allowed ? CAUSE_RULE : CAUSE_TLS_NAME;
+    report.text = (__u64)hello->name.reversed;
+
+    struct decision_with_text *named = report_begin(&report, sizeof(*named));
     if (named) {
         describe(sending, &named->decision);
         bpf_probe_read_kernel(named->text, NAME_KEY_SIZE, hello->name.reversed);
         named->text[NAME_KEY_SIZE] = '\0';
-        report_end(named);
+        report_end(&named->decision);
     }
     return passes ? PROCEED : REFUSE;
 }

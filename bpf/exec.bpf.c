@@ -108,20 +108,27 @@ static __always_inline bool judge_start(const struct file *file, struct ruling *
 
 static __always_inline void report(const struct ruling *ruling, struct file *file)
 {
-    struct decision_with_text *exec =
-        report_begin(ruling->ward.session, sizeof(*exec), DECISION_EXEC, ruling->cause,
-                     ruling->flags | mode_flags(&ruling->ward));
+    const struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
+    const struct report report = {
+        .session = ruling->ward.session,
+        .kind = DECISION_EXEC,
+        .cause = ruling->cause,
+        .flags = (__u16)(ruling->flags | mode_flags(&ruling->ward) | DECISION_BY_PROCESS),
+        .rule = ruling->rule,
+        .object = (__u64)dentry,
+        .text = (__u64)BPF_CORE_READ(dentry, d_name.name),
+    };
+    struct decision_with_text *exec = report_begin(&report, sizeof(*exec));
 
     if (!exec)
         return;
-    exec->decision.rule = ruling->rule;
     report_process(&exec->decision);
     if (bpf_d_path(&file->f_path, exec->text, sizeof(exec->text)) < 0) {
         __builtin_memcpy(exec->text, ".../", 4);
         bpf_probe_read_kernel_str(exec->text + 4, sizeof(exec->text) - 4,
                                   BPF_CORE_READ(file, f_path.dentry, d_name.name));
     }
-    report_end(exec);
+    report_end(&exec->decision);
 }
 
 SEC("lsm/bprm_check_security")

@@ -23,13 +23,13 @@ int BPF_PROG(family_create, int family, int type, int protocol, int kernels_own,
     if (!ward.session)
         return 0;
 
-    struct decision *decision = report_begin(ward.session, sizeof(*decision), DECISION_CONNECT,
-                                             CAUSE_SOCKET_FAMILY, mode_flags(&ward));
-    if (decision) {
-        decision->protocol = (__u16)family;
-        report_process(decision);
-        report_end(decision);
-    }
+    report_for_process(&(struct report){
+        .session = ward.session,
+        .kind = DECISION_CONNECT,
+        .cause = CAUSE_SOCKET_FAMILY,
+        .flags = (__u16)mode_flags(&ward),
+        .protocol = (__u16)family,
+    });
     return denial(&ward, EPERM);
 }
 

@@ -7,16 +7,19 @@
 static __always_inline int conclude(const struct session_network *network,
                                     const struct packet *packet, bool allowed)
 {
-    struct decision *decision = report_begin(network->session, sizeof(*decision), DECISION_CONNECT,
-                                             allowed ? CAUSE_LISTEN : CAUSE_INBOUND,
-                                             allowed ? DECISION_ALLOWED : mode_flags(network));
+    const struct report report = {
+        .session = network->session,
+        .kind = DECISION_CONNECT,
+        .cause = allowed ? CAUSE_LISTEN : CAUSE_INBOUND,
+        .flags = (__u16)(allowed ? DECISION_ALLOWED : mode_flags(network)),
+        .address = packet->from.address,
+        .port = packet->to.port,
+        .protocol = (__u16)packet->protocol,
+    };
+    struct decision *decision = report_begin(&report, sizeof(*decision));
 
-    if (decision) {
-        decision->address = packet->from.address;
-        decision->port = packet->to.port;
-        decision->protocol = (__u16)packet->protocol;
+    if (decision)
         report_end(decision);
-    }
     return allowed ? PROCEED : denial(network);
 }
 

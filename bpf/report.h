@@ -1,11 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Puts decisions on a session's ring. Nothing here can change a verdict: when the ring is full,
- * the decision is counted as lost. */
+/* Puts decisions on a session's ring. Nothing here can change a verdict. Each decision gets room,
+ * or is counted as a repeat of one that has, or is counted as lost. */
 #pragma once
 
-#include "kernel.h"
-
-#include <cordon/decision.h>
+#include "repeats.h"
 
 char LICENSE[] SEC("license") __weak = "Dual BSD/GPL";
 
@@ -37,24 +35,61 @@ enum {
     PROGRAM_STEPS = 24
 };
 
-/* `size` is that of struct decision or struct decision_with_text. */
-static __always_inline void *report_begin(__u32 session, __u64 size, __u8 kind, __u8 cause,
-                                          __u32 flags)
-{
-    void *ring = bpf_map_lookup_elem(&rings, &session);
-    struct decision *decision = ring ? bpf_ringbuf_reserve(ring, size, 0) : NULL;
+/* How full the ring is. */
+enum {
+    RING_WAKING = RING_BYTES / 16,   /* what is allowed wakes the reader too, */
+    RING_WOKEN = RING_WAKING + 4096, /* up to here */
+    RING_CROWDED = RING_BYTES / 4,   /* repeats are counted */
+    RING_RESERVED = RING_BYTES / 2,  /* the rest is for denials that are not yet in it */
+};
 
-    if (!decision) {
-        __u64 *lost = bpf_map_lookup_elem(&losses, &session);
-        if (lost && !(flags & DECISION_REPEAT))
-            __sync_fetch_and_add(lost, 1);
-        return NULL;
+static __always_inline void *report_lose(const struct report *report)
+{
+    __u64 *lost = bpf_map_lookup_elem(&losses, &report->session);
+
+    if (lost && !(report->flags & DECISION_REPEAT))
+        __sync_fetch_and_add(lost, 1);
+    return NULL;
+}
+
+/* `size` is that of struct decision or struct decision_with_text. NULL leaves nothing to do. */
+static __always_inline void *report_begin(const struct report *report, __u64 size)
+{
+    void *ring = bpf_map_lookup_elem(&rings, &report->session);
+    __u64 fingerprint = 0;
+
+    if (!ring)
+        return report_lose(report);
+
+    /* A reset names one socket, so it takes room while there is any to share. After that, the
+     * socket's next packet asks again. */
+    const __u64 used = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
+    if (used >= (report->flags & DECISION_RESET ? RING_RESERVED : RING_CROWDED)) {
+        if (report->flags & DECISION_REPEAT)
+            return NULL;
+        fingerprint = repeats_fingerprint(report);
+        if (repeats_count(report, fingerprint))
+            return NULL;
+        if (used >= RING_RESERVED && (report->flags & DECISION_ALLOWED))
+            return report_lose(report);
     }
+
+    struct decision *decision = bpf_ringbuf_reserve(ring, size, 0);
+    if (!decision)
+        return report_lose(report);
     __builtin_memset(decision, 0, offsetof(struct decision, program.components));
     decision->time = bpf_ktime_get_boot_ns();
-    decision->kind = kind;
-    decision->cause = cause;
-    decision->flags = flags;
+    decision->address = report->address;
+    decision->port = report->port;
+    decision->protocol = report->protocol;
+    decision->rule = report->rule;
+    decision->kind = report->kind;
+    decision->cause = report->cause;
+    decision->flags = report->flags;
+    if (!(report->flags & DECISION_ALLOWED) || (used >= RING_WAKING && used < RING_WOKEN))
+        decision->flags |= DECISION_URGENT;
+    if (fingerprint)
+        decision->slot = (__u16)repeats_claim(report, fingerprint);
     return decision;
 }
 
@@ -94,7 +129,20 @@ static __always_inline void report_process(struct decision *decision)
     bpf_loop(PROGRAM_STEPS, add_component, &walk, 0);
 }
 
-static __always_inline void report_end(void *decision)
+/* Unforced, the kernel wakes only a reader that has read all before it. */
+static __always_inline void report_end(struct decision *decision)
 {
-    bpf_ringbuf_submit(decision, 0);
+    bpf_ringbuf_submit(decision, decision->flags & DECISION_URGENT ? BPF_RB_FORCE_WAKEUP : 0);
+}
+
+/* For a decision of the running process that has no text. */
+static __always_inline void report_for_process(struct report *report)
+{
+    report->flags |= DECISION_BY_PROCESS;
+
+    struct decision *decision = report_begin(report, sizeof(*decision));
+    if (decision) {
+        report_process(decision);
+        report_end(decision);
+    }
 }

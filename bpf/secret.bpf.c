@@ -25,13 +25,13 @@ static __always_inline int check(struct file *file, int earlier)
     else if (bpf_ktime_get_boot_ns() >= secret->deadline)
         cause = CAUSE_EXPIRED;
 
-    struct decision *decision = report_begin(secret->session, sizeof(*decision), DECISION_SECRET,
-                                             cause, cause == CAUSE_MEMBER ? DECISION_ALLOWED : 0);
-    if (decision) {
-        decision->rule = secret->index;
-        report_process(decision);
-        report_end(decision);
-    }
+    report_for_process(&(struct report){
+        .session = secret->session,
+        .kind = DECISION_SECRET,
+        .cause = cause,
+        .flags = cause == CAUSE_MEMBER ? DECISION_ALLOWED : 0,
+        .rule = secret->index,
+    });
     return cause == CAUSE_MEMBER ? 0 : -EPERM;
 }
 

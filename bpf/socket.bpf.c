@@ -19,13 +19,13 @@ int socket_create(struct bpf_sock *sk)
         return PROCEED;
     }
 
-    struct decision *decision = report_begin(network->session, sizeof(*decision), DECISION_CONNECT,
-                                             CAUSE_SOCKET_KIND, mode_flags(network));
-    if (decision) {
-        decision->protocol = (__u16)protocol;
-        report_process(decision);
-        report_end(decision);
-    }
+    report_for_process(&(struct report){
+        .session = network->session,
+        .kind = DECISION_CONNECT,
+        .cause = CAUSE_SOCKET_KIND,
+        .flags = (__u16)mode_flags(network),
+        .protocol = (__u16)protocol,
+    });
     return denial(network);
 }
 

@@ -52,13 +52,20 @@ static __always_inline void report(const struct ward *ward, __u8 cause,
     const struct unix_sock *socket = (const void *)to;
     const struct unix_address *address = BPF_CORE_READ(socket, addr);
     const char *name = address->name[0].sun_path;
-    struct decision_with_text *attempt =
-        report_begin(ward->session, sizeof(*attempt), DECISION_UNIX, cause,
-                     rule ? DECISION_ALLOWED | DECISION_HAS_RULE : mode_flags(ward));
+    const struct report report = {
+        .session = ward->session,
+        .kind = DECISION_UNIX,
+        .cause = cause,
+        .flags = (__u16)((rule ? DECISION_ALLOWED | DECISION_HAS_RULE : mode_flags(ward)) |
+                         DECISION_BY_PROCESS),
+        .rule = rule ? rule->rule : 0,
+        .object = (__u64)address,
+        .text = (__u64)name,
+    };
+    struct decision_with_text *attempt = report_begin(&report, sizeof(*attempt));
 
     if (!attempt)
         return;
-    attempt->decision.rule = rule ? rule->rule : 0;
     report_process(&attempt->decision);
 
     /* An abstract name has a length and no terminator. */
@@ -67,7 +74,7 @@ static __always_inline void report(const struct ward *ward, __u8 cause,
     attempt->text[size] = '\0';
     if (!attempt->text[0])
         attempt->text[0] = '@';
-    report_end(attempt);
+    report_end(&attempt->decision);
 }
 
 /* Like its loopback, a pod's own unix sockets are left to its containers. */

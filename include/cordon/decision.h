@@ -43,12 +43,16 @@ enum decision_flag {
     DECISION_RESET = 1 << 2,  /* TCP would retry for minutes: the supervisor ends the socket */
     DECISION_REPEAT = 1 << 3, /* only the reset is asked for again */
     DECISION_UNENFORCED = 1 << 4,
+    DECISION_BY_PROCESS = 1 << 5, /* the running process caused it, which a packet's may not have */
+    DECISION_URGENT = 1 << 6,     /* the reader was woken for it */
 };
 
 enum {
     PROGRAM_ROOM = 192, /* no component starts past this */
     PROGRAM_COMPONENT = 64,
     DECISION_TEXT_SIZE = 1024,
+    RING_BYTES = 1024 * 1024,
+    REPEAT_SLOTS = 448, /* with the map's own header, within a page */
 };
 
 /* The components of a program's path, last first, each ending in a NUL. */
@@ -71,13 +75,25 @@ struct decision {
     __u16 protocol;
     __u8 kind;
     __u8 cause;
-    __u32 flags;
+    __u16 flags;
+    __u16 slot; /* where its repeats are counted, from 1; or 0 */
     struct program_path program;
 };
 
 struct decision_with_text {
     struct decision decision;
     char text[DECISION_TEXT_SIZE];
+};
+
+/* bpf/repeats.h explains. */
+struct repeats {
+    __u64 key; /* random, so that a session cannot pass one denial off as a repeat of another */
+    __u64 slots[REPEAT_SLOTS];
+};
+
+struct repeats_request {
+    __u32 session;
+    __u32 slot;
 };
 
 _Static_assert(sizeof(struct decision) == 336, "no hidden padding");

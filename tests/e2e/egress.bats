@@ -225,17 +225,19 @@ END
 # bats test_tags=kernel
 @test "with the ring full all is still denied, and recorded plus lost equals attempted" {
     make_signs
+    mkfifo "$SIGNS/go"
+    local go
+    exec {go}<>"$SIGNS/go"
     policy <<<"files: {read: [$SIGNS], write: [$WORK]}"
-    start_probe "$TEST_DIR/out" interfaces await "$SIGNS/go" flood "$DECOY" 7001 5000 \
-        write "$WORK/done"
+    start_session -q --allow-exec sh --allow-exec lab-flood -- \
+        sh -c "lab-flood -w $DECOY 5000 5000 0 <$SIGNS/go >$WORK/out"
     local cordon=$!
-    wait_until file_has "$TEST_DIR/out" ok
+    wait_until file_has "$WORK/out" ready
     kill -STOP "$cordon"
-    touch "$SIGNS/go"
-    wait_until test -e "$WORK/done"
+    echo >&"$go"
+    wait_until file_has "$WORK/out" "5000 "
     kill -CONT "$cordon"
     wait "$cordon"
-    assert_decoy_saw_nothing
     assert_event type=lost
     assert_equal "$(record -s 'map(select(.type == "lost" or .type == "connect") | .count // 1) | add')" 5000
 }

@@ -15,6 +15,7 @@ from functools import partial
 from pathlib import Path
 
 import runner
+import stream
 from runner import DIRECTORY, session
 from table import HEADER, Comparison, Target, absolute_row, alternate
 
@@ -283,6 +284,9 @@ MEASURES: dict[str, tuple[Callable[[int], Iterator[str]], int]] = {
     "workspace": (workspace, 51),
     "broker": (broker, 15),
     "broker-memory": (broker_memory, 3),
+    "latency": (stream.latency, 4),
+    "flood": (stream.throughput, 3),
+    "reading": (stream.reading, 3),
 }
 
 

@@ -48,10 +48,17 @@ def printed_number(command: Sequence[str]) -> float:
     return float(subprocess.check_output(command, stdin=subprocess.DEVNULL, start_new_session=True))
 
 
-def last_record() -> list[dict[str, object]]:
+def last_session() -> str:
     records = ROOT.glob("var/lib/cordon/sessions/*/record.jsonl")
-    newest = max(records, key=lambda path: path.stat().st_mtime_ns)
-    return [json.loads(line) for line in newest.read_text().splitlines()]
+    return max(records, key=lambda path: path.stat().st_mtime_ns).parent.name
+
+
+def events_command() -> list[str]:
+    return ["cordon", "events", last_session()]
+
+
+def last_record() -> list[dict[str, object]]:
+    return [json.loads(line) for line in subprocess.check_output(events_command()).splitlines()]
 
 
 def require_recorded(expected: int, **fields: object) -> None:

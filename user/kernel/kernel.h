@@ -12,6 +12,7 @@ enum kernel_map {
     MAP_RINGS,
     MAP_LOSSES,
     MAP_LOSSES_TOLD,
+    MAP_REPEATS,
     MAP_NETWORKS,
     MAP_RULES,
     MAP_NAMES,
@@ -28,6 +29,7 @@ enum {
 
 struct kernel {
     int maps[MAP_COUNT];
+    int collect;
     int identify;
     int would_start;
     /* A session's init holds these too, so that removing the pins does not remove its walls. */

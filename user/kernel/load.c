@@ -98,6 +98,7 @@ int load_guard(const char *directory, const struct kernel *kernel, struct error 
     rc = share_map(object, "rings", kernel->maps[MAP_RINGS]);
     rc = rc ?: share_map(object, "losses", kernel->maps[MAP_LOSSES]);
     rc = rc ?: share_map(object, "losses_told", kernel->maps[MAP_LOSSES_TOLD]);
+    rc = rc ?: share_map(object, "repeats", kernel->maps[MAP_REPEATS]);
     rc = rc ?: load_and_pin(object, directory);
     if (rc == 0)
         return 0;

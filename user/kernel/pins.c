@@ -27,9 +27,10 @@
 #define REFUSED  "guard-refused"
 
 static const char *const map_names[MAP_COUNT] = {
-    [MAP_RINGS] = "rings",       [MAP_LOSSES] = "losses", [MAP_LOSSES_TOLD] = "losses_told",
-    [MAP_NETWORKS] = "networks", [MAP_RULES] = "rules",   [MAP_NAMES] = "names",
-    [MAP_GUARDS] = "guards",     [MAP_FILES] = "files",   [MAP_SECRETS] = "secrets",
+    [MAP_RINGS] = "rings",     [MAP_LOSSES] = "losses",     [MAP_LOSSES_TOLD] = "losses_told",
+    [MAP_REPEATS] = "repeats", [MAP_NETWORKS] = "networks", [MAP_RULES] = "rules",
+    [MAP_NAMES] = "names",     [MAP_GUARDS] = "guards",     [MAP_FILES] = "files",
+    [MAP_SECRETS] = "secrets",
 };
 
 static const char *const link_names[KERNEL_LINK_COUNT] = {
@@ -58,7 +59,10 @@ static int open_pins(const char *abi, const char *part, const char *const *names
 
 static int open_network_pins(struct kernel *kernel, const char *abi)
 {
-    return open_pins(abi, "network", map_names, kernel->maps, MAP_GUARDS);
+    static const char *const collect = "collect";
+
+    return open_pins(abi, "network", map_names, kernel->maps, MAP_GUARDS)
+               ?: open_pins(abi, "network", &collect, &kernel->collect, 1);
 }
 
 static int open_guard_pins(struct kernel *kernel, const char *abi, const char *part)
@@ -218,6 +222,7 @@ void kernel_freep(struct kernel **kernel)
     close_guard_pins(*kernel);
     for (size_t i = 0; i < MAP_GUARDS; i++)
         closep(&(*kernel)->maps[i]);
+    closep(&(*kernel)->collect);
     free(take_pointer(kernel));
 }
 

@@ -3,16 +3,14 @@
 #include "kernel/ring.h"
 
 #include "base/cleanup.h"
+#include "kernel/ring_fold.h"
 
 #include <bpf/bpf.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/random.h>
 #include <sys/syscall.h>
-
-enum {
-    RING_BYTES = 512 * 1024
-};
 
 struct ring {
     const struct kernel *kernel;
@@ -20,7 +18,7 @@ struct ring {
     int fd;
     size_t page;
     _Atomic unsigned long *consumed;
-    /* A page, then the data twice over, so that no sample wraps. */
+    /* A page, the data, and its first page again, so that no sample wraps. */
     const _Atomic unsigned long *produced;
 };
 
@@ -50,7 +48,7 @@ static int adopt(const struct kernel *kernel, uint32_t session, int fd, struct r
     }
     *ring = (struct ring){.kernel = kernel, .session = session, .fd = fd, .page = page};
     ring->consumed = map_for_this_process(fd, page, PROT_READ | PROT_WRITE, 0);
-    ring->produced = map_for_this_process(fd, page + 2UL * RING_BYTES, PROT_READ, page);
+    ring->produced = map_for_this_process(fd, 2 * page + RING_BYTES, PROT_READ, page);
     if (!ring->consumed || !ring->produced)
         return error_errno(err, "cannot map the session's ring buffer");
     *out = take_pointer(&ring);
@@ -75,11 +73,15 @@ int ring_create(const struct kernel *kernel, uint32_t session, struct ring **out
 {
     const int fd = make_map();
     const uint64_t none = 0;
+    struct repeats repeats = {0};
     int rc = adopt(kernel, session, fd, out, err);
 
     if (rc < 0)
         return rc;
+    if (getrandom(&repeats.key, sizeof(repeats.key), 0) < 0)
+        return error_errno(err, "cannot get random bytes");
     rc = bpf_map_update_elem(kernel->maps[MAP_LOSSES], &session, &none, BPF_ANY)
+             ?: bpf_map_update_elem(kernel->maps[MAP_REPEATS], &session, &repeats, BPF_ANY)
              ?: bpf_map_update_elem(kernel->maps[MAP_RINGS], &session, &fd, BPF_ANY);
     if (rc == -E2BIG)
         return error_set(err, E2BIG, "%d sessions are live, which is the most", SESSIONS_MAX);
@@ -112,15 +114,6 @@ static const struct decision *sample_at(const struct ring *ring, unsigned long p
     return *size & BPF_RINGBUF_BUSY_BIT ? NULL : (const void *)(header + BPF_RINGBUF_HDR_SZ);
 }
 
-static bool repeats(const struct decision *first, const struct decision *next)
-{
-    const size_t start = offsetof(struct decision, cookie);
-    const size_t end = offsetof(struct decision, program.components) + first->program.size;
-
-    return end <= sizeof(*first) &&
-           memcmp((const char *)first + start, (const char *)next + start, end - start) == 0;
-}
-
 static const char *text_of(const struct decision *decision, uint32_t size)
 {
     const struct decision_with_text *sample = (const void *)decision;
@@ -130,43 +123,99 @@ static const char *text_of(const struct decision *decision, uint32_t size)
                : NULL;
 }
 
-int ring_drain(struct ring *ring, ring_reader reader, void *context)
+bool ring_is_urgent(const struct ring *ring)
 {
     unsigned long position = atomic_load(ring->consumed);
     uint32_t size = 0;
 
-    for (unsigned taken = 0; taken < RING_BATCH;) {
-        const struct decision *first = sample_at(ring, position, &size);
-        const uint32_t first_size = size;
-        const struct decision *next;
-        uint32_t count = 0;
-        if (!first)
-            return (int)taken;
-        do {
-            position += BPF_RINGBUF_HDR_SZ + first_size;
-            count++;
-        } while (++taken < RING_BATCH && first_size == sizeof(*first) &&
-                 (next = sample_at(ring, position, &size)) && repeats(first, next));
-
-        const int rc = reader(context, first, text_of(first, first_size), count);
-        if (rc < 0)
-            return rc;
-        atomic_store(ring->consumed, position);
+    while (position != atomic_load(ring->produced)) {
+        const struct decision *decision = sample_at(ring, position, &size);
+        /* One that is still being written may have an urgent one behind it. */
+        if (!decision || (decision->flags & DECISION_URGENT))
+            return true;
+        position += BPF_RINGBUF_HDR_SZ + size;
     }
-    return RING_BATCH;
+    return false;
+}
+
+/* The repeats that the kernel counted for this decision. Later ones get room of their own. */
+static int collect(const struct ring *ring, const struct decision *decision)
+{
+    struct repeats_request request = {ring->session, decision->slot};
+    LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &request, .ctx_size_in = sizeof(request));
+
+    if (!decision->slot)
+        return 0;
+    return bpf_prog_test_run_opts(ring->kernel->collect, &run) ?: (int)run.retval;
+}
+
+/* Returns how many samples it took, and leaves `position` behind them. */
+static int gather(const struct ring *ring, unsigned long *position, struct fold *fold)
+{
+    uint32_t size = 0;
+    int taken = 0;
+
+    for (; taken < RING_BATCH; taken++) {
+        const struct decision *decision = sample_at(ring, *position, &size);
+        if (!decision)
+            break;
+
+        const int repeats = collect(ring, decision);
+        if (repeats < 0)
+            return taken ?: repeats;
+        fold_add(fold, decision, text_of(decision, size), 1 + (uint64_t)repeats);
+        *position += BPF_RINGBUF_HDR_SZ + size;
+    }
+    return taken;
+}
+
+static uint64_t count_of(const struct ring *ring, enum kernel_map map)
+{
+    uint64_t count = 0;
+
+    bpf_map_lookup_elem(ring->kernel->maps[map], &ring->session, &count);
+    return count;
+}
+
+static void set_told(const struct ring *ring, uint64_t told)
+{
+    bpf_map_update_elem(ring->kernel->maps[MAP_LOSSES_TOLD], &ring->session, &told, BPF_ANY);
+}
+
+int ring_drain(struct ring *ring, ring_reader reader, void *context, struct error *err)
+{
+    unsigned long position = atomic_load(ring->consumed);
+    struct fold fold;
+    uint64_t unread = 0;
+    int rc = 0;
+
+    fold_begin(&fold);
+
+    const int taken = gather(ring, &position, &fold);
+    if (taken < 0)
+        return error_code(err, taken, "cannot count the repeats of a decision");
+    for (const struct folded *one = fold.distinct; one < fold.distinct + fold.count; one++) {
+        if (rc == 0)
+            rc = reader(context, one->decision, one->text, one->count);
+        else if (!(one->decision->flags & DECISION_REPEAT))
+            unread += one->count;
+    }
+    /* Their slots are empty, so they cannot be read again. Only the kernel may add to the losses;
+     * taking from what was told comes to the same. */
+    if (unread > 0)
+        set_told(ring, count_of(ring, MAP_LOSSES_TOLD) - unread);
+    atomic_store(ring->consumed, position);
+    return rc < 0 ? rc : taken;
 }
 
 uint64_t ring_take_lost(struct ring *ring)
 {
-    const int *maps = ring->kernel->maps;
-    uint64_t lost = 0;
-    uint64_t told = 0;
+    const uint64_t told = count_of(ring, MAP_LOSSES_TOLD);
+    const uint64_t lost = count_of(ring, MAP_LOSSES);
 
-    if (bpf_map_lookup_elem(maps[MAP_LOSSES], &ring->session, &lost) < 0 || lost == 0)
+    if ((int64_t)(lost - told) <= 0)
         return 0;
-    bpf_map_lookup_elem(maps[MAP_LOSSES_TOLD], &ring->session, &told);
-    if (lost > told)
-        bpf_map_update_elem(maps[MAP_LOSSES_TOLD], &ring->session, &lost, BPF_ANY);
+    set_told(ring, lost);
     return lost - told;
 }
 
@@ -177,14 +226,14 @@ void ring_freep(struct ring **ring)
     if ((*ring)->consumed)
         munmap((void *)(*ring)->consumed, (*ring)->page);
     if ((*ring)->produced)
-        munmap((void *)(*ring)->produced, (*ring)->page + 2UL * RING_BYTES);
+        munmap((void *)(*ring)->produced, 2 * (*ring)->page + RING_BYTES);
     closep(&(*ring)->fd);
     free(take_pointer(ring));
 }
 
 int ring_forget(const struct kernel *kernel, uint32_t session)
 {
-    static const enum kernel_map maps[] = {MAP_RINGS, MAP_LOSSES_TOLD, MAP_LOSSES};
+    static const enum kernel_map maps[] = {MAP_RINGS, MAP_REPEATS, MAP_LOSSES_TOLD, MAP_LOSSES};
 
     for (size_t i = 0; i < ARRAY_SIZE(maps); i++) {
         const int rc = bpf_map_delete_elem(kernel->maps[maps[i]], &session);

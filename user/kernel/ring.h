@@ -7,13 +7,13 @@
 #include <stdint.h>
 
 enum {
-    RING_BATCH = 256
+    RING_BATCH = 512
 };
 
-/* `count` decisions in a row differed only in their time. `text` is NULL for one without. A
- * negative result ends the drain with it. */
+/* `decision` is the first of `count` that were alike. `text` is NULL for one without. A negative
+ * result ends the drain with it, and the rest of the batch counts as lost. */
 typedef int (*ring_reader)(void *context, const struct decision *decision, const char *text,
-                           uint32_t count);
+                           uint64_t count);
 
 struct ring;
 
@@ -23,7 +23,9 @@ int ring_create(const struct kernel *kernel, uint32_t session, struct ring **out
 int ring_find(const struct kernel *kernel, uint32_t session, struct ring **out, struct error *err);
 int ring_fd(const struct ring *ring);
 /* Reads at most RING_BATCH, so that a flood cannot hold the caller. Returns how many. */
-int ring_drain(struct ring *ring, ring_reader reader, void *context);
+int ring_drain(struct ring *ring, ring_reader reader, void *context, struct error *err);
+/* Whether a denial waits, or so much else that it should be read now. */
+bool ring_is_urgent(const struct ring *ring);
 /* How many decisions have not fitted since the last call, by any process. */
 uint64_t ring_take_lost(struct ring *ring);
 void ring_freep(struct ring **ring);

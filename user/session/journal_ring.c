@@ -179,7 +179,7 @@ static void read_secret(const struct journal *journal, const struct decision *de
 }
 
 static int read_decision(void *context, const struct decision *decision, const char *text,
-                         uint32_t count)
+                         uint64_t count)
 {
     const struct reading *reading = context;
     struct journal *journal = reading->journal;
@@ -220,7 +220,7 @@ static int read_decision(void *context, const struct decision *decision, const c
 int journal_drain(struct journal *journal, struct error *err)
 {
     struct reading reading = {journal, clock_wall() - clock_boot(), err};
-    const int taken = ring_drain(journal->ring, read_decision, &reading);
+    const int taken = ring_drain(journal->ring, read_decision, &reading, err);
     const uint64_t lost = taken < 0 ? 0 : ring_take_lost(journal->ring);
 
     if (lost == 0)

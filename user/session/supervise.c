@@ -9,9 +9,11 @@
 #include <sys/wait.h>
 
 /* Decisions are read, and lines written, in batches this far apart: waking for each would slow
- * the session that makes them. While all is allowed, nobody is waiting to hear. */
+ * the session that makes them. While all is allowed nobody is waiting to hear, and the first denial
+ * ends the wait. */
 enum {
-    BATCH_MS = 5,
+    DENIED_BATCH_MS = 2,
+    FLUSH_MS = 5,
     CALM_BATCH_MS = 25
 };
 
@@ -129,29 +131,41 @@ static int on_news(void *context, uint32_t events, struct error *err)
     }
 }
 
-/* After a batch it rests, and it waits on the ring again only once a rest brought nothing. */
+static int await_decisions(struct supervisor *supervisor, uint32_t events, uint64_t rest_ms,
+                           struct error *err)
+{
+    const int rc = loop_watch(&supervisor->loop, &supervisor->decisions, events);
+
+    loop_schedule(&supervisor->loop, &supervisor->rest,
+                  rest_ms ? clock_boot() + rest_ms * NS_PER_MS : 0);
+    return rc < 0 ? error_code(err, rc, "cannot watch the ring buffer") : 0;
+}
+
+/* After a batch it rests. Once a rest has brought nothing, no timer runs. */
 static int read_decisions(void *context, struct error *err)
 {
     struct supervisor *supervisor = context;
     const uint64_t denials = supervisor->journal.denials;
     const int taken = journal_drain(&supervisor->journal, err);
-    const uint64_t pause = supervisor->journal.denials == denials ? CALM_BATCH_MS : BATCH_MS;
-    const bool rest = taken > 0 && taken < RING_BATCH;
+    const int rc = taken < 0 ? taken : journal_flush(&supervisor->journal, err);
 
-    if (taken < 0)
-        return taken;
-    if (rest)
-        loop_schedule(&supervisor->loop, &supervisor->rest, clock_boot() + pause * NS_PER_MS);
-
-    const int rc = loop_watch(&supervisor->loop, &supervisor->decisions, rest ? 0 : EPOLLIN);
     if (rc < 0)
-        return error_code(err, rc, "cannot watch the ring buffer");
-    return journal_flush(&supervisor->journal, err);
+        return rc;
+    if (taken == 0 || taken == RING_BATCH)
+        return await_decisions(supervisor, EPOLLIN, 0, err);
+    if (supervisor->journal.denials != denials)
+        return await_decisions(supervisor, 0, DENIED_BATCH_MS, err);
+    return await_decisions(supervisor, EPOLLIN | EPOLLET, CALM_BATCH_MS, err);
 }
 
+/* The first decision of a calm rest wakes it too. Left unread, it keeps the others from that. */
 static int on_decisions(void *context, uint32_t events, struct error *err)
 {
+    const struct supervisor *supervisor = context;
+
     (void)events;
+    if (supervisor->rest.deadline && !ring_is_urgent(supervisor->journal.ring))
+        return 0;
     return read_decisions(context, err);
 }
 
@@ -187,7 +201,7 @@ int supervisor_loop(struct supervisor *supervisor, struct error *err)
         rc = loop_turn(loop, err);
         supervisor_tell_denials(supervisor);
         if (supervisor->journal.unflushed && !supervisor->flush.deadline)
-            loop_schedule(loop, &supervisor->flush, clock_boot() + BATCH_MS * NS_PER_MS);
+            loop_schedule(loop, &supervisor->flush, clock_boot() + FLUSH_MS * NS_PER_MS);
     }
     return rc;
 }
