@@ -130,11 +130,10 @@ static void judge_held(struct verify *verify, uint64_t next)
     const struct verify_step *held = &verify->held;
     const uint64_t place = verify->seq + 1;
     const bool own = !held->foreign;
+    const bool placed = !verify->ended && next != place;
 
     verify->holding = false;
-    if (verify->ended || next == place) {
-        note_stray(verify, held);
-    } else if (next == place + 1 || (own && held->seq == place) || !held->seq) {
+    if (placed && (next == place + 1 || (own && held->seq == place) || !held->seq)) {
         const bool bare = !*held->hash && held->seq == place;
         verify_note(verify,
                     !own   ? VERIFY_FOREIGN
@@ -142,7 +141,7 @@ static void judge_held(struct verify *verify, uint64_t next)
                            : VERIFY_EDITED,
                     place, place);
         advance(verify, held, place);
-    } else if (own && held->seq > place) {
+    } else if (placed && own && held->seq > place) {
         verify_note(verify, VERIFY_REMOVED, place, held->seq - 1);
         advance(verify, held, held->seq);
     } else {
