@@ -105,19 +105,19 @@ configure() {
 @test "every line is an OCSF event with what its class requires" {
     store_every_kind
     session -q -- true
-    cordon events --format ocsf >ocsf
-    run -0 jq -rf "$REPO/tests/e2e/ocsf.jq" ocsf
+    cordon events --format ocsf >mapped
+    run -0 jq -rf "$REPO/tests/e2e/ocsf.jq" mapped
     assert_equal "$output" ""
-    assert_equal "$(jq -c .unmapped ocsf)" "$(cordon events | jq -c .)"
-    assert_equal "$(jq -sc '.[:7] | map(.type_uid)' ocsf)" "[600203,300401,100701,400301,400105,99,600204]"
-    assert_equal "$(jq -sc '.[4] | [.time, .count, .dst_endpoint.ip, .actor.process.pid, .disposition_id]' ocsf)" \
+    assert_equal "$(jq -c .unmapped mapped)" "$(cordon events | jq -c .)"
+    assert_equal "$(jq -sc '.[:7] | map(.type_uid)' mapped)" "[600203,300401,100701,400301,400105,99,600204]"
+    assert_equal "$(jq -sc '.[4] | [.time, .count, .dst_endpoint.ip, .actor.process.pid, .disposition_id]' mapped)" \
         '[1767607200123,3,"2001:db8:bad::9",4242,2]'
-    assert_equal "$(jq -c 'select(.unmapped.reason == "inbound") | [.src_endpoint.ip, .dst_endpoint.port]' ocsf)" \
+    assert_equal "$(jq -c 'select(.unmapped.reason == "inbound") | [.src_endpoint.ip, .dst_endpoint.port]' mapped)" \
         '["192.0.2.2",81]'
-    assert_equal "$(jq -c 'select(.unmapped.enforced == false) | [.activity_name, .action_id, .disposition]' ocsf)" \
+    assert_equal "$(jq -c 'select(.unmapped.enforced == false) | [.activity_name, .action_id, .disposition]' mapped)" \
         '["Open",1,"Logged"]'
 
-    jq 'del(.process.file.name)' ocsf >broken
+    jq 'del(.process.file.name)' mapped >broken
     assert_contains "$(jq -rf "$REPO/tests/e2e/ocsf.jq" broken)" "process: file: no name"
 }
 

@@ -92,14 +92,14 @@ static void add_shape(struct buffer *shape, const char *text)
     assert_false(quoted);
 }
 
-static void assert_one_tame_line(const struct buffer *text)
+static void assert_one_tame_line(const struct buffer *text, char highest)
 {
     assert_int_equal(text->data[text->size - 1], '\n');
     for (const char *next = text->data; next[1]; next++)
         if (strncmp(next, "\303\251", 2) == 0)
             next++;
         else
-            assert_true(*next >= ' ' && *next <= '~');
+            assert_true(*next >= ' ' && *next <= highest);
 }
 
 static void names_forge_no_line_or_column(void **state)
@@ -117,7 +117,7 @@ static void names_forge_no_line_or_column(void **state)
 
         describe_line(&shown, line);
         describe_line(&model, plain);
-        assert_one_tame_line(&shown);
+        assert_one_tame_line(&shown, '~');
         add_shape(&shape, shown.data);
         add_shape(&model_shape, model.data);
         assert_string_equal(shape.data, model_shape.data);
@@ -127,7 +127,7 @@ static void names_forge_no_line_or_column(void **state)
         assert_string_equal(strrchr(coloured.data, '\033') + strlen("\033[0m"),
                             shown.data + HEAD_WIDTH);
         assert_int_equal(ocsf_add(&event, line, "host\377"), 0);
-        assert_one_tame_line(&event);
+        assert_one_tame_line(&event, '\177'); /* JSON leaves DEL, which terminals ignore */
     }
 }
 

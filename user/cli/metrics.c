@@ -4,10 +4,12 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "policy/config.h"
+#include "session/forward.h"
 #include "session/summary.h"
 
 #include <fcntl.h>
 #include <getopt.h>
+#include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -24,8 +26,26 @@ static int count_session(const struct places *places, const char *id, struct met
     return rc < 0 ? error_wrap(err, rc, "session %s", id) : 0;
 }
 
+/* A sink's name is plain, and needs no escaping as a label. */
+static int add_sinks(const struct places *places, const struct config_sinks *sinks,
+                     struct buffer *text, struct error *err)
+{
+    if (sinks->count > 0)
+        metrics_declare(text, "sink_owed_lines", "Lines that a sink has yet to get.");
+    for (size_t i = 0; i < sinks->count; i++) {
+        struct forward_state state;
+        const int rc = forward_read_state(places, &sinks->items[i], &state, err);
+        if (rc < 0)
+            return rc;
+        buffer_printf(text, "cordon_sink_owed_lines{sink=\"%s\"} %" PRIu64 "\n",
+                      sinks->items[i].name, state.owed);
+    }
+    return 0;
+}
+
 /* Returns 1 if a record had to be passed over. */
-static int measure(const struct places *places, struct buffer *text, struct error *err)
+static int measure(const struct places *places, const struct config *config, struct buffer *text,
+                   struct error *err)
 {
     cleanup(strings_free) struct strings ids = {0};
     struct metrics metrics = {0};
@@ -41,7 +61,9 @@ static int measure(const struct places *places, struct buffer *text, struct erro
         }
     }
     metrics_format(text, &metrics);
-    return text->failed ? error_memory(err) : metrics.unreadable > 0;
+    return add_sinks(places, &config->sinks, text, err)
+               ?: text->failed ? error_memory(err)
+                               : metrics.unreadable > 0;
 }
 
 /* A collector sees the old file or the new. The draft's name does not end in .prom, so it is not
@@ -120,7 +142,7 @@ static int run_metrics(const struct request *request, int argc, char **argv)
 
     const int rc = cli_need_root(request, &verb_metrics, &err)
                        ?: config_load(&request->places, &config, &err)
-                       ?: measure(&request->places, &text, &err);
+                       ?: measure(&request->places, &config, &text, &err);
     if (rc < 0 || publish(request, output, config.metrics_file, &text, &err) < 0)
         return cli_fail(&err, EXIT_USAGE);
     return rc ? EXIT_FINDING : EXIT_OK;
