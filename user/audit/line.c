@@ -293,6 +293,7 @@ int line_add_start(struct buffer *out, struct tally *tally, const struct record_
     put_text(&line, "name", start->name);
     put_text(&line, "policy", start->policy);
     put_text(&line, "policy_sha256", start->policy_sha256);
+    put_text(&line, "signer", start->signer);
     put_text(&line, "mode", start->audit ? "audit" : "enforce");
     put_text(&line, "engine", start->engine);
     put_text(&line, "node", host.nodename);

@@ -25,6 +25,7 @@ struct record_start {
     const char *name; /* or NULL */
     const char *policy;
     const char *policy_sha256;
+    const char *signer; /* or NULL */
     const char *engine;
     const char *user;
     uint32_t uid;

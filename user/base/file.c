@@ -6,6 +6,7 @@
 #include <linux/openat2.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -59,6 +60,14 @@ int file_create(int dirfd, const char *path, mode_t mode, const void *data, size
     cleanup_close int fd = openat(dirfd, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 
     return fd < 0 ? -errno : file_write_all(fd, data, size);
+}
+
+int file_in_memory(const void *data, size_t size)
+{
+    cleanup_close int fd = memfd_create("cordon", MFD_CLOEXEC);
+    const int rc = fd < 0 ? -errno : file_write_all(fd, data, size);
+
+    return rc < 0 ? rc : lseek(fd, 0, SEEK_SET) < 0 ? -errno : take_fd(&fd);
 }
 
 int file_make_directories(int dirfd, const char *path, mode_t mode)

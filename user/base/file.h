@@ -16,6 +16,8 @@ int file_write_all(int fd, const void *data, size_t size);
 int file_set(int dirfd, const char *path, const char *text);
 /* Makes a file that must not exist yet. */
 int file_create(int dirfd, const char *path, mode_t mode, const void *data, size_t size);
+/* A file without a name that holds these bytes. Returns the descriptor, at offset 0. */
+int file_in_memory(const void *data, size_t size);
 /* As `mkdir -p`. It follows links, so it is for directories that no session can write. */
 int file_make_directories(int dirfd, const char *path, mode_t mode);
 /* openat2() with O_CLOEXEC; `resolve` takes RESOLVE_* flags. Returns the descriptor. */

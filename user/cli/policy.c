@@ -4,15 +4,21 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/verbs.h"
+#include "ledger/archive.h"
 #include "policy/canonical.h"
 #include "policy/explain.h"
 #include "policy/secrets.h"
 #include "policy/warn.h"
+#include "session/store.h"
 
 #include <fcntl.h>
 #include <getopt.h>
 #include <stdarg.h>
 #include <string.h>
+
+enum {
+    DIGEST_DIGITS_MIN = 6
+};
 
 struct job {
     const struct request *request;
@@ -21,10 +27,11 @@ struct job {
     const char *workspace;
     bool json;
     bool secrets;
+    bool kept;       /* by a session or the ledger: what it meant on the host then is not known */
     char **subjects; /* up to a NULL */
 };
 
-__attribute__((format(printf, 1, 2))) static void print_line(const char *format, ...)
+void cli_policy_print(const char *format, ...)
 {
     cleanup(buffer_free) struct buffer line = {0};
     char text[3 * PATH_MAX];
@@ -72,10 +79,10 @@ static int check(const struct job *job)
         say_warnings(job, &resolution, &count, &err) < 0)
         return cli_fail(&err, EXIT_USAGE);
     if (count == 0)
-        print_line("%s: ok, sha256 %s", job->name, digest);
+        cli_policy_print("%s: ok, sha256 %s", job->name, digest);
     else
-        print_line("%s: ok with %zu warning%s, sha256 %s", job->name, count, count > 1 ? "s" : "",
-                   digest);
+        cli_policy_print("%s: ok with %zu warning%s, sha256 %s", job->name, count,
+                         count > 1 ? "s" : "", digest);
     return EXIT_OK;
 }
 
@@ -87,19 +94,19 @@ static void print_findings(const struct resolution *resolution)
     };
 
     puts("\n# On this host:");
-    print_line("#   %-7s %s", "PATH", resolution->search_path);
+    cli_policy_print("#   %-7s %s", "PATH", resolution->search_path);
     for (size_t i = 0; i < resolution->program_count; i++) {
         const struct program *program = &resolution->programs[i];
 
-        print_line("#   %-7s %s%s (%s)", program->deny ? "deny" : "program", program->path,
-                   program->directory ? "/" : "", program->rule->text);
+        cli_policy_print("#   %-7s %s%s (%s)", program->deny ? "deny" : "program", program->path,
+                         program->directory ? "/" : "", program->rule->text);
     }
     for (size_t i = 0; i < resolution->exposure_count; i++) {
         const struct exposure *exposure = &resolution->exposures[i];
         const bool link = exposure->kind == EXPOSURE_LINK;
 
-        print_line("#   %-7s %s%s%s", kinds[exposure->kind], exposure->path, link ? " -> " : "",
-                   link ? exposure->source : "");
+        cli_policy_print("#   %-7s %s%s%s", kinds[exposure->kind], exposure->path,
+                         link ? " -> " : "", link ? exposure->source : "");
     }
 }
 
@@ -110,14 +117,15 @@ static int show(const struct job *job)
     char digest[POLICY_DIGEST_SIZE];
     struct error err;
 
-    if (resolve_policy(job->policy, job->request, job->workspace, &resolution, &err) < 0 ||
+    if ((!job->kept &&
+         resolve_policy(job->policy, job->request, job->workspace, &resolution, &err) < 0) ||
         policy_digest(job->policy, digest, &err) < 0 ||
         (job->json ? canonical_json : canonical_yaml)(job->policy, &text, &err) < 0)
         return cli_fail(&err, EXIT_USAGE);
     if (!job->json)
         printf("# sha256 %s\n", digest);
     fputs(buffer_text(&text), stdout);
-    if (!job->json)
+    if (!job->json && !job->kept)
         print_findings(&resolution);
     return EXIT_OK;
 }
@@ -147,7 +155,7 @@ static int explain(const struct job *job)
 
         if (allowed < 0)
             return cli_fail(&err, EXIT_USAGE);
-        print_line("%s %s: %s", allowed ? "allowed" : denied, *subject, buffer_text(&reason));
+        cli_policy_print("%s %s: %s", allowed ? "allowed" : denied, *subject, buffer_text(&reason));
         if (!allowed)
             code = EXIT_FINDING;
     }
@@ -166,13 +174,61 @@ static const struct action {
 };
 
 static const struct verb *const own_verbs[] = {
-    &verb_policy_diff,
+    &verb_policy_diff,     &verb_policy_sign, &verb_policy_enter,
+    &verb_policy_withdraw, &verb_policy_log,  &verb_policy_export,
 };
+
+int cli_policy_options(const struct verb *verb, int argc, char **argv, bool *json)
+{
+    static const struct option options[] = {
+        {"json", no_argument, NULL, 'j'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+
+    for (int option; (option = getopt_long(argc, argv, ":h", options + !json, NULL)) != -1;) {
+        if (option != 'j' || !json)
+            return cli_other_option(verb, option, argv);
+        *json = true;
+    }
+    return -1;
+}
+
+static const char *after(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
+static const char *session_in(const char *operand)
+{
+    return store_is_id(operand) ? operand : after(operand, "session:");
+}
+
+static const char *digest_in(const char *operand)
+{
+    const size_t digits = strspn(operand, "0123456789abcdef");
+
+    return digits == POLICY_DIGEST_SIZE - 1 && !operand[digits] ? operand
+                                                                : after(operand, "sha256:");
+}
 
 int cli_policy_operand(const struct request *request, const char *operand, struct policy **out,
                        struct error *err)
 {
-    return policy_load(request, operand, out, err);
+    const char *session = session_in(operand);
+    const char *digest = digest_in(operand);
+    char id[SESSION_ID_SIZE];
+
+    if (!session && !digest)
+        return policy_load(request, operand, out, err);
+    if (geteuid() != 0)
+        return error_set(err, EPERM, "%.100s: kept policies need root; use sudo", operand);
+    if (digest && strlen(digest) < DIGEST_DIGITS_MIN)
+        return error_set(err, EINVAL, "%s: give at least %d digits", operand, DIGEST_DIGITS_MIN);
+    if (digest)
+        return archive_find(request, NULL, digest, out, err);
+    return store_find(&request->places, session, id, err)
+               ?: archive_find(request, id, NULL, out, err);
 }
 
 static int find_workspace(const struct request *request, const char *given, char real[PATH_MAX],
@@ -200,8 +256,12 @@ static int perform(const struct action *action, struct job job)
         return cli_usage(&verb_policy, "--json goes with show only");
     if (job.secrets && (action->run != show || job.json))
         return cli_usage(&verb_policy, "--secrets goes with show only, and not with --json");
+    job.kept = session_in(job.name) || digest_in(job.name);
+    if (job.kept && action->run != show)
+        return cli_usage(&verb_policy, "%s takes a file or a name, not a kept policy",
+                         action->name);
     if ((job.workspace && find_workspace(job.request, job.workspace, workspace, &err) < 0) ||
-        policy_load(job.request, job.name, &policy, &err) < 0)
+        cli_policy_operand(job.request, job.name, &policy, &err) < 0)
         return cli_fail(&err, EXIT_USAGE);
     job.policy = policy;
     job.workspace = job.workspace ? workspace : NULL;
@@ -221,7 +281,7 @@ static int run_policy(const struct request *request, int argc, char **argv)
     struct job job = {.request = request};
 
     for (size_t i = 0; argc > 1 && i < ARRAY_SIZE(own_verbs); i++)
-        if (own_verbs[i] && strcmp(argv[1], own_verbs[i]->name + strlen("policy ")) == 0)
+        if (strcmp(argv[1], own_verbs[i]->name + strlen("policy ")) == 0)
             return own_verbs[i]->run(request, argc - 1, argv + 1);
     for (int option; (option = getopt_long(argc, argv, ":w:h", options, NULL)) != -1;) {
         if (option == 'w')
@@ -234,7 +294,9 @@ static int run_policy(const struct request *request, int argc, char **argv)
             return cli_other_option(&verb_policy, option, argv);
     }
     if (optind == argc)
-        return cli_usage(&verb_policy, "say what to do: check, show or explain");
+        return cli_usage(
+            &verb_policy,
+            "say what to do: check, show, explain, diff, sign, enter, withdraw, log or export");
     for (size_t i = 0; i < ARRAY_SIZE(actions); i++) {
         if (strcmp(argv[optind], actions[i].name) != 0)
             continue;
@@ -249,19 +311,21 @@ static int run_policy(const struct request *request, int argc, char **argv)
 
 const struct verb verb_policy = {
     .name = "policy",
-    .summary = "check a policy, show it resolved, or explain a verdict",
-    .help = "usage: cordon policy check [-w DIR] POLICY\n"
-            "       cordon policy show [-w DIR] [--json | --secrets] POLICY\n"
-            "       cordon policy explain [-w DIR] POLICY DESTINATION|PROGRAM...\n\n"
-            "POLICY is a file, or the name of an installed policy or a preset. None of these\n"
-            "needs root, and a bad policy exits 2.\n\n"
-            "  check    finds errors, and warns of rules that let in more than they seem to\n"
-            "  show     prints the policy with its includes expanded, and what it means on this "
-            "host\n"
-            "  explain  gives each verdict and its rule; exits 0 if all are allowed, else 1\n\n"
-            "  -w, --workspace DIR  what $WORKSPACE stands for\n"
-            "      --json           the policy alone, as JSON\n"
-            "      --secrets        each credential's scope and life, and who ever sees it\n\n"
-            "example: cordon policy explain agent.yaml api.example.com:443 python3\n",
+    .summary = "check, show, explain, compare, sign or publish a policy",
+    .help =
+        "usage: cordon policy check [-w DIR] POLICY\n"
+        "       cordon policy show [-w DIR] [--json | --secrets] POLICY\n"
+        "       cordon policy explain [-w DIR] POLICY DESTINATION|PROGRAM...\n"
+        "       cordon policy diff|sign|enter|withdraw|log|export ...; each has its own --help\n\n"
+        "POLICY is a file, or the name of an installed policy or a preset. A bad policy\n"
+        "exits 2. With root, show and diff take session:SESSION and sha256:DIGEST too.\n\n"
+        "  check    finds errors, and warns of rules that let in more than they seem to\n"
+        "  show     prints the policy with its includes expanded, and what it means on this "
+        "host\n"
+        "  explain  gives each verdict and its rule; exits 0 if all are allowed, else 1\n\n"
+        "  -w, --workspace DIR  what $WORKSPACE stands for\n"
+        "      --json           the policy alone, as JSON\n"
+        "      --secrets        each credential's scope and life, and who ever sees it\n\n"
+        "example: cordon policy explain agent.yaml api.example.com:443 python3\n",
     .run = run_policy,
 };

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/text_json.h"
+#include "ledger/ledger.h"
 #include "session/store.h"
 
 #include <fcntl.h>
@@ -133,6 +134,27 @@ static int open_session(struct check *check, const char *id, struct error *err)
     return store_open_kept(places, id, err);
 }
 
+/* Gives the path to check. Only the host knows where its own ledger should end. */
+static const char *consult_ledger(const struct check *check, struct verify_job *job,
+                                  char path[PATH_MAX])
+{
+    cleanup(ledger_release) struct ledger_view ledger = LEDGER_VIEW_NONE;
+    const struct places *places = &check->request->places;
+    char own[PATH_MAX], given[PATH_MAX];
+    const bool named = strcmp(check->operand, "ledger") == 0;
+    struct error why;
+
+    if (geteuid() != 0 || path_format(path, "%s/ledger", places->lib) < 0 ||
+        !(named ||
+          (realpath(path, own) && realpath(check->operand, given) && path_is_within(given, own))))
+        return check->operand;
+    job->ledger = true;
+    job->distrusted = ledger_load(places, &ledger, &why) < 0;
+    if (job->distrusted)
+        cli_say("%s", why.text);
+    return named ? path : check->operand;
+}
+
 /* A session comes before a file of its name, which the session itself may have made. */
 static int check_operand(struct check *check, struct error *err)
 {
@@ -142,7 +164,8 @@ static int check_operand(struct check *check, struct error *err)
         .report = report,
         .context = check,
     };
-    const char *operand = check->operand;
+    char path[PATH_MAX];
+    const char *operand = consult_ledger(check, &job, path);
     char id[SESSION_ID_SIZE];
 
     check->open_state = NULL;
@@ -251,7 +274,7 @@ const struct verb verb_verify = {
     .name = "verify",
     .summary = "check that a record or the ledger is as it was written",
     .help =
-        "usage: cordon verify [OPTION...] SESSION|FILE|DIRECTORY...\n"
+        "usage: cordon verify [OPTION...] SESSION|FILE|DIRECTORY|ledger...\n"
         "       cordon verify --print-key\n\n"
         "Names each line that was edited, removed, inserted, moved or cut off, and exits with 1\n"
         "if there is one. FILE is the ledger, or what `cordon events --format json` printed;\n"

@@ -50,11 +50,17 @@ static int read_issuer_url(struct reading *reading, const char *text, struct err
     return value_url(text, &((struct config *)reading->context)->issuer_url, err);
 }
 
+static int read_require_signed(struct reading *reading, const char *text, struct error *err)
+{
+    return value_truth(text, &((struct config *)reading->context)->require_signed, err);
+}
+
 static const struct key config_keys[] = {
     {"version", .word = read_version, .required = "1"},
     {"ca_files", .words = add_ca_file},
     {"issuer_url", .word = read_issuer_url},
     {"metrics", .node = config_read_metrics},
+    {"require_signed", .word = read_require_signed},
     {"runtime", .node = config_read_runtime},
     {"record", .node = config_read_record},
     {"bindings", .node = config_read_bindings},

@@ -38,6 +38,7 @@ struct config {
     char *issuer_url;        /* the `iss` of this host's tokens, or NULL */
     struct config_record record;
     char *metrics_file; /* where `cordon metrics` writes, or NULL */
+    bool require_signed;
     struct config_runtime runtime;
     struct binding *bindings;
     size_t binding_count;

@@ -247,9 +247,10 @@ static int place_policy(struct sheet *sheet, const char *path, struct error *err
     path_format(loading->shown_directory, "%.*s", directory_size(sheet->origin.file),
                 sheet->origin.file);
     policy->directory = strndup(path, (size_t)directory_size(path));
+    policy->path = strdup(path);
     free(policy->name);
     policy->name = end > name ? strndup(name, (size_t)(end - name)) : strdup(name);
-    return policy->directory && policy->name ? 0 : error_memory(err);
+    return policy->directory && policy->path && policy->name ? 0 : error_memory(err);
 }
 
 static int load(struct loading *loading, const char *name, struct error *err)

@@ -101,6 +101,8 @@ void policy_freep(struct policy **policy)
     free(self->listen);
     free(self->net);
     free(self->directory);
+    free(self->path);
+    free(self->signer);
     free(self->description);
     free(self->command);
     free(self->name);

@@ -175,6 +175,8 @@ struct policy {
     bool audit;           /* network and program denials are recorded, and not enforced */
     bool has_mode;        /* the file that was loaded has the key */
     char *directory;      /* of the file that was loaded; absolute, or NULL without one */
+    char *path;           /* of that file, links not followed; NULL for a pipe */
+    char *signer;         /* whom admit_policy() verified, or NULL */
     struct strings shown; /* what each origin's `file` points to */
     struct strings files; /* the real path of every file read, includes too */
 

@@ -6,6 +6,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "kernel/guard.h"
+#include "ledger/admit.h"
+#include "ledger/archive.h"
 #include "sandbox/root.h"
 #include "session/engine.h"
 #include "session/forward.h"
@@ -24,6 +26,7 @@ int supervisor_open_record(struct supervisor *supervisor, struct record_start st
     start.name = options->name;
     start.policy = options->policy->name;
     start.policy_sha256 = supervisor->digest;
+    start.signer = options->policy->signer;
     start.user = options->request->caller.name;
     start.uid = options->request->caller.uid;
     start.command = options->argv;
@@ -43,7 +46,8 @@ int supervisor_open_record(struct supervisor *supervisor, struct record_start st
     if (rc < 0)
         return rc;
     record_use_loop(journal->record, &supervisor->loop);
-    return forward_summon(&options->request->places, err);
+    return archive_keep(supervisor->claim.kept, options->policy, supervisor->digest, err)
+               ?: forward_summon(&options->request->places, err);
 }
 
 static int open_journal(struct supervisor *supervisor, int *events, struct error *err)
@@ -292,8 +296,10 @@ int supervisor_start(struct supervisor *supervisor, struct error *err)
     cleanup_close int events = options->events;
 
     credentials_keep_out_of_cores(options->policy, request);
-    int rc =
-        resolve_policy(options->policy, request, options->workspace, &supervisor->resolution, err);
+    int rc = admit_policy(request, options->policy, err);
+    rc = rc
+             ?: resolve_policy(options->policy, request, options->workspace,
+                               &supervisor->resolution, err);
     rc = rc ?: supervisor_check_sources(supervisor, err);
     rc = rc ?: policy_digest(options->policy, supervisor->digest, err);
     rc = rc ?: loop_open(&supervisor->loop, err);

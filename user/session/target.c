@@ -1,6 +1,7 @@
 #include "session/target.h"
 
 #include "base/cleanup.h"
+#include "ledger/admit.h"
 #include "session/control.h"
 #include "session/engine.h"
 #include "session/keeper.h"
@@ -17,7 +18,8 @@ int target_attach(const struct target_options *options, char id[SESSION_ID_SIZE]
 {
     struct target_options own = *options;
 
-    return background_start(keeper_run_new, &own, id, notes, err);
+    return admit_policy(options->request, options->policy, err)
+               ?: background_start(keeper_run_new, &own, id, notes, err);
 }
 
 /* For a session in which no keeper can start. -EBUSY if it has one. */

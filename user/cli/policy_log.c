@@ -1,0 +1,127 @@
+/* The actions that read the ledger: log and export. */
+#include "cli/policy.h"
+
+#include "base/cleanup.h"
+#include "ledger/statement.h"
+
+#include <getopt.h>
+#include <string.h>
+
+static void print_entry(const json_t *entry, bool json)
+{
+    cleanup_free char *line = json ? json_dumps(entry, JSON_COMPACT | JSON_ENSURE_ASCII) : NULL;
+    const char *signer = ledger_text(entry, "signer");
+    const char *reason = ledger_text(entry, "reason");
+
+    if (line)
+        puts(line);
+    else
+        cli_policy_print("%s  %-8s  sha256:%.12s  %s  by %s%s%s", ledger_text(entry, "time"),
+                         ledger_text(entry, "type"), ledger_text(entry, "policy_sha256"),
+                         ledger_text(entry, "policy"),
+                         signer[0] ? signer : ledger_text(entry, "user"), reason[0] ? ": " : "",
+                         reason);
+}
+
+static int print_log(const struct request *request, const char *name, bool json)
+{
+    cleanup(ledger_release) struct ledger_view ledger = LEDGER_VIEW_NONE;
+    struct error err;
+    const int rc = ledger_load(&request->places, &ledger, &err);
+    /* A pager that waits must not hold the lock, for which starts wait. */
+    cleanup(json_decrefp) json_t *entries = json_incref(ledger.entries);
+    size_t count = 0;
+
+    ledger_release(&ledger);
+    if (rc < 0)
+        return cli_fail(&err, rc == -EBADMSG ? EXIT_FINDING : EXIT_USAGE);
+    for (size_t i = 0; i < json_array_size(entries); i++) {
+        const json_t *entry = json_array_get(entries, i);
+
+        if (!name || strcmp(ledger_text(entry, "policy"), name) == 0) {
+            print_entry(entry, json);
+            count++;
+        }
+    }
+    if (count == 0 && !json)
+        cli_say("the ledger has no entry%s%s", name ? " for a policy named " : "", name ?: "");
+    return count == 0 && name ? EXIT_FINDING : EXIT_OK;
+}
+
+static int run_log(const struct request *request, int argc, char **argv)
+{
+    cleanup(policy_freep) struct policy *policy = NULL;
+    bool json = false;
+    const int code = cli_policy_options(&verb_policy_log, argc, argv, &json);
+    const char *name = argv[optind];
+    struct error err;
+
+    if (code >= 0)
+        return code;
+    if (argc - optind > 1)
+        return cli_usage(&verb_policy_log, "unexpected argument \"%s\"", argv[optind + 1]);
+    if (cli_need_root(request, &verb_policy_log, &err) < 0)
+        return cli_fail(&err, EXIT_USAGE);
+    /* A file stands for the name of the policy in it. */
+    if (name && strpbrk(name, "/.") && policy_load(request, name, &policy, &err) == 0)
+        name = policy->name;
+    return print_log(request, name, json);
+}
+
+static int export(const struct request *request, const struct policy *policy, struct buffer *out,
+                  struct error *err)
+{
+    cleanup(ledger_release) struct ledger_view ledger = LEDGER_VIEW_NONE;
+    cleanup(pledge_free) struct pledge pledge = {0};
+    const bool root = geteuid() == 0;
+    struct signer signer;
+    int rc = pledge_read(request, policy, &pledge, err)
+                 ?: sshsig_verify(&request->places, pledge.text.data, pledge.signature.data,
+                                  &signer, err);
+
+    /* The statement says that this host does not vouch for the key. */
+    if (rc == -ENOKEY || rc == -EKEYREJECTED || rc == -EACCES)
+        rc = pledge.fields ? 0 : rc;
+    if (rc == 0 && root)
+        rc = ledger_load(&request->places, &ledger, err);
+    return rc ?: statement_write(policy, &pledge, &signer, root ? &ledger : NULL, out, err);
+}
+
+static int run_export(const struct request *request, int argc, char **argv)
+{
+    cleanup(policy_freep) struct policy *policy = NULL;
+    cleanup(buffer_free) struct buffer page = {0};
+    const int code = cli_policy_options(&verb_policy_export, argc, argv, NULL);
+    struct error err;
+
+    if (code >= 0)
+        return code;
+    if (argc - optind != 1)
+        return cli_usage(&verb_policy_export, "give one policy");
+    if (policy_load(request, argv[optind], &policy, &err) < 0)
+        return cli_fail(&err, EXIT_USAGE);
+    if (export(request, policy, &page, &err) < 0) {
+        error_wrap(&err, 0, "%s", argv[optind]);
+        return cli_fail(&err, EXIT_FINDING);
+    }
+    fputs(page.data, stdout);
+    return EXIT_OK;
+}
+
+const struct verb verb_policy_log = {
+    .name = "policy log",
+    .help = "usage: cordon policy log [--json] [NAME]\n\n"
+            "Verifies the ledger, and prints its entries, or one policy's, oldest first.\n\n"
+            "  --json  one object a line, with the signed text and its signature\n\n"
+            "example: sudo cordon policy log agent\n",
+    .run = run_log,
+};
+
+const struct verb verb_policy_export = {
+    .name = "policy export",
+    .help = "usage: cordon policy export POLICY\n\n"
+            "Prints a signed policy as a Markdown page: the boundary in words, the signed text,\n"
+            "the signature, steps to check it with ssh-keygen and, with root, its history.\n\n"
+            "example: sudo cordon policy export agent.yaml >BOUNDARY.md\n",
+    .run = run_export,
+};

@@ -1,0 +1,108 @@
+/* The gate reads the file again and compares, so it needs no list of the ways to widen a policy,
+ * and a file that changes meanwhile gains nothing. */
+#include "ledger/admit.h"
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "ledger/ledger.h"
+#include "policy/compare.h"
+#include "policy/config.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+/* 1 or 0. */
+static int is_required(const struct places *places, struct error *err)
+{
+    cleanup(config_free) struct config config = {0};
+    char path[PATH_MAX];
+    struct stat status;
+
+    if (path_format(path, "%s/config.yaml", places->etc) == 0 && lstat(path, &status) < 0 &&
+        errno == ENOENT)
+        return 0;
+
+    /* To config_load(), a link that leads nowhere is no file. */
+    const int rc = stat(path, &status) < 0 ? error_errno(err, "cannot read %s", path)
+                                           : config_load(places, &config, err);
+    return rc < 0 ? error_wrap(err, rc, "cannot tell whether policies must be signed")
+                  : config.require_signed;
+}
+
+static int check_within(const struct policy *written, const struct policy *policy,
+                        struct error *err)
+{
+    cleanup(compare_free) struct comparison comparison = {0};
+    const int rc = compare_policies(written, policy, &comparison, err);
+
+    if (rc < 0)
+        return rc;
+    if (strcmp(written->name, policy->name) != 0)
+        return error_set(err, ESTALE, "it changed while it was read; try again");
+    for (size_t i = 0; i < comparison.count; i++)
+        if (comparison.items[i].wider)
+            return error_set(err, EPERM, "nothing may widen a signed policy (%s: %s)",
+                             comparison.items[i].key, comparison.items[i].sentence);
+    if (comparison.assumed > 0)
+        return error_set(err, EPERM,
+                         "nothing may widen a signed policy, and a link could lead an added path "
+                         "out of what it allows");
+    /* The same spelling means another file there than in the policy. */
+    for (size_t i = 0; i < policy->exec_allow.count; i++) {
+        const struct entry *entry = &policy->exec_allow.items[i];
+
+        if (entry->origin.line == 0 && pledge_is_relative(entry->text))
+            return error_set(err, EPERM, "nothing may widen a signed policy (%s %s)",
+                             entry->origin.file, entry->text);
+    }
+    return 0;
+}
+
+/* The directory is taken as signed, not through links that could be turned afterwards. */
+static int endorse(struct policy *policy, const struct pledge *pledge, const struct signer *signer,
+                   struct error *err)
+{
+    const char *directory = pledge_field(pledge, "directory");
+
+    free(policy->signer);
+    policy->signer = strdup(signer->name);
+    if (directory) {
+        free(policy->directory);
+        policy->directory = strdup(directory);
+    }
+    return policy->signer && policy->directory ? 0 : error_memory(err);
+}
+
+static int check_signed(const struct request *request, struct policy *policy, struct error *err)
+{
+    cleanup(ledger_release) struct ledger_view ledger = LEDGER_VIEW_NONE;
+    cleanup(policy_freep) struct policy *written = NULL;
+    cleanup(pledge_free) struct pledge pledge = {0};
+    struct signer signer;
+    int rc = policy_load(request, policy->path, &written, err);
+
+    rc = rc ?: pledge_read(request, written, &pledge, err);
+    rc = rc
+             ?: sshsig_verify(&request->places, pledge.text.data, pledge.signature.data, &signer,
+                              err);
+    rc = rc ?: pledge_check_directory(&pledge, written, err);
+    rc = rc ?: check_within(written, policy, err);
+    rc = rc ?: ledger_load(&request->places, &ledger, err);
+    rc = rc ?: ledger_enter(&ledger, request, written, &pledge, &signer, false, err);
+    return rc < 0 ? rc : endorse(policy, &pledge, &signer, err);
+}
+
+int admit_policy(const struct request *request, struct policy *policy, struct error *err)
+{
+    int rc = is_required(&request->places, err);
+
+    if (rc <= 0)
+        return rc;
+    if (!policy->path)
+        return error_set(err, EPERM,
+                         "config.yaml has require_signed; give a signed policy's file with -p");
+    rc = check_signed(request, policy, err);
+    return rc < 0
+               ? error_wrap(err, -EPERM, "require_signed refuses the policy %.100s", policy->name)
+               : 0;
+}

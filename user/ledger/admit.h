@@ -1,0 +1,10 @@
+/* The one gate of `require_signed`. */
+#pragma once
+
+#include "policy/policy.h"
+
+/* Whether `policy`, with all that flags or a live change have made of it, may be put in force.
+ * Without `require_signed` it may. With it, its file must be signed by a trusted key and not
+ * withdrawn, and `policy` no wider than that file. It then sets the policy's `signer`, and enters
+ * the signature in the ledger if it is new. Needs root. */
+int admit_policy(const struct request *request, struct policy *policy, struct error *err);

@@ -1,0 +1,25 @@
+/* SSH signatures, made and judged by ssh-keygen, so that every kind of key and every option of
+ * allowed_signers works as it does for git. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/request.h"
+
+#define SSHSIG_NAMESPACE "cordon-policy"
+#define SSHSIG_BEGIN     "-----BEGIN SSH SIGNATURE-----"
+#define SSHSIG_END       "-----END SSH SIGNATURE-----"
+
+struct signer {
+    char name[512]; /* a principal of allowed_signers, or "" */
+    char fingerprint[64];
+};
+
+/* Signs as the caller, who may be asked for a passphrase. `key` is NULL for their usual one. */
+int sshsig_sign(const struct request *request, const char *key, const char *text,
+                struct buffer *signature, struct error *err);
+/* Finds which key signed the text, whether or not anyone trusts it. -EBADMSG if none did. */
+int sshsig_check(const char *text, const char *signature, struct signer *out, struct error *err);
+/* The same, and allowed_signers must accept the key now: -EKEYREJECTED if it does not, and
+ * -ENOKEY if there is no such file. */
+int sshsig_verify(const struct places *places, const char *text, const char *signature,
+                  struct signer *out, struct error *err);
