@@ -138,3 +138,22 @@ END
     run -1 cordon verify "$SESSION"
     assert_contains "$output" "line 1: cannot be read"
 }
+@test "verify checks the ledger, and notices that its last entry is gone" {
+    local ledger=$CORDON_ROOT/var/lib/cordon/ledger/ledger.jsonl
+    run -0 cordon verify ledger
+    ssh-keygen -q -t ed25519 -N '' -f author
+    mkdir -p "$CORDON_ROOT/etc/cordon"
+    echo "ann@lab.test $(<author.pub)" >"$CORDON_ROOT/etc/cordon/allowed_signers"
+    policy <<<"exec: {allow: [probe]}"
+    run -0 cordon policy sign --key author --reason first "$POLICY"
+    run -0 cordon verify ledger "$ledger" "${ledger%/*}"
+    assert_contains "$output" "ledger: intact: ledger, 1 line"
+
+    sed -i 's/first/other/' "$ledger"
+    run -1 cordon verify "$ledger"
+    assert_contains "$output" "line 1: edited"
+    : >"$ledger"
+    run -1 cordon verify ledger
+    assert_contains "$output" "cut back"
+    refute_contains "$output" intact
+}
