@@ -146,6 +146,17 @@ entries() {
     cordon verify ledger
 }
 
+@test "withdrawing by a session that flags narrowed does not pass for a withdrawal" {
+    sign "$POLICY"
+    session --name narrowed -w "$WORK" --workspace-mode read-only -- true
+    session --name plain -- true
+    run -1 cordon policy withdraw session:narrowed
+    assert_contains "$output" 'nothing was withdrawn'
+    assert_equal "$(entries)" 1
+    cordon policy withdraw session:plain
+    refused withdrawn
+}
+
 @test "containers need a signed policy too, and audit mode does not widen it" {
     printf '%s\n' 'version: 1' 'exec: any' >"$ETC/policies/web.yaml"
     RUNTIME=("$CORDON" runtime --policy web)

@@ -60,6 +60,22 @@ use_fixture_key() {
     assert_equal "$output" "bad line 2"
 }
 
+@test "under sudo, verify reads the caller's paths with the caller's rights" {
+    a_session
+    mkdir linked
+    ln -s "$RECORD" linked/record.jsonl
+    run -0 cordon verify linked linked/record.jsonl
+    use_test_user
+    run -0 cordon verify --key "$CORDON_ROOT/var/lib/cordon/keys/seal.pub" --seals "$RECORD" \
+        "$SESSION" "$RECORD" "${RECORD%/*}" saved
+    for given in linked linked/record.jsonl "--seals linked/record.jsonl saved" \
+        "--key linked/record.jsonl saved"; do
+        read -ra words <<<"$given"
+        run -2 cordon verify "${words[@]}"
+        assert_contains "$output" "ermission denied"
+    done
+}
+
 @test "verify tells a running session and a crash from tampering" {
     start_probe "$TEST_DIR/out" interfaces await /never
     local cordon=$!

@@ -164,6 +164,13 @@ static int run_withdraw(const struct request *request, int argc, char **argv)
         return code;
     if (ledger_load(&request->places, &ledger, &err) < 0)
         return cli_fail(&err, EXIT_USAGE);
+    /* A session that flags narrowed has a digest of its own, which the gate never asks about. */
+    if (!signing.policy->path && !ledger_is_signed(&ledger, signing.digest)) {
+        cli_say("%s: nothing was withdrawn: the ledger has no signature of this text, which "
+                "includes a session's flags; name the file, or a digest from `cordon policy log`",
+                signing.operand);
+        return EXIT_FINDING;
+    }
     /* An edited file is another version than the one that was meant. */
     if (!ledger_is_signed(&ledger, signing.digest))
         cli_say("warning: the ledger has no signature of this version; `cordon policy log` lists "

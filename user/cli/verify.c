@@ -10,6 +10,7 @@
 #include "session/store.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <getopt.h>
 #include <inttypes.h>
 #include <string.h>
@@ -116,12 +117,47 @@ static void report(void *context, const struct verify *verify)
     worsen(check, out.failed ? EXIT_USAGE : verify->finding_count ? EXIT_FINDING : EXIT_OK);
 }
 
-static int open_path(const char *path, struct error *err)
+/* Where only cordon makes names, so that no link can be anyone else's. */
+static bool is_own(const struct places *places, const char *path)
 {
-    const int fd = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                          : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    static const char *const patterns[] = {
+        "keys/seal.pub",           "ledger",         "ledger/",
+        "ledger/ledger.jsonl",     "sessions/[!.]*", "sessions/[!.]*/",
+        "sessions/[!.]*/record.*",
+    };
+    const size_t size = strlen(places->lib);
 
+    if (strncmp(path, places->lib, size) != 0 || path[size] != '/')
+        return false;
+    for (size_t i = 0; i < ARRAY_SIZE(patterns); i++)
+        if (fnmatch(patterns[i], path + size + 1, FNM_PATHNAME) == 0)
+            return true;
+    return false;
+}
+
+static int open_path(const struct request *request, const char *path, struct error *err)
+{
+    const bool input = strcmp(path, "-") == 0;
+
+    if (!input && !is_own(&request->places, path))
+        return request_open(request, path, O_RDONLY, 0, err);
+
+    const int fd = input ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                         : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     return fd < 0 ? error_errno(err, "%s", path) : fd;
+}
+
+/* The files in a caller's directory may be links to what only root can read. */
+static int verify_as_caller(const struct caller *caller, const struct verify_job *job, int fd,
+                            struct error *err)
+{
+    int rc = caller_enter(caller, err);
+
+    if (rc < 0)
+        return rc;
+    rc = verify_file(job, fd, err);
+    caller_leave(caller);
+    return rc;
 }
 
 static int open_session(struct check *check, const char *id, struct error *err)
@@ -176,19 +212,22 @@ static int check_operand(struct check *check, struct error *err)
         job.session = rc == 0 ? id : NULL;
     }
 
-    cleanup_close int fd = job.session ? open_session(check, id, err) : open_path(operand, err);
+    cleanup_close int fd =
+        job.session ? open_session(check, id, err) : open_path(check->request, operand, err);
     if (fd < 0)
         return fd;
     job.open = check->open_state != NULL;
 
-    const int rc = verify_file(&job, fd, err);
+    const int rc = job.session || is_own(&check->request->places, operand)
+                       ? verify_file(&job, fd, err)
+                       : verify_as_caller(&check->request->caller, &job, fd, err);
     return rc < 0 ? error_wrap(err, rc, "%s", operand) : 0;
 }
 
 static int read_keys(struct check *check, const char *path, struct error *err)
 {
     cleanup(buffer_free) struct buffer text = {0};
-    cleanup_close int fd = open_path(path, err);
+    cleanup_close int fd = open_path(check->request, path, err);
 
     if (fd < 0)
         return fd;
@@ -200,7 +239,7 @@ static int read_keys(struct check *check, const char *path, struct error *err)
 
 static int read_seals(struct check *check, const char *path, struct error *err)
 {
-    cleanup_close int fd = open_path(path, err);
+    cleanup_close int fd = open_path(check->request, path, err);
 
     if (fd < 0)
         return fd;
