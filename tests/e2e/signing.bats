@@ -66,6 +66,11 @@ entries() {
     session --allow-exec=sh --env=A=b -- true
 }
 
+@test "a signed policy starts under a parent that ignores SIGCHLD" {
+    sign "$POLICY"
+    env --ignore-signal=CHLD "$CORDON" run -p "$POLICY" -- true
+}
+
 @test "a config.yaml that cannot be read starts nothing" {
     echo 'require_signed: [' >"$ETC/config.yaml"
     refused 'cannot tell whether'

@@ -85,6 +85,9 @@ static int run_keygen(const struct call *call, struct buffer *out, struct error 
     if (output < 0)
         return error_code(err, output, "cannot start ssh-keygen");
 
+    /* Left ignored by cordon's parent, it would discard the verdict. */
+    signal(SIGCHLD, SIG_DFL);
+
     const pid_t pid = fork();
     if (pid == 0) {
         become_keygen(call, input, output);
