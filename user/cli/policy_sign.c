@@ -15,6 +15,7 @@ struct signing {
     const char *reason;
     char *directory;
     struct policy *policy;
+    bool in_file;
     struct pledge pledge;
     struct signer signer;
     char digest[POLICY_DIGEST_SIZE];
@@ -61,6 +62,7 @@ static int prepare(const struct verb *verb, const struct option *options, struct
         cli_policy_operand(signing->request, signing->operand, &signing->policy, &err) < 0 ||
         policy_digest(signing->policy, signing->digest, &err) < 0)
         return cli_fail(&err, EXIT_USAGE);
+    signing->in_file = signing->policy->path != NULL;
     return -1;
 }
 
@@ -110,7 +112,7 @@ static int run_sign(const struct request *request, int argc, char **argv)
 
     if (code >= 0)
         return code;
-    if (!signing.policy->path)
+    if (!signing.in_file)
         return cli_usage(&verb_policy_sign, "only a policy in a file can be signed");
     if (pledge_draft(signing.policy, signing.directory, signing.reason, pledge, &err) < 0 ||
         sshsig_sign(request, signing.key, pledge->text.data, &pledge->signature, &err) < 0)
@@ -165,7 +167,7 @@ static int run_withdraw(const struct request *request, int argc, char **argv)
     if (ledger_load(&request->places, &ledger, &err) < 0)
         return cli_fail(&err, EXIT_USAGE);
     /* A session that flags narrowed has a digest of its own, which the gate never asks about. */
-    if (!signing.policy->path && !ledger_is_signed(&ledger, signing.digest)) {
+    if (!signing.in_file && !ledger_is_signed(&ledger, signing.digest)) {
         cli_say("%s: nothing was withdrawn: the ledger has no signature of this text, which "
                 "includes a session's flags; name the file, or a digest from `cordon policy log`",
                 signing.operand);
