@@ -1,0 +1,18 @@
+/* What the records of a period say about a policy: the `quarter` of report.json. */
+#pragma once
+
+#include "policy/policy.h"
+
+#include <jansson.h>
+
+struct quarter_options {
+    uint64_t since;      /* on clock_wall(); a line counts if since <= its time < until */
+    uint64_t until;      /* 0: no end */
+    const char *records; /* gathered from other machines, or NULL for this host's own */
+};
+
+/* `policy` is as policy_load() gave it. Call it outside caller_enter(). A record that cannot be
+ * read or does not verify is a finding, and no failure. Every string in `*out` is valid UTF-8, but
+ * may be a session's choice. */
+int review_quarter(const struct request *request, const struct policy *policy,
+                   const struct quarter_options *options, json_t **out, struct error *err);
