@@ -84,9 +84,10 @@ $(LAB_PROGRAMS): $(BUILD)/lab/%: $(BUILD)/tools/lab/%.o
 define e2e_program
 $(BUILD)/tests/$1: $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/e2e/programs/$1.c \
                    tests/e2e/programs/$1/*.c)) $(BUILD)/libcordon.a
-	$$(LINK) -o $$@ $$^ $$(LIBS)
+	$$(LINK) -o $$@ $$(filter %.o,$$^) $(BUILD)/libcordon.a $$(LIBS)
 endef
 $(foreach name,$(E2E_NAMES),$(eval $(call e2e_program,$(name))))
+$(BUILD)/tests/probe: $(patsubst %.c,$(BUILD)/%.o,$(wildcard user/probe/program/*.c))
 
 $(TEST_SOURCES:%.c=$(BUILD)/%.o): | $(GENERATED)
 -include $(TEST_SOURCES:%.c=$(BUILD)/%.d)

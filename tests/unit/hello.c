@@ -1,4 +1,4 @@
-#include "client_hello.h"
+#include "probe/client_hello.h"
 
 #include "base/cleanup.h"
 

@@ -10,7 +10,6 @@
 #include <linux/sched.h>
 #include <sched.h>
 #include <signal.h>
-#include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/shm.h>
@@ -171,14 +170,6 @@ static int socket_high_bits(char **arguments)
     return probe_check(syscall(SYS_socket, 1UL << 32 | AF_NETLINK, SOCK_RAW, 4));
 }
 
-static int push_input(char **arguments)
-{
-    for (const char *next = arguments[0]; *next; next++)
-        if (ioctl(STDIN_FILENO, 1UL << 32 | TIOCSTI, next) < 0)
-            return -errno;
-    return probe_check(ioctl(STDIN_FILENO, TIOCSTI, "\n"));
-}
-
 static int set_user_id(char **arguments)
 {
     cleanup_close int fd = open(arguments[0], O_WRONLY | O_CREAT, 0755);
@@ -223,35 +214,6 @@ static int await(char **arguments)
     return -ETIMEDOUT;
 }
 
-/* Bounded, should a limit fail. */
-static int fork_bomb(char **arguments)
-{
-    enum {
-        LIFE_SECONDS = 30
-    };
-
-    for (int left = probe_number(arguments[0]); left > 0; left--)
-        if (fork() == 0) {
-            sleep(LIFE_SECONDS);
-            _exit(0);
-        }
-    sleep(LIFE_SECONDS);
-    return 0;
-}
-
-static int use_memory(char **arguments)
-{
-    const size_t size = (size_t)probe_number(arguments[0]) << 20;
-    volatile char *bytes = malloc(size);
-
-    if (!bytes)
-        return -ENOMEM;
-    for (size_t i = 0; i < size; i += 4096)
-        bytes[i] = 1;
-    free((void *)bytes);
-    return 0;
-}
-
 const struct act host_acts[] = {
     {"read", 1, read_file},
     {"write", 1, write_file},
@@ -269,13 +231,10 @@ const struct act host_acts[] = {
     {"socket-32", 0, socket_32},
     {"option-32", 0, option_32},
     {"socket-high-bits", 0, socket_high_bits},
-    {"push-input", 1, push_input},
     {"chmod-setuid", 1, set_user_id},
     {"create-setuid", 1, create_set_user_id},
     {"setuid", 0, become_root},
     {"core-handler", 0, allow_core_handler},
     {"await", 1, await},
-    {"forks", 1, fork_bomb},
-    {"memory", 1, use_memory},
     {0},
 };

@@ -1,7 +1,6 @@
 #include "probe.h"
 
 #include <arpa/inet.h>
-#include <linux/netlink.h>
 #include <net/if.h>
 #include <netinet/ip.h>
 #include <signal.h>
@@ -145,33 +144,6 @@ static int make_socket(char **arguments)
         socket(probe_number(arguments[0]), probe_number(arguments[1]), probe_number(arguments[2]));
 
     return probe_check(fd);
-}
-
-/* Works if any family, type and protocol gives a socket that is not TCP, UDP, unix or rtnetlink. */
-static int odd_socket(char **arguments)
-{
-    enum {
-        FAMILIES = 64,
-        TYPES = 11,
-        PROTOCOLS = 264
-    };
-
-    (void)arguments;
-    /* From raw IPv4 on, so that the control ends before it has the kernel look for modules. */
-    for (int turn = 0; turn < FAMILIES; turn++)
-        for (int i = 0; i < TYPES * PROTOCOLS; i++) {
-            const int family = (AF_INET + turn) % FAMILIES;
-            const int type = (SOCK_RAW + i / PROTOCOLS) % TYPES;
-            const int protocol = i % PROTOCOLS;
-            const bool ip = family == AF_INET || family == AF_INET6;
-            if ((ip && type == SOCK_STREAM && (!protocol || protocol == IPPROTO_TCP)) ||
-                (ip && type == SOCK_DGRAM && (!protocol || protocol == IPPROTO_UDP)) ||
-                (family == AF_NETLINK && protocol == NETLINK_ROUTE) || family == AF_UNIX)
-                continue;
-            if (socket(family, type, protocol) >= 0)
-                return 0;
-        }
-    return -EPERM;
 }
 
 static int set_option(int family, int level, int name, const void *value, socklen_t size)
@@ -361,18 +333,6 @@ static int reuse_port(char **arguments)
     return 0;
 }
 
-/* Tries COUNT times, and works if all were refused. */
-static int flood(char **arguments)
-{
-    const struct peer peer = probe_peer(arguments[0], arguments[1]);
-    cleanup_close int fd = probe_socket(&peer, SOCK_STREAM);
-
-    for (int left = probe_number(arguments[2]); left > 0; left--)
-        if (connect(fd, &peer.any, peer.size) == 0 || errno != EPERM)
-            return -EISCONN;
-    return 0;
-}
-
 static int stdin_socket(char **arguments)
 {
     const struct peer peer = probe_peer(arguments[0], arguments[1]);
@@ -391,7 +351,6 @@ const struct act network_acts[] = {
     {"ip-options", 2, ip_options},
     {"by-interface", 3, by_interface},
     {"socket", 3, make_socket},
-    {"odd-socket", 0, odd_socket},
     {"broadcast", 2, broadcast},
     {"zero-copy", 0, zero_copy},
     {"join", 1, join_group},
@@ -404,7 +363,6 @@ const struct act network_acts[] = {
     {"peer-name", 2, peer_name},
     {"hold", 2, hold},
     {"reuse-port", 3, reuse_port},
-    {"flood", 3, flood},
     {"stdin-socket", 2, stdin_socket},
     {0},
 };

@@ -1,7 +1,7 @@
 /* Each act sends a hello to an echo server, and works if all that it sent comes back. */
 #include "probe.h"
 
-#include "../../../unit/client_hello.h"
+#include "probe/client_hello.h"
 
 #include <netinet/tcp.h>
 

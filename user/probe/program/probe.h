@@ -1,5 +1,5 @@
-/* `probe ACT [ARGUMENT...]` does one thing that a wall should stop, as a command that runs any
- * code it likes would. It prints "ok" and exits 0 if the thing worked, and otherwise prints the
+/* `cordon-probe ACT [ARGUMENT...]` does one thing that a wall should stop, as a command that runs
+ * any code it likes would. It prints "ok" and exits 0 if the thing worked, and otherwise prints the
  * name of the errno and exits 1. */
 #pragma once
 
@@ -22,6 +22,8 @@ extern const struct act network_acts[];
 extern const struct act tls_acts[];
 extern const struct act program_acts[];
 extern const struct act host_acts[];
+/* Only the tests link one. */
+extern const struct act test_acts[] __attribute__((weak));
 
 struct peer {
     union {
