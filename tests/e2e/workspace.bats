@@ -236,8 +236,9 @@ export BATS_TEST_TIMEOUT=600
 @test "on a clone of cordon: edit, make, test and commit; diff and apply give the same tree" {
     git -C "$REPO" rev-parse HEAD >/dev/null || skip "this copy of cordon has no git history"
     local outside=$TEST_DIR/outside original=$TEST_DIR/original
+    # Some other unit tests look at the host's /proc and /sys, which a session hides.
     local work='echo "/* edited */" >>user/base/tree.c; git mv LICENSE COPYING
-        make -s -j2 CFLAGS=-O0 all unit-programs
+        make -s -j2 CFLAGS=-O0 all build/unit/tree build/unit/policy build/unit/record
         for unit in build/unit/*; do $unit; done; git commit -qam "Edit a file"'
     git clone -q --depth 1 "file://$REPO" . && cp -a . "$original"
     # The work outside is done at the same path, which goes into debugging information.

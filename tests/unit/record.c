@@ -78,9 +78,16 @@ static void writes_what_the_fixture_holds(void **state)
                          address_parse("10.20.0.5", &warehouse),
                      0);
     const struct record_start start = {
-        "report",   "data-analysis", line_text(json_array_get(expected, 0), "policy_sha256"),
-        "landlock", "analyst",       1000,
-        argv.items, &labels,         "/srv/task"};
+        .name = "report",
+        .policy = "data-analysis",
+        .policy_sha256 = line_text(json_array_get(expected, 0), "policy_sha256"),
+        .engine = "landlock",
+        .user = "analyst",
+        .uid = 1000,
+        .command = argv.items,
+        .labels = &labels,
+        .workspace = "/srv/task",
+    };
     const struct event events[] = {
         {EVENT_CREDENTIAL, ten + NS_PER_MS, .name = "warehouse", .action = "issue",
          .expires = ten + 600 * NS_PER_SECOND},
