@@ -13,6 +13,8 @@
 /* The first row that fits a line is its kind. */
 static const struct verify_kind kinds[] = {
     {.name = "record", .named_by = "session", .last_type = "session.end"},
+    {.name = "report", .named_by = "report", .last_type = "review.report"},
+    {.name = "page", .named_by = "page", .last_type = "review.page"},
     {.name = "ledger"},
 };
 
@@ -44,6 +46,9 @@ static const struct {
                           "saved with CRLF or a byte order mark; dos2unix undoes that"},
     [VERIFY_UNREADABLE] = {"unreadable", "cannot be read: a part is missing or damaged, or the "
                                          "line is longer than 64 MiB"},
+    [VERIFY_PAGE] = {"edited", "the page is not the one that this seal was made for"},
+    [VERIFY_COMPANION] = {"edited", "report.json or tighter.patch is missing, or is not the one "
+                                    "that was sealed with the page"},
 };
 
 static const char *text_of(const json_t *object, const char *key)

@@ -31,6 +31,8 @@ enum verify_fault {
     VERIFY_DAMAGED,
     VERIFY_CONVERTED,
     VERIFY_UNREADABLE,
+    VERIFY_PAGE,
+    VERIFY_COMPANION,
 };
 
 /* Lines are named by their `seq`, which is their number in the stream as it was written. */

@@ -1,5 +1,6 @@
 #include "audit/verify_file.h"
 
+#include "audit/document_seal.h"
 #include "audit/reader.h"
 #include "base/cleanup.h"
 #include "base/file.h"
@@ -178,10 +179,9 @@ static int streams_take(struct streams *streams, struct buffer *line, struct err
     return 0;
 }
 
-static int check_lines(const struct verify_job *job, int fd, struct error *err)
+static int check_streams(const struct verify_job *job, gzFile file, struct error *err)
 {
     cleanup(streams_free) struct streams streams = {.job = job};
-    cleanup(gzclosep) gzFile file = open_lines(fd);
     cleanup(buffer_free) struct buffer line = {0};
     int rc = streams_add(&streams, err);
 
@@ -202,6 +202,38 @@ static int check_lines(const struct verify_job *job, int fd, struct error *err)
     for (size_t i = 0; i < streams.count; i++)
         finish(job, streams.items[i]);
     return 0;
+}
+
+static int check_page(const struct verify_job *job, gzFile file, int directory, struct error *err)
+{
+    cleanup(buffer_free) struct buffer page = {0};
+    struct verify verify = begin(job);
+    char chunk[BUFSIZ];
+    int size = 0;
+
+    while (file && page.size <= CHAIN_LINE_MAX && (size = gzread(file, chunk, sizeof(chunk))) > 0)
+        buffer_add(&page, chunk, (size_t)size);
+    if (!file || page.failed)
+        return error_memory(err);
+    if (size != 0)
+        return error_set(err, EIO, "cannot read it, or it is larger than 64 MiB");
+    document_check_page(&verify, &page, directory);
+    finish(job, &verify);
+    return 0;
+}
+
+static int check_lines(const struct verify_job *job, gzFile file, int directory, struct error *err)
+{
+    (void)directory;
+    return check_streams(job, file, err);
+}
+
+static int check_file(const struct verify_job *job, int fd, struct error *err)
+{
+    cleanup(gzclosep) gzFile file = open_lines(fd);
+    const bool markup = file && gzungetc(gzgetc(file), file) == '<';
+
+    return markup && !job->ledger ? check_page(job, file, -1, err) : check_streams(job, file, err);
 }
 
 static int take_line(void *verify, const struct reader_line *line, struct error *err)
@@ -234,9 +266,11 @@ static int check_record(const struct verify_job *job, int directory, struct erro
 /* What a directory may hold beside a record. */
 static const struct {
     const char *name;
-    int (*check)(const struct verify_job *job, int fd, struct error *err);
+    int (*check)(const struct verify_job *job, gzFile file, int directory, struct error *err);
 } sealed_files[] = {
     {"ledger.jsonl", check_lines},
+    {DOCUMENT_REPORT, check_lines},
+    {DOCUMENT_PAGE, check_page},
 };
 
 static int check_directory(const struct verify_job *job, int directory, struct error *err)
@@ -252,7 +286,10 @@ static int check_directory(const struct verify_job *job, int directory, struct e
 
         if (fd == -ENOENT)
             continue;
-        rc = fd < 0 ? error_code(err, fd, "cannot open it") : sealed_files[i].check(job, fd, err);
+
+        cleanup(gzclosep) gzFile file = open_lines(fd);
+        rc = fd < 0 ? error_code(err, fd, "cannot open it")
+                    : sealed_files[i].check(job, file, directory, err);
         if (rc < 0)
             return error_wrap(err, rc, "%s", name);
         found = true;
@@ -266,5 +303,5 @@ int verify_file(const struct verify_job *job, int fd, struct error *err)
 
     if (fstat(fd, &status) < 0)
         return error_errno(err, "cannot read it");
-    return S_ISDIR(status.st_mode) ? check_directory(job, fd, err) : check_lines(job, fd, err);
+    return S_ISDIR(status.st_mode) ? check_directory(job, fd, err) : check_file(job, fd, err);
 }

@@ -1,7 +1,10 @@
 #include "cli/cli.h"
 
 #include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/moment.h"
 #include "base/text.h"
+#include "policy/quantity.h"
 #include "session/session.h"
 
 #include <getopt.h>
@@ -67,5 +70,32 @@ int cli_need_root(const struct request *request, const struct verb *verb, struct
         cli_say("cannot clear away a crashed session: %s", trouble.text);
     for (size_t i = 0; i < notes.count; i++)
         cli_say("%s", notes.items[i]);
+    return 0;
+}
+
+int cli_read_time(const char *text, uint64_t *time, struct error *err)
+{
+    const uint64_t now = clock_wall();
+    uint64_t age;
+
+    if (quantity_parse_duration(text + (text[0] == '-'), &age, err) == 0)
+        *time = age < now ? now - age : 0;
+    else if (moment_parse(text, time) < 0)
+        return error_set(err, EINVAL,
+                         "\"%.60s\" is not a time: write one like 2026-01-05T10:00:00Z, a day "
+                         "like 2026-01-05, or an age like 10m",
+                         text);
+    *time = *time ?: 1;
+    return 0;
+}
+
+int cli_read_engine(const char *text, enum engine_choice *choice, struct error *err)
+{
+    if (strcmp(text, "bpf-lsm") == 0)
+        *choice = ENGINE_CHOICE_BPF_LSM;
+    else if (strcmp(text, "landlock") == 0)
+        *choice = ENGINE_CHOICE_LANDLOCK;
+    else
+        return error_set(err, EINVAL, "--engine: \"%s\" is neither bpf-lsm nor landlock", text);
     return 0;
 }

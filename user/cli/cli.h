@@ -2,8 +2,10 @@
 #pragma once
 
 #include "base/request.h"
+#include "session/session.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 
 enum exit_code {
     EXIT_OK = 0,
@@ -38,6 +40,9 @@ int cli_usage(const struct verb *verb, const char *format, ...)
 int cli_other_option(const struct verb *verb, int option, char **argv);
 /* Fails without root, with the remedy. With it, clears away what crashed sessions left. */
 int cli_need_root(const struct request *request, const struct verb *verb, struct error *err);
+/* A value of --since or --until: a time, a day or an age. Never gives 0. */
+int cli_read_time(const char *text, uint64_t *time, struct error *err);
+int cli_read_engine(const char *text, enum engine_choice *choice, struct error *err);
 
 /* Reads the request from this process. */
 int cli_request_read(struct request *request, struct error *err);

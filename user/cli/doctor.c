@@ -1,7 +1,10 @@
 #include "cli/verbs.h"
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "cli/forward.h"
+#include "ledger/ledger.h"
+#include "review/report_history.h"
 #include "session/trial.h"
 
 #include <getopt.h>
@@ -14,6 +17,21 @@ static void print(void *context, const char *subject, enum trial_result result, 
 
     (void)context;
     printf("%-12s %-7s %s\n", subject, words[result], text);
+}
+
+static void print_reviews(const struct places *places)
+{
+    cleanup(ledger_release) struct ledger_view ledger = LEDGER_VIEW_NONE;
+    cleanup(buffer_free) struct buffer text = {0};
+    struct error err;
+    bool well = false;
+
+    if (ledger_load(places, &ledger, &err) < 0)
+        buffer_puts(&text, "unknown; run `cordon verify ledger`");
+    else
+        well = history_sum_up(ledger.entries, clock_wall(), &text);
+    ledger_release(&ledger);
+    print(NULL, "review", well ? TRIAL_WORKS : TRIAL_LIMITED, buffer_text(&text));
 }
 
 static int run(const struct request *request, int argc, char **argv)
@@ -36,6 +54,7 @@ static int run(const struct request *request, int argc, char **argv)
     cleanup(buffer_free) struct buffer sinks = {0};
     const bool well = forward_sum_up(&request->places, &sinks);
     print(NULL, "sinks", well ? TRIAL_WORKS : TRIAL_LIMITED, buffer_text(&sinks));
+    print_reviews(&request->places);
     return failed ? EXIT_FINDING : EXIT_OK;
 }
 

@@ -6,8 +6,6 @@
 #include "audit/ocsf.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "base/moment.h"
-#include "policy/quantity.h"
 #include "session/follow.h"
 #include "session/store.h"
 #include "session/store_name.h"
@@ -150,22 +148,6 @@ static int choose_colour(struct view *view, const char *when, struct error *err)
 }
 
 /* Never gives 0, which to a filter is no bound. */
-static int read_time(const char *text, uint64_t *time, struct error *err)
-{
-    const uint64_t now = clock_wall();
-    uint64_t age;
-
-    if (quantity_parse_duration(text + (text[0] == '-'), &age, err) == 0)
-        *time = age < now ? now - age : 0;
-    else if (moment_parse(text, time) < 0)
-        return error_set(err, EINVAL,
-                         "\"%.60s\" is not a time: write one like 2026-01-05T10:00:00Z, a day "
-                         "like 2026-01-05, or an age like 10m",
-                         text);
-    *time = *time ?: 1;
-    return 0;
-}
-
 static int name_cursor(struct view *view, const char *name, struct error *err)
 {
     view->cursor = name;
@@ -191,9 +173,9 @@ static int take_option(struct view *view, int option, const char *value, struct 
     case 'd':
         return filter_add_verdicts(&view->filter, "deny", err);
     case 's':
-        return read_time(value, &view->filter.since, err);
+        return cli_read_time(value, &view->filter.since, err);
     case 'u':
-        return read_time(value, &view->filter.until, err);
+        return cli_read_time(value, &view->filter.until, err);
     case 'F':
         return choose_format(view, value, err);
     case 'C':

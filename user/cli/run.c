@@ -157,12 +157,8 @@ static int check_values(struct invocation *invocation, struct error *err)
 {
     const char *engine = invocation->engine;
 
-    if (engine && strcmp(engine, "bpf-lsm") == 0)
-        invocation->session.engine = ENGINE_CHOICE_BPF_LSM;
-    else if (engine && strcmp(engine, "landlock") == 0)
-        invocation->session.engine = ENGINE_CHOICE_LANDLOCK;
-    else if (engine)
-        return error_set(err, EINVAL, "--engine: \"%s\" is neither bpf-lsm nor landlock", engine);
+    if (engine && cli_read_engine(engine, &invocation->session.engine, err) < 0)
+        return -EINVAL;
     for (size_t i = 0; i < invocation->labels.count; i++) {
         const char *label = invocation->labels.items[i];
         if (label[0] == '=' || !strchr(label, '='))

@@ -16,6 +16,7 @@ extern const struct verb verb_forward;
 extern const struct verb verb_policy;
 extern const struct verb verb_prune;
 extern const struct verb verb_ps;
+extern const struct verb verb_review;
 extern const struct verb verb_rm;
 extern const struct verb verb_run;
 extern const struct verb verb_runtime;

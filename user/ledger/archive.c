@@ -63,8 +63,8 @@ static int search_ledger(const struct places *places, struct hunt *hunt, struct 
     for (size_t i = 0; rc == 0 && i < json_array_size(ledger.entries); i++) {
         const json_t *entry = json_array_get(ledger.entries, i);
 
-        if (strcmp(ledger_text(entry, "type"), "sign") != 0 ||
-            !consider(hunt, ledger_text(entry, "policy_sha256")))
+        /* A signature's entry has the policy in its text, and so has a review's. */
+        if (!*ledger_text(entry, "text") || !consider(hunt, ledger_text(entry, "policy_sha256")))
             continue;
 
         cleanup(json_decrefp) json_t *fields = json_loads(ledger_text(entry, "text"), 0, NULL);
