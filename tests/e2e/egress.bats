@@ -83,6 +83,32 @@ END
     assert_event verdict=deny reason=packet address="$ECHO"
 }
 
+# bats test_tags=kernel
+@test "an IPv6 extension header is dropped, even from a process that may add one" {
+    make_signs
+    policy <<END
+network: {allow: ["udp://[$ECHO6]:7001"]}
+files: {read: [$SIGNS]}
+END
+    local acts=(udp "$ECHO6" 7001 extension-header "$ECHO6" 7001)
+    outside "ok ok" "${acts[@]}"
+    start_probe "$TEST_DIR/out" "${acts[@]}" await "$SIGNS/never"
+    wait_until file_has "$TEST_DIR/out" "ok EPERM"
+    # That was the kernel's refusal, for want of a capability. Root in the cgroup meets the wall's.
+    find_session
+    run -1 bash -c 'echo $$ >"$0/cgroup.procs" && exec "$@"' \
+        "$(findmnt -nft cgroup2 -o TARGET)/cordon/$SESSION" "$PROGRAMS/probe" "${acts[@]}"
+    assert_equal "$output" "ok EPERM"
+    assert_decoy_saw_nothing
+    wait_until has_event verdict=deny reason=packet address="$ECHO6"
+}
+
+# bats test_tags=kernel
+@test "x32 system calls do not exist" {
+    [[ $(control probe socket-x32) == ok ]] || skip "this kernel has no x32 system calls"
+    inside "ok ENOSYS" socket 2 2 0 socket-x32
+}
+
 @test "naming an interface does not put a loopback packet on the wire" {
     policy <<<'network: {allow: ["udp://127.0.0.0/8:7999"]}'
     # Nothing answers for that address, but the kernel took the packet.

@@ -3,9 +3,11 @@
 #include <arpa/inet.h>
 #include <net/if.h>
 #include <netinet/ip.h>
+#include <netinet/ip6.h>
 #include <signal.h>
 #include <stddef.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 
 static const char ping[] = "ping\n";
@@ -114,10 +116,10 @@ union control {
     char space[CMSG_SPACE(64)];
 };
 
-static int send_with_control(char **arguments, int name, const void *value, size_t size)
+static int send_with_control(char **arguments, int level, int name, const void *value, size_t size)
 {
     const struct peer peer = probe_peer(arguments[0], arguments[1]);
-    union control control = {.header = {CMSG_LEN(size), IPPROTO_IP, name}};
+    union control control = {.header = {CMSG_LEN(size), level, name}};
 
     memcpy(CMSG_DATA(&control.header), value, size);
     return send_with(&peer, SOCK_DGRAM, 0, &control.header);
@@ -128,14 +130,22 @@ static int ip_options(char **arguments)
 {
     static const uint8_t record_route[] = {IPOPT_RR, 7, 4, 0, 0, 0, 0, IPOPT_EOL};
 
-    return send_with_control(arguments, IP_RETOPTS, record_route, sizeof(record_route));
+    return send_with_control(arguments, IPPROTO_IP, IP_RETOPTS, record_route, sizeof(record_route));
+}
+
+/* A header of destination options that holds only padding. The kernel asks for CAP_NET_RAW. */
+static int extension_header(char **arguments)
+{
+    static const uint8_t padding[8] = {[2] = IP6OPT_PADN, 4};
+
+    return send_with_control(arguments, IPPROTO_IPV6, IPV6_DSTOPTS, padding, sizeof(padding));
 }
 
 static int by_interface(char **arguments)
 {
     const struct in_pktinfo route = {.ipi_ifindex = (int)if_nametoindex(arguments[2])};
 
-    return send_with_control(arguments, IP_PKTINFO, &route, sizeof(route));
+    return send_with_control(arguments, IPPROTO_IP, IP_PKTINFO, &route, sizeof(route));
 }
 
 static int make_socket(char **arguments)
@@ -144,6 +154,18 @@ static int make_socket(char **arguments)
         socket(probe_number(arguments[0]), probe_number(arguments[1]), probe_number(arguments[2]));
 
     return probe_check(fd);
+}
+
+static int socket_x32(char **arguments)
+{
+    (void)arguments;
+#ifdef __x86_64__
+    cleanup_close int fd = (int)syscall(__X32_SYSCALL_BIT | SYS_socket, AF_INET, SOCK_DGRAM, 0);
+
+    return probe_check(fd);
+#else
+    return -ENOTSUP;
+#endif
 }
 
 static int set_option(int family, int level, int name, const void *value, socklen_t size)
@@ -349,8 +371,10 @@ const struct act network_acts[] = {
     {"send-elsewhere", 4, send_elsewhere},
     {"fast-open", 2, fast_open},
     {"ip-options", 2, ip_options},
+    {"extension-header", 2, extension_header},
     {"by-interface", 3, by_interface},
     {"socket", 3, make_socket},
+    {"socket-x32", 0, socket_x32},
     {"broadcast", 2, broadcast},
     {"zero-copy", 0, zero_copy},
     {"join", 1, join_group},

@@ -20,6 +20,7 @@ struct act {
 /* Each table ends with a zeroed row. */
 extern const struct act network_acts[];
 extern const struct act tls_acts[];
+extern const struct act dns_acts[];
 extern const struct act program_acts[];
 extern const struct act host_acts[];
 /* Only the tests link one. */
