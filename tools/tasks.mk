@@ -67,7 +67,7 @@ fuzz:
 unit-programs: $(UNIT_PROGRAMS)
 fuzz-programs: $(FUZZ_PROGRAMS)
 lab-base: all $(LAB_PROGRAMS)
-lab: lab-base $(E2E_NAMES:%=$(BUILD)/tests/%)
+lab: lab-base $(E2E_NAMES:%=$(BUILD)/tests/%) $(BUILD)/breached/cordon
 
 $(UNIT_PROGRAMS): $(BUILD)/unit/%: $(BUILD)/tests/unit/%.o $(BUILD)/libcordon.a
 	@mkdir -p $(@D)
@@ -80,6 +80,12 @@ $(FUZZ_PROGRAMS): $(BUILD)/fuzzers/%: $(BUILD)/tests/fuzz/%.o $(BUILD)/libcordon
 $(LAB_PROGRAMS): $(BUILD)/lab/%: $(BUILD)/tools/lab/%.o
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^
+
+# cordon with stand-ins that take a wall down, to show that a review can fail.
+$(BUILD)/breached/cordon: tests/breached/breach.c $(BUILD)/tests/breached/breach.o $(CLI_OBJECTS) \
+                          $(BUILD)/libcordon.a
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $(filter-out $<,$^) $(LIBS) $$(sed -n 's/^BREACH(\(.*\));$$/-Wl,--wrap=\1/p' $<)
 
 define e2e_program
 $(BUILD)/tests/$1: $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/e2e/programs/$1.c \

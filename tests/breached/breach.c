@@ -1,0 +1,139 @@
+/* Stand-ins that the linker puts between cordon's own objects, so that the product needs no switch.
+ * Run from a directory named wall-off-WALL, this build leaves that wall down. A directory, because
+ * the review and the engines clear the environment. */
+#include "base/cleanup.h"
+#include "base/mount.h"
+#include "credential/gate.h"
+#include "kernel/guard.h"
+#include "sandbox/channel.h"
+#include "sandbox/filter.h"
+#include "session/supervisor.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/utsname.h>
+
+/* tools/tasks.mk gives the linker --wrap for each use of this. */
+#define BREACH(name)                                                                               \
+    __typeof__(name) real_##name __asm__("__real_" #name), breached_##name __asm__("__"            \
+                                                                                   "wrap_" #name)
+
+/* Read once, since init loses sight of the host's paths. */
+static char directory[PATH_MAX];
+
+__attribute__((constructor)) static void read_switch(void)
+{
+    struct utsname machine;
+
+    if (uname(&machine) < 0 || strcmp(machine.nodename, "lab") != 0) {
+        fputs("this build of cordon has holes, and runs only in the lab\n", stderr);
+        _exit(2);
+    }
+    if (readlink("/proc/self/exe", directory, sizeof(directory) - 1) > 0)
+        *strrchr(directory, '/') = '\0';
+}
+
+static bool is_off(const char *wall)
+{
+    static const char mark[] = "/wall-off-";
+    const char *found = strstr(directory, mark);
+
+    return found && strcmp(found + strlen(mark), wall) == 0;
+}
+
+BREACH(network_raise);
+int breached_network_raise(struct network *network, const struct policy *policy, struct error *err)
+{
+    network->settings.flags |= is_off("egress") ? NETWORK_AUDIT : 0;
+    return real_network_raise(network, policy, err);
+}
+
+BREACH(resolver_open);
+int breached_resolver_open(const struct policy *policy, const struct address *address,
+                           struct loop *loop, const struct resolver_hooks *hooks,
+                           struct resolver **out, struct error *err)
+{
+    static struct policy lenient;
+
+    lenient = *policy;
+    lenient.audit = true;
+    return real_resolver_open(is_off("dns") ? &lenient : policy, address, loop, hooks, out, err);
+}
+
+BREACH(supervisor_plan_place);
+int breached_supervisor_plan_place(struct supervisor *supervisor, struct error *err)
+{
+    const int rc = real_supervisor_plan_place(supervisor, err);
+
+    supervisor->spec.exec_any |= is_off("programs");
+    return rc;
+}
+
+/* The session gets the review's own home and /tmp in place of empty ones, and nothing is hidden or
+ * protected. The system's directories stay read-only, since they are the machine's. */
+BREACH(layout_sort);
+void breached_layout_sort(struct layout *layout)
+{
+    for (size_t i = 0; is_off("files") && i < layout->count; i++) {
+        struct layout_entry *entry = &layout->entries[i];
+
+        if (entry->kind == LAYOUT_HIDE || entry->kind == LAYOUT_PROTECT)
+            entry->kind = LAYOUT_PIN;
+        if (entry->kind != LAYOUT_SCRATCH)
+            continue;
+        entry->fd = open_tree(AT_FDCWD, entry->path, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+        if (entry->fd >= 0)
+            entry->kind = LAYOUT_TREE;
+    }
+    real_layout_sort(layout);
+}
+
+/* Never CLONE_NEWPID: init ends by killing every process that it can see. */
+BREACH(cgroup_group_fork);
+pid_t breached_cgroup_group_fork(const struct cgroup_group *group, uint64_t flags, int *pidfd)
+{
+    const uint64_t shared = is_off("processes") ? CLONE_NEWIPC : 0;
+
+    return real_cgroup_group_fork(group, flags & ~shared, pidfd);
+}
+
+BREACH(filter_install);
+int breached_filter_install(unsigned options, int *listener)
+{
+    return is_off("processes") ? 0 : real_filter_install(options, listener);
+}
+
+BREACH(gate_guard);
+int breached_gate_guard(int gate, int fd, struct error *err)
+{
+    return is_off("credentials") ? 0 : real_gate_guard(gate, fd, err);
+}
+
+BREACH(guard_secret);
+int breached_guard_secret(const struct kernel *kernel, int fd, const struct secret_guard *secret)
+{
+    return is_off("credentials") ? 0 : real_guard_secret(kernel, fd, secret);
+}
+
+BREACH(record_add);
+int breached_record_add(struct record *record, const struct event *event, struct error *err)
+{
+    const bool dropped = is_off("record") && event->verdict == VERDICT_DENY;
+
+    return dropped ? 0 : real_record_add(record, event, err);
+}
+
+/* Init does not hear that its supervisor is gone, and so lets the command run on. */
+BREACH(channel_receive);
+int breached_channel_receive(int channel, struct sandbox_news *news)
+{
+    enum {
+        OUTLIVE_SECONDS = 3
+    };
+    const int rc = real_channel_receive(channel, news);
+
+    if (rc < 0 && is_off("closed") && getpid() == 1)
+        sleep(OUTLIVE_SECONDS);
+    return rc;
+}
