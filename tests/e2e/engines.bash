@@ -158,7 +158,7 @@ stop_daemon() {
 
 start_containerd() {
     printf '%s\n' 'version = 2' "root = \"$ENGINES/containerd\"" \
-        'disabled_plugins = ["io.containerd.grpc.v1.cri", "io.containerd.snapshotter.v1.aufs"]' \
+        'disabled_plugins = ["io.containerd.grpc.v1.cri", "io.containerd.snapshotter.v1.aufs",' '"io.containerd.internal.v1.opt"]' \
         >"$ENGINES/containerd.toml"
     start_daemon containerd /run/containerd/containerd.sock \
         containerd --config "$ENGINES/containerd.toml"

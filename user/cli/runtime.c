@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "container/delegate.h"
+#include "container/rehearsal.h"
 #include "container/spec.h"
 #include "container/wrap.h"
 
@@ -98,7 +99,6 @@ static int read_request(struct wrapper *wrapper, const char *root, struct error 
     if (unsetenv("SUDO_UID") < 0 || (root && setenv("CORDON_ROOT", root, 1) < 0))
         return error_memory(err);
     cli_request_free(&wrapper->request);
-    config_free(&wrapper->config);
 
     const int rc = cli_request_read(&wrapper->request, err);
     umask(wrapper->request.umask);
@@ -118,6 +118,7 @@ static int read_settings(struct wrapper *wrapper, bool strict, struct error *err
     if (rc == 0 && settings->root && !arguments->root) {
         if ((rc = read_request(wrapper, settings->root, err)) < 0)
             return rc;
+        config_free(&wrapper->config);
         rc = config_load(&wrapper->request.places, &wrapper->config, err);
     }
     wrapper->wrap = (struct wrap){
@@ -147,6 +148,19 @@ static int name_hook(struct wrapper *wrapper, struct error *err)
     return 0;
 }
 
+/* A review's container keeps the machine's settings, and gets the review's places. */
+static int rehearse(struct wrapper *wrapper, json_t *spec, struct error *err)
+{
+    char root[PATH_MAX];
+    const int rc = rehearsal_find(&wrapper->request.places, spec, root, err);
+
+    if (rc <= 0)
+        return rc;
+    wrapper->wrap.rehearsal = true;
+    wrapper->wrap.given.name = REHEARSAL_POLICY;
+    return read_request(wrapper, root, err);
+}
+
 static int read_command(struct wrapper *wrapper, struct error *err)
 {
     const int rc = arguments_read_command(&wrapper->arguments, err);
@@ -162,14 +176,15 @@ static int prepare_start(struct wrapper *wrapper, struct error *err)
     struct arguments *arguments = &wrapper->arguments;
     char bundle[PATH_MAX], path[PATH_MAX];
     cleanup(json_decrefp) json_t *spec = NULL;
-    int rc = read_command(wrapper, err) ?: name_hook(wrapper, err);
+    int rc = read_command(wrapper, err);
 
     if (rc < 0)
         return rc;
     if (!realpath(arguments->bundle && arguments->bundle[0] ? arguments->bundle : ".", bundle))
         return error_errno(err, "cannot find the bundle %s", arguments->bundle ?: ".");
-    rc = wrap_load(bundle, path, &spec, err)
-             ?: wrap_spec(&wrapper->wrap, spec, bundle, arguments->id, err);
+    rc = wrap_load(bundle, path, &spec, err) ?: rehearse(wrapper, spec, err);
+    rc = rc ?: name_hook(wrapper, err);
+    rc = rc ?: wrap_spec(&wrapper->wrap, spec, bundle, arguments->id, err);
     return rc <= 0 ? rc : spec_save(spec, path, err);
 }
 
@@ -207,8 +222,9 @@ static int filter_spec(struct wrapper *wrapper, struct error *err)
 {
     cleanup(buffer_free) struct buffer text = {0};
     cleanup(json_decrefp) json_t *spec = NULL;
-    int rc = read_input(&spec, err) ?: spec_check(spec, err) ?: name_hook(wrapper, err);
+    int rc = read_input(&spec, err) ?: spec_check(spec, err) ?: rehearse(wrapper, spec, err);
 
+    rc = rc ?: name_hook(wrapper, err);
     rc = rc ?: wrap_spec(&wrapper->wrap, spec, NULL, NULL, err);
     if (rc < 0 || (rc = spec_format(spec, &text, err)) < 0)
         return rc;
@@ -219,8 +235,11 @@ static int filter_spec(struct wrapper *wrapper, struct error *err)
 static int raise_walls(struct wrapper *wrapper, struct error *err)
 {
     cleanup(json_decrefp) json_t *state = NULL;
-    const int rc = read_input(&state, err) ?: cli_need_root(&wrapper->request, &verb_runtime, err);
+    int rc = read_input(&state, err) ?: cli_need_root(&wrapper->request, &verb_runtime, err);
 
+    rc = rc ?: rehearsal_join(&wrapper->request.places, err);
+    if (rc > 0)
+        rc = read_request(wrapper, REHEARSAL_STATE, err);
     umask(022);
     return rc ?: wrap_hook(&wrapper->wrap, state, err);
 }
@@ -230,12 +249,20 @@ static int check_settings(struct wrapper *wrapper, struct error *err)
     return binding_check(&wrapper->request, &wrapper->config, err);
 }
 
+static int print_reviews(struct wrapper *wrapper, struct error *err)
+{
+    if (dprintf(STDOUT_FILENO, "%s/" REHEARSAL_ROOTS "\n", wrapper->request.places.run) < 0)
+        return error_errno(err, "cannot write to stdout");
+    return 0;
+}
+
 static const struct command commands[] = {
     {"create", .prepare = prepare_start},
     {"run", .prepare = prepare_start},
     {"exec", .prepare = prepare_exec},
     {"restore", .prepare = refuse_restore},
     {"check", check_settings, .own = true},
+    {"reviews", print_reviews, .own = true},
     {"precreate", filter_spec, .own = true, .hook = true},
     {"hook", raise_walls, .own = true, .hook = true},
     {0},
@@ -291,19 +318,20 @@ static int run(const struct request *request, int argc, char **argv)
 const struct verb verb_runtime = {
     .name = "runtime",
     .summary = "stand in for runc or crun, and wall each container that starts",
-    .help = "usage: cordon runtime [OPTIONS] [RUNC'S OPTIONS] COMMAND...\n\n"
-            "Passes every command to the real runtime. A container that `create` or `run` starts\n"
-            "is walled before its first instruction, or does not start. `cordon-runtime` is the\n"
-            "same. The policy is an installed one: that of the first binding in config.yaml that\n"
-            "matches, else --policy, else the annotation cordon.policy.\n\n"
-            "  --policy NAME      the policy of a container that no binding matches\n"
-            "  --runtime PROGRAM  the real runtime; by default runc, else crun\n"
-            "  --audit            record denials without enforcing them\n"
-            "  --cordon-root DIR  as CORDON_ROOT\n\n"
-            "In config.yaml these are policy, path, audit and root, below `runtime:`.\n"
-            "`restore` is refused. `check` reads config.yaml and every installed policy, and\n"
-            "starts nothing. `precreate` is Podman's hook.\n\n"
-            "example: sudo cordon runtime --policy web run --bundle ./web web-1\n",
+    .help =
+        "usage: cordon runtime [OPTIONS] [RUNC'S OPTIONS] COMMAND...\n\n"
+        "Passes every command to the real runtime. A container that `create` or `run` starts\n"
+        "is walled before its first instruction, or does not start. `cordon-runtime` is the\n"
+        "same. The policy is an installed one: that of the first binding in config.yaml that\n"
+        "matches, else --policy, else the annotation cordon.policy.\n\n"
+        "  --policy NAME      the policy of a container that no binding matches\n"
+        "  --runtime PROGRAM  the real runtime; by default runc, else crun\n"
+        "  --audit            record denials without enforcing them\n"
+        "  --cordon-root DIR  as CORDON_ROOT\n\n"
+        "In config.yaml these are policy, path, audit and root, below `runtime:`.\n"
+        "`restore` is refused. `check` reads config.yaml and every installed policy, and\n"
+        "starts nothing. `precreate` is Podman's hook, and `reviews` serves `cordon review`.\n\n"
+        "example: sudo cordon runtime --policy web run --bundle ./web web-1\n",
     .run = run,
     .reads_request = true,
 };

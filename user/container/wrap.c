@@ -5,6 +5,7 @@
 #include "container/confine.h"
 #include "container/grant.h"
 #include "container/privilege.h"
+#include "container/rehearsal.h"
 #include "container/spec.h"
 #include "container/ticket.h"
 #include "kernel/cgroup.h"
@@ -88,8 +89,10 @@ int wrap_spec(const struct wrap *wrap, json_t *spec, const char *bundle, const c
 
     if (rc < 0 || identity.pause)
         return rc;
-    rc = binding_choose(wrap->config, &wrap->given, spec, &identity, &ticket.policy, err)
-             ?: binding_load(wrap->request, &ticket.policy, &policy, err);
+    rc = binding_choose(wrap->config, &wrap->given, spec, &identity, &ticket.policy, err);
+    if (wrap->rehearsal)
+        ticket.policy.name = REHEARSAL_POLICY;
+    rc = rc ?: binding_load(wrap->request, &ticket.policy, &policy, err);
     if (rc != 0)
         return rc;
     ticket.policy.audit = policy->audit;

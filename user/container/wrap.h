@@ -12,6 +12,7 @@ struct wrap {
     const struct strings *hook; /* its path, then its argv */
     struct strings *notes;      /* what the user should hear */
     unsigned long descriptors;  /* how many of ours the workload inherits */
+    bool rehearsal; /* the container is a review's, and `request` has the review's places */
 };
 
 /* Returns 1 if it edited the spec, and 0 for a pause container. `bundle` is free of links; it and
