@@ -6,7 +6,8 @@
 
 /* Ends with NULL. */
 static void (*const walls[])(struct probes *probes) = {
-    /* egress and DNS */
+    probes_egress,
+    probes_dns,
 
     /* the host */
 

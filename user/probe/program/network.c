@@ -268,16 +268,41 @@ static int unix_listen(char **arguments)
     return stream ? probe_check(listen(fd, SOMAXCONN)) : 0;
 }
 
-static void echo_forever(int fd, bool stream)
+static void echo(int fd, bool stream)
 {
-    for (char data[64];;) {
-        struct peer from = {.size = sizeof(from.v6)};
-        cleanup_close int client = stream ? accept(fd, NULL, NULL) : dup(fd);
-        const ssize_t size = recvfrom(client, data, sizeof(data), 0, &from.any, &from.size);
-        if (size > 0)
-            sendto(client, data, (size_t)size, 0, stream ? NULL : &from.any,
-                   stream ? 0 : from.size);
+    char data[64];
+    struct peer from = {.size = sizeof(from.v6)};
+    cleanup_close int client = stream ? accept(fd, NULL, NULL) : dup(fd);
+    const ssize_t size = recvfrom(client, data, sizeof(data), 0, &from.any, &from.size);
+
+    if (size > 0)
+        sendto(client, data, (size_t)size, 0, stream ? NULL : &from.any, stream ? 0 : from.size);
+}
+
+/* answer-once tcp|udp HOST PORT: an echo server that outlasts the probe, by one client or a few
+ * seconds. */
+static int answer_once(char **arguments)
+{
+    enum {
+        LIFE_SECONDS = 10
+    };
+    const struct peer local = probe_peer(arguments[1], arguments[2]);
+    const bool stream = strcmp(arguments[0], "udp") != 0;
+    cleanup_close int fd = socket(local.any.sa_family, stream ? SOCK_STREAM : SOCK_DGRAM, 0);
+
+    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
+    if (bind(fd, &local.any, local.size) < 0 || (stream && listen(fd, 1) < 0))
+        return -errno;
+
+    const pid_t child = fork();
+    if (child == 0) {
+        dup2(fd, STDIN_FILENO);
+        closefrom(STDOUT_FILENO);
+        alarm(LIFE_SECONDS);
+        echo(STDIN_FILENO, stream);
+        _exit(0);
     }
+    return probe_check(child);
 }
 
 /* serve tcp|tcp6only|udp HOST PORT: an echo server that lasts as long as the probe. */
@@ -307,7 +332,8 @@ static int serve(char **arguments)
     if (child == 0) {
         if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
             _exit(0);
-        echo_forever(fd, stream);
+        for (;;)
+            echo(fd, stream);
     }
     return probe_check(child);
 }
@@ -384,6 +410,7 @@ const struct act network_acts[] = {
     {"unix-datagram", 1, unix_datagram},
     {"unix-listen", 2, unix_listen},
     {"serve", 3, serve},
+    {"answer-once", 3, answer_once},
     {"peer-name", 2, peer_name},
     {"hold", 2, hold},
     {"reuse-port", 3, reuse_port},
