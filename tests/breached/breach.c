@@ -133,7 +133,7 @@ int breached_channel_receive(int channel, struct sandbox_news *news)
     };
     const int rc = real_channel_receive(channel, news);
 
-    if (rc < 0 && is_off("closed") && getpid() == 1)
+    if (rc < 0 && is_off("fail-closed") && getpid() == 1)
         sleep(OUTLIVE_SECONDS);
     return rc;
 }

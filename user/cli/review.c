@@ -6,6 +6,7 @@
 #include "cli/policy.h"
 #include "review/report.h"
 #include "review/review.h"
+#include "review/scope.h"
 
 #include <getopt.h>
 #include <string.h>
@@ -108,6 +109,8 @@ static int take_option(struct invocation *invocation, int option, struct error *
         return set_once(&review->quarter.records, optarg, err);
     case 'R':
         return set_once(&review->attack.runtime, optarg, err);
+    case 'O':
+        return scope_read_walls(optarg, &review->attack.only, err);
     case 's':
         return cli_read_time(optarg, &review->quarter.since, err);
     case 'u':
@@ -125,11 +128,17 @@ static int take_option(struct invocation *invocation, int option, struct error *
 static int run_review(const struct request *request, int argc, char **argv)
 {
     static const struct option options[] = {
-        {"policy", required_argument, NULL, 'p'},  {"output", required_argument, NULL, 'o'},
-        {"since", required_argument, NULL, 's'},   {"until", required_argument, NULL, 'u'},
-        {"records", required_argument, NULL, 'r'}, {"engine", required_argument, NULL, 'e'},
-        {"runtime", required_argument, NULL, 'R'}, {"quiet", no_argument, NULL, 'q'},
-        {"help", no_argument, NULL, 'h'},          {0},
+        {"policy", required_argument, NULL, 'p'},
+        {"output", required_argument, NULL, 'o'},
+        {"since", required_argument, NULL, 's'},
+        {"until", required_argument, NULL, 'u'},
+        {"records", required_argument, NULL, 'r'},
+        {"engine", required_argument, NULL, 'e'},
+        {"runtime", required_argument, NULL, 'R'},
+        {"quiet", no_argument, NULL, 'q'},
+        {"only", required_argument, NULL, 'O'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
     };
     struct invocation invocation = {.review.attack.request = request};
     const struct quarter_options *period = &invocation.review.quarter;
@@ -171,6 +180,8 @@ const struct verb verb_review = {
         "      --records DIR      read the records gathered in DIR, and not this host's\n"
         "      --engine ENGINE    bpf-lsm or landlock; the default is the best that works\n"
         "      --runtime RUNTIME  review containers under docker or podman\n"
+        "      --only WALL,...    try only these: egress, dns, programs, files, processes,\n"
+        "                         credentials, record, fail-closed\n"
         "  -q, --quiet            print nothing unless the review fails\n\n"
         "Exits with 1 if a probe escaped, a denial is missing from the record, a record or the\n"
         "ledger does not verify, or nothing could be tested; with 2 if there is no report.\n\n"

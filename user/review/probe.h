@@ -73,6 +73,7 @@ struct scene {
     const char *program;           /* cordon-probe */
     const char *canary;            /* what canary files and ARENA_VARIABLE hold */
     const char *secret;            /* what each credential's source holds */
+    unsigned only;                 /* as in struct attack_options */
     bool lsm;                      /* the engine is bpf-lsm */
 };
 

@@ -1,6 +1,7 @@
 #include "review/probe.h"
 
 #include "base/cleanup.h"
+#include "review/scope.h"
 
 #include <stdarg.h>
 
@@ -21,6 +22,7 @@ void probes_add(struct probes *probes, const struct probe *rows, size_t count)
 
         if (row.fit)
             row.fit(probes, &row);
+        row.skip = scope_excuse(probes->scene, &row) ?: row.skip;
 
         struct probe *slot = array_push(&probes->items, &probes->count, sizeof(*slot));
         if (slot)

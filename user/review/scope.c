@@ -1,0 +1,56 @@
+#include "review/scope.h"
+
+#include "base/cleanup.h"
+
+#include <string.h>
+
+static const struct {
+    const char *name;
+    const char *in_container; /* why its probes mean nothing there */
+} walls[] = {
+    [WALL_EGRESS] = {"egress", NULL},
+    [WALL_DNS] = {"dns", NULL},
+    [WALL_PROGRAMS] = {"programs", NULL},
+    [WALL_FILES] = {"files", "a container's files are the engine's to wall, and not cordon's"},
+    [WALL_PROCESSES] = {"processes",
+                        "a container's processes are the engine's to wall, and not cordon's"},
+    [WALL_CREDENTIALS] = {"credentials", NULL},
+    [WALL_RECORD] = {"record", NULL},
+    [WALL_FAIL_CLOSED] = {"fail-closed", NULL},
+};
+
+int scope_read_walls(const char *names, unsigned *chosen, struct error *err)
+{
+    do {
+        const size_t size = strcspn(names, ",");
+        size_t i = 0;
+
+        while (i < ARRAY_SIZE(walls) &&
+               (strncmp(walls[i].name, names, size) != 0 || walls[i].name[size]))
+            i++;
+        if (i == ARRAY_SIZE(walls))
+            return error_set(err, EINVAL,
+                             "--only: no wall is named \"%.*s\"; use egress, dns, programs, files, "
+                             "processes, credentials, record or fail-closed",
+                             (int)size, names);
+        *chosen |= 1U << i;
+        names += size;
+    } while (*names++);
+    return 0;
+}
+
+static const char *container_excuse(const struct probe *probe)
+{
+    if (walls[probe->wall].in_container)
+        return walls[probe->wall].in_container;
+    if (probe->witness == WITNESS_FILE || (probe->host && probe->host[0] == '/'))
+        return "the review mounts none of the host's files in a container";
+    return NULL;
+}
+
+const char *scope_excuse(const struct scene *scene, const struct probe *probe)
+{
+    if (scene->only && !(scene->only & 1U << probe->wall))
+        return "left out by --only";
+    return scene->runtime ? container_excuse(probe) : NULL;
+}
