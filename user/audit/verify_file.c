@@ -97,6 +97,14 @@ static void finish(const struct verify_job *job, struct verify *verify)
     job->report(job->context, verify);
 }
 
+static void feed(const struct verify_job *job, struct verify *verify, const char *line, size_t size,
+                 const json_t *object)
+{
+    verify_parsed(verify, line, size, object);
+    if (job->line && !verify->torn)
+        job->line(job->context, object);
+}
+
 /* `cordon events` prints sessions one after another, and with -f in between each other. */
 struct streams {
     const struct verify_job *job;
@@ -172,7 +180,7 @@ static int streams_take(struct streams *streams, struct buffer *line, struct err
 
     if (rc < 0)
         return rc;
-    verify_parsed(streams->current, line->data, line->size, object);
+    feed(streams->job, streams->current, line->data, line->size, object);
     if (converted)
         verify_note(streams->current, VERIFY_CONVERTED, streams->current->lines,
                     streams->current->lines);
@@ -236,10 +244,18 @@ static int check_file(const struct verify_job *job, int fd, struct error *err)
     return markup && !job->ledger ? check_page(job, file, -1, err) : check_streams(job, file, err);
 }
 
-static int take_line(void *verify, const struct reader_line *line, struct error *err)
+struct feeding {
+    const struct verify_job *job;
+    struct verify *verify;
+};
+
+static int take_line(void *context, const struct reader_line *line, struct error *err)
 {
+    cleanup(json_decrefp) json_t *object = json_loadb(line->text, line->size, 0, NULL);
+    const struct feeding *feeding = context;
+
     (void)err;
-    verify_line(verify, line->text, line->size);
+    feed(feeding->job, feeding->verify, line->text, line->size, object);
     return 0;
 }
 
@@ -252,7 +268,8 @@ static int check_record(const struct verify_job *job, int directory, struct erro
     if (job->session)
         verify_expect_session(&verify, job->session);
 
-    const int rc = reader_each_text(directory, &offset, take_line, &verify, err);
+    const int rc =
+        reader_each_text(directory, &offset, take_line, &(struct feeding){job, &verify}, err);
     if (rc == -EBADMSG)
         verify_note(&verify, VERIFY_UNREADABLE, verify.seq + 1, verify.seq + 1);
     else if (rc < 0 && (rc != -ENOENT || !job->session))

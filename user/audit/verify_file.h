@@ -13,6 +13,8 @@ struct verify_job {
     bool distrusted;                      /* and the caller has found fault with it */
     /* Called for each stream, once it is finished. */
     void (*report)(void *context, const struct verify *verify);
+    /* If set, called for each whole line; `object` is NULL where it is not JSON. */
+    void (*line)(void *context, const json_t *object);
     void *context;
 };
 
