@@ -38,7 +38,7 @@ BPF_NETWORK := socket connect bind disguise egress ingress collect
 BPF_GUARD   := exec secret unix family fork
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)
 BPF_HEADERS := $(wildcard bpf/*.h include/cordon/*.h)
-GENERATED   := $(addprefix $(BUILD)/gen/,network.skel.h guard.skel.h bpf-abi.h filters.h)
+GENERATED   := $(addprefix $(BUILD)/gen/,network.skel.h guard.skel.h bpf-abi.h filters.h page-style.h)
 
 .DELETE_ON_ERROR:
 .PHONY: all clean
@@ -90,6 +90,11 @@ $(BUILD)/gen/filters.h: tools/seccomp-compile.c tools/seccomp-allowed.h user/san
 	$(HOSTCC) -std=gnu11 $(INCLUDES) $(WARNINGS) -o $(BUILD)/seccomp-compile $< -lseccomp
 	$(BUILD)/seccomp-compile $(firstword $(subst -, ,$(shell $(CC) -dumpmachine))) > $@
 
+$(BUILD)/gen/page-style.h: user/review/page.css
+	@mkdir -p $(@D)
+	od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' > $@
+
+$(BUILD)/user/review/page.o: $(BUILD)/gen/page-style.h
 $(BUILD)/user/kernel/load.o: $(BUILD)/gen/network.skel.h $(BUILD)/gen/guard.skel.h
 $(BUILD)/user/kernel/pins.o: $(BUILD)/gen/bpf-abi.h
 $(BUILD)/user/sandbox/filter.o: $(BUILD)/gen/filters.h
