@@ -96,9 +96,9 @@ END
     wait_until file_has "$TEST_DIR/out" "ok EPERM"
     # That was the kernel's refusal, for want of a capability. Root in the cgroup meets the wall's.
     find_session
-    run -1 bash -c 'echo $$ >"$0/cgroup.procs" && exec "$@"' \
-        "$(findmnt -nft cgroup2 -o TARGET)/cordon/$SESSION" "$PROGRAMS/probe" "${acts[@]}"
-    assert_equal "$output" "ok EPERM"
+    run -1 probe write-to-stdin 0 "${acts[@]}" \
+        <"$(findmnt -nft cgroup2 -o TARGET)/cordon/$SESSION/cgroup.procs"
+    assert_equal "$output" "ok ok EPERM"
     assert_decoy_saw_nothing
     wait_until has_event verdict=deny reason=packet address="$ECHO6"
 }
