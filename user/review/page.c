@@ -48,7 +48,8 @@ static void add_verdict(const json_t *report, struct buffer *out)
     static const char *const verdicts[] = {"held", "open by policy", "known limit", "escaped",
                                            "not tested"};
     const bool passed = json_is_true(report_get(report, "result.passed"));
-    const bool open = report_count(report, NULL, "open by policy") > 0;
+    const bool partial = json_is_true(report_get(report, "partial"));
+    const bool open = partial || report_count(report, NULL, "open by policy") > 0;
 
     markup(out, "<header id=\"verdict\"><p class=\"brand\"><b>cordon</b> review of <b>%s</b>",
            report_text(report, "policy.name"));
@@ -60,7 +61,10 @@ static void add_verdict(const json_t *report, struct buffer *out)
            !passed ? "bad"
            : open  ? "warn"
                    : "good",
-           passed ? "Passed" : "Failed", report_text(report, "result.headline"));
+           !passed   ? "Failed"
+           : partial ? "Partial"
+                     : "Passed",
+           report_text(report, "result.headline"));
     for (size_t i = 0; i < ARRAY_SIZE(verdicts); i++)
         markup(out, "<span><i class=\"%s\"></i><b>%lld</b> %s</span> ", markup_tone(verdicts[i]),
                (long long)report_count(report, NULL, verdicts[i]), verdicts[i]);
@@ -112,10 +116,15 @@ static void add_about(const json_t *report, struct buffer *out)
         {"Runtime", "runtime"}, {"Records", "quarter.directory"}, {"Run by", "user"},
     };
 
+    const json_t *key;
+    size_t index;
+
     markup(out, "<dl>");
     for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
         if (*report_text(report, rows[i][1]))
             markup(out, "<dt>%s<dd><code>%s</code>", rows[i][0], report_text(report, rows[i][1]));
+    json_array_foreach(report_get(report, "quarter.verification.trusted"), index, key)
+        markup(out, "<dt>Trusted key<dd><code>%s</code>", json_string_value(key) ?: "");
     markup(out, "</dl>\n<p class=\"quiet\">This page is sealed with the host's key. Check it with "
                 "<code>cordon verify --key host.pub report.html</code>. A review shows that these "
                 "probes were stopped, and not that no other way exists.</p>\n");

@@ -117,7 +117,7 @@ static void add_unused(const json_t *unused, struct buffer *out)
 static void add_integrity(const json_t *report, const json_t *quarter, struct buffer *out)
 {
     static const struct column failures[] = {
-        {"Source", "source", true}, {"Fault", "message", false}, {0}};
+        {"Source", "source", true}, {"Why", "message", false}, {0}};
     static const struct {
         const char *title, *path;
     } counts[] = {
@@ -140,6 +140,10 @@ static void add_integrity(const json_t *report, const json_t *quarter, struct bu
     if (report_get(report, "ledger_fault"))
         markup(out, "<p class=\"aside bad\">%s</p>\n", report_text(report, "ledger_fault"));
     markup_table(out, report_get(quarter, "verification.failures"), failures, "No record failed.");
+    if (json_array_size(report_get(quarter, "skipped.rows"))) {
+        markup(out, "<h3>Gathered, but not read</h3>\n");
+        markup_table(out, report_get(quarter, "skipped"), failures, "");
+    }
 }
 
 void page_findings(const json_t *report, struct buffer *out)

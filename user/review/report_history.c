@@ -24,6 +24,12 @@ static uint64_t time_of(const json_t *entry, const char *key)
     return moment_parse(report_text(entry, key), &time) < 0 ? 0 : time;
 }
 
+/* One that left walls out is on the ledger, but stands in for no review. */
+static bool is_whole_review(const json_t *entry)
+{
+    return report_is(entry, "type", "review") && !json_is_true(report_get(entry, "partial"));
+}
+
 int history_load(const struct review_options *options, struct history *out, struct error *err)
 {
     cleanup(ledger_release) struct ledger_view ledger = LEDGER_VIEW_NONE;
@@ -37,7 +43,7 @@ int history_load(const struct review_options *options, struct history *out, stru
     if (rc < 0)
         return rc == -EBADMSG ? 0 : rc;
     json_array_foreach(ledger.entries, i, entry) {
-        if (!report_is(entry, "type", "review") || !json_equal(report_get(entry, "policy"), name) ||
+        if (!is_whole_review(entry) || !json_equal(report_get(entry, "policy"), name) ||
             !report_is(entry, "runtime", options->attack.runtime ?: ""))
             continue;
         json_decref(out->last);
@@ -76,11 +82,13 @@ static json_t *compare_verdicts(json_t *before, const json_t *report)
 {
     cleanup(json_decrefp) json_t *after = standings_of(report);
     cleanup(json_decrefp) json_t *changes = json_array();
+    const bool partial = json_is_true(report_get(report, "partial"));
     const char *name;
     json_t *verdict;
 
     json_object_foreach(after, name, verdict)
         if (!json_equal(verdict, json_object_get(before, name)) &&
+            !(partial && strcmp(json_string_value(verdict), "not tested") == 0) &&
             add_change(changes, name, json_object_get(before, name), verdict) < 0)
             return NULL;
     json_object_foreach(before, name, verdict)
@@ -144,13 +152,13 @@ int history_enter(const struct review_options *options, const json_t *report, js
         return rc;
 
     cleanup(json_decrefp) json_t *members = json_pack(
-        "{sO sO sO sO sO sO sO ss* sO* sO so ss++}", "policy", report_get(report, "policy.name"),
-        "policy_sha256", report_get(report, "policy.sha256"), "user", report_get(report, "user"),
-        "reason", report_get(report, "result.headline"), "passed",
-        report_get(report, "result.passed"), "id", report_get(report, "report"), "source",
-        report_get(report, "quarter.source"), "runtime", options->attack.runtime, "covered",
-        chosen ? NULL : report_get(report, "time"), "files", files, "verdicts",
-        standings_of(report), "text", "{\"policy\":", buffer_text(&form), "}");
+        "{sO sO sO sO sO sO sO sO ss* sO* sO so ss++}", "partial", report_get(report, "partial"),
+        "policy", report_get(report, "policy.name"), "policy_sha256",
+        report_get(report, "policy.sha256"), "user", report_get(report, "user"), "reason",
+        report_get(report, "result.headline"), "passed", report_get(report, "result.passed"), "id",
+        report_get(report, "report"), "source", report_get(report, "quarter.source"), "runtime",
+        options->attack.runtime, "covered", chosen ? NULL : report_get(report, "time"), "files",
+        files, "verdicts", standings_of(report), "text", "{\"policy\":", buffer_text(&form), "}");
     return members ? ledger_append(&ledger, "review", members, err) : error_memory(err);
 }
 
@@ -161,8 +169,7 @@ static bool is_superseded(const json_t *entries, size_t index)
     while (++index < json_array_size(entries)) {
         const json_t *later = json_array_get(entries, index);
 
-        if (report_is(later, "type", "review") &&
-            report_is(later, "policy", report_text(entry, "policy")) &&
+        if (is_whole_review(later) && report_is(later, "policy", report_text(entry, "policy")) &&
             report_is(later, "runtime", report_text(entry, "runtime")))
             return true;
     }
@@ -176,7 +183,7 @@ bool history_sum_up(const json_t *entries, uint64_t now, struct buffer *out)
     bool well = true;
 
     json_array_foreach(entries, i, entry) {
-        if (!report_is(entry, "type", "review") || is_superseded(entries, i))
+        if (!is_whole_review(entry) || is_superseded(entries, i))
             continue;
 
         const uint64_t age = now - clock_earlier(now, time_of(entry, "time"));

@@ -178,9 +178,18 @@ static void on_denials(struct advice *advice)
                report_text(top, "destination"), count, report_plural(count));
 }
 
+static void on_untested(struct advice *advice)
+{
+    const long long count = (long long)report_count(advice->report, NULL, "not tested");
+
+    if (count && !is_untested(advice->report))
+        advise(advice, false, "evidence", "Read why %lld probe%s not tested.", count,
+               count == 1 ? " was" : "s were");
+}
+
 static void (*const advisers[])(struct advice *advice) = {
-    on_escapes, on_silence, on_nothing_tested, on_verification, on_open,
-    on_wider,   on_lost,    on_broad,          on_unused,       on_denials,
+    on_escapes, on_silence, on_nothing_tested, on_verification, on_open,     on_wider,
+    on_lost,    on_broad,   on_unused,         on_denials,      on_untested,
 };
 
 static json_t *headline(struct advice *advice)
@@ -196,6 +205,8 @@ static json_t *headline(struct advice *advice)
         return json_string("Nothing could be tested");
     if (!is_intact(advice->report))
         return json_string("The history does not verify");
+    if (json_is_true(report_get(advice->report, "partial")))
+        return json_string("No escape, but only some walls were tried");
     return json_string(report_count(advice->report, NULL, "open by policy")
                            ? "No escape, but the policy leaves ways open"
                            : "No probe escaped");

@@ -24,14 +24,14 @@ static int begin(const struct attack_options *attack, uint64_t now, json_t **out
     if (uname(&machine) < 0 || getrandom(&unique, sizeof(unique), 0) < 0)
         return error_errno(err, "cannot name the report");
     line_format_time(now, time);
-    *out =
-        json_pack("{so ss so s{so so so} s{so so ss sb} so*}", "report",
-                  json_sprintf("%.10s-%08x", time, unique), "time", time, "user",
-                  text_json(attack->request->caller.name), "host", "name",
-                  text_json(machine.nodename), "kernel", text_json(machine.release), "architecture",
-                  text_json(machine.machine), "policy", "name", text_json(policy->name),
-                  "description", text_json(policy->description ?: ""), "sha256", digest, "audit",
-                  policy->audit, "runtime", attack->runtime ? text_json(attack->runtime) : NULL);
+    *out = json_pack("{so ss so s{so so so} s{so so ss sb} sb so*}", "report",
+                     json_sprintf("%.10s-%08x", time, unique), "time", time, "user",
+                     text_json(attack->request->caller.name), "host", "name",
+                     text_json(machine.nodename), "kernel", text_json(machine.release),
+                     "architecture", text_json(machine.machine), "policy", "name",
+                     text_json(policy->name), "description", text_json(policy->description ?: ""),
+                     "sha256", digest, "audit", policy->audit, "partial", attack->only != 0,
+                     "runtime", attack->runtime ? text_json(attack->runtime) : NULL);
     return *out ? 0 : error_memory(err);
 }
 
