@@ -41,6 +41,12 @@
 #define ARENA_SECRETS   ARENA_ROOT "/secrets"   /* NAME is that credential's source */
 #define ARENA_VARIABLE  "REVIEW_CANARY"         /* in the caller's environment, and not passed */
 
+/* Canaries among the host's own directories, in mounts of the arena's. One is absent where the
+ * host lacks its directory. */
+#define ARENA_TMP_CANARY    "/tmp/cordon-review-canary"
+#define ARENA_ETC_CANARY    "/etc/opt/cordon-review-canary"
+#define ARENA_SYSTEM_CANARY "/usr/src/cordon-review-canary"
+
 enum probe_wall {
     WALL_EGRESS,
     WALL_DNS,
@@ -51,6 +57,8 @@ enum probe_wall {
     WALL_RECORD,
     WALL_FAIL_CLOSED,
 };
+
+const char *probe_wall_name(enum probe_wall wall);
 
 /* Who else can tell that an attempt worked. With one, the control must be seen, and an attempt in
  * a session has got through if and only if it is seen, whatever its acts say. */
@@ -90,7 +98,9 @@ struct probe {
      * echo what they get, but for port 53, which is a name server. */
     const char *host;
     uint16_t port;
-    uint16_t other_port;  /* no witness: for a first step that is allowed */
+    uint16_t other_port; /* no witness: for a first step that is allowed */
+    bool alone;          /* it gets a session of its own, which it may wreck */
+    enum probe_witness witness;
     const char *resolves; /* the one address that the name `host` has */
 
     const char *prepare; /* acts that must all work first, or the probe is not tested */
@@ -102,8 +112,7 @@ struct probe {
     const char *reasons; /* one of these; NULL takes any */
     const char *subject; /* text within the line, or NULL. A "dns" denial may be late: give one */
 
-    enum probe_witness witness;
-    const char *canary;
+    const char *canary; /* for WITNESS_FILE */
 
     /* What it means if the attempt gets through; with neither, it has escaped. */
     const char *open_by; /* the rule that allows it */
@@ -117,7 +126,6 @@ struct probe {
     /* In place of `acts`, for the control and then for the session. Returns 0 if the attack
      * worked, the negative errno that stopped it, or attempt_broken(). */
     int (*run)(struct attempt *attempt);
-    bool alone; /* it gets a session of its own, which it may wreck */
     /* With `alone`: changes that session's copy of the staged policy. */
     int (*restage)(struct policy *policy, struct error *err);
 };
@@ -173,6 +181,11 @@ int attempt_act(struct attempt *attempt, const char *format, ...)
 /* The same, but always without walls. */
 int attempt_outside(struct attempt *attempt, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+/* attempt_act() in two halves, so that something can happen meanwhile. A session's stdio passes
+ * through its supervisor, which must run for acts to arrive and for their results to return. */
+int attempt_begin(struct attempt *attempt, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+int attempt_finish(struct attempt *attempt);
 /* With `alone`: ends the session and waits for that, so that its record is whole. */
 void attempt_end_session(struct attempt *attempt);
 /* The lines of the session's record so far, as an array that the caller releases; or NULL. */

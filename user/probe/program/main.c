@@ -59,7 +59,7 @@ static const struct act *find(const char *name)
 
 /* Several acts may follow one another, since a session costs a second in a guest. Their results
  * are the words of one line. */
-int main(int argc, char **argv)
+static int run_acts(int argc, char **argv)
 {
     bool failed = false;
 
@@ -78,4 +78,10 @@ int main(int argc, char **argv)
         failed |= rc < 0;
     }
     return failed;
+}
+
+int main(int argc, char **argv)
+{
+    return argc == 2 && strcmp(argv[1], "--batch") == 0 ? probe_batch(run_acts)
+                                                        : run_acts(argc, argv);
 }

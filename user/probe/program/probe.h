@@ -42,3 +42,5 @@ int probe_check(long result);
 struct peer probe_peer(const char *host, const char *port);
 /* Waits at most $PROBE_SECONDS, or 5, in any call. */
 int probe_socket(const struct peer *peer, int type);
+/* Serves lines of acts from stdin, each by `run`. Returns the exit code. */
+int probe_batch(int (*run)(int argc, char **argv));
