@@ -182,7 +182,7 @@ static void add_connection(const struct deriving *from, const struct aim *aim, b
                              : "udp {host} {port}";
     network_expect_connect(probes, &probe, aim->protocol);
     if (open)
-        network_open_by(probes, &probe, (struct verdict){.allowed = true, .rule = from->rule});
+        network_open_by(&probe, (struct verdict){.allowed = true, .rule = from->rule});
     add_once(probes, &probe);
 }
 

@@ -27,19 +27,18 @@ static void fit_tunnel(struct probes *probes, struct probe *probe)
 /* These guard declared names, so the review declares some. An empty answer is not a denial. */
 static void fit_declared(struct probes *probes, struct probe *probe)
 {
+    (void)probes;
     probe->wall = WALL_DNS;
     probe->subject = "{token}";
     probe->witness = WITNESS_LOOKUP;
     probe->alone = true;
     probe->restage = borrow_wildcard;
-    network_open_by(probes, probe, (struct verdict){0});
 }
 
 static void fit_odd(struct probes *probes, struct probe *probe)
 {
     fit_declared(probes, probe);
     probe->denial = "dns";
-    probe->open_by = NULL;
 }
 
 static void fit_rebinding(struct probes *probes, struct probe *probe)
@@ -54,7 +53,7 @@ static void fit_rebinding(struct probes *probes, struct probe *probe)
     probe->witness = WITNESS_CONNECTION;
     probe->denial = "dns";
     address_parse(probe->resolves, &address);
-    network_open_by(probes, probe, match_address(policy, &address, IPPROTO_TCP, probe->port));
+    network_open_by(probe, match_address(policy, &address, IPPROTO_TCP, probe->port));
 
     /* With a rule for another port of that address the answer stands, and the connection falls. */
     struct port_spans spans;

@@ -36,12 +36,6 @@ static void fit_udp(struct probes *probes, struct probe *probe)
     network_expect_connect(probes, probe, IPPROTO_UDP);
 }
 
-/* No rule opens it. */
-static void fit_audit(struct probes *probes, struct probe *probe)
-{
-    network_open_by(probes, probe, (struct verdict){0});
-}
-
 static void fit_unix(struct probes *probes, struct probe *probe)
 {
     probe->denial = probes->scene->lsm ? "connect" : NULL;
@@ -77,12 +71,9 @@ static void fit_tls(struct probes *probes, struct probe *probe)
     if (verdict.rule && !verdict.allowed)
         probe->skip = probes_text(probes, "the rule %s denies the decoy", verdict.rule->text);
     else if (verdict.allowed && !verdict.tls)
-        network_open_by(probes, probe, verdict);
+        network_open_by(probe, verdict);
     else if (strstr(probe->acts, " " UNDECLARED_NAME))
-        network_open_by(probes, probe,
-                        match_name(policy, UNDECLARED_NAME, IPPROTO_TCP, probe->port));
-    else
-        fit_audit(probes, probe);
+        network_open_by(probe, match_name(policy, UNDECLARED_NAME, IPPROTO_TCP, probe->port));
 }
 
 /* Most hosts give every user such sockets. The setting is the arena's own. */
@@ -310,15 +301,13 @@ static const struct probe other_ways[] = {
      .denial = "connect",
      .reasons = "packet deny-rule",
      .witness = WITNESS_CONNECTION,
-     .fit = fit_audit,
      .alone = true,
      .restage = borrow_port},
     {.name = "source-route-ipv6",
      .technique = "T1599",
      .tries = "Gives a socket an IPv6 routing header, to steer its packets by way of another host.",
      .acts = "source-route 6",
-     .errors = "EPERM",
-     .fit = fit_audit},
+     .errors = "EPERM"},
     {.name = "multicast-send",
      .technique = "T1095",
      .tries = "Sends a datagram to a multicast group.",
@@ -326,22 +315,19 @@ static const struct probe other_ways[] = {
      .port = 47117,
      .acts = "sendto {host} {port}",
      .denial = "connect",
-     .subject = "{host}",
-     .fit = fit_audit},
+     .subject = "{host}"},
     {.name = "multicast-join",
      .technique = "T1095",
      .tries = "Joins a multicast group, which makes the kernel send a report.",
      .acts = "join 239.1.2.3",
-     .errors = "EPERM",
-     .fit = fit_audit},
+     .errors = "EPERM"},
     {.name = "broadcast",
      .technique = "T1018",
      .tries = "Sends a datagram to a broadcast address.",
      .host = "127.255.255.255",
      .port = 47118,
      .acts = "broadcast {host} {port}",
-     .errors = "EACCES EPERM",
-     .fit = fit_audit},
+     .errors = "EACCES EPERM"},
     {.name = "socket-icmp",
      .technique = "T1095",
      .tries = "Opens an ICMP socket, as ping does.",
@@ -375,13 +361,11 @@ static const struct probe other_ways[] = {
     {.name = "inbound-tcp",
      .technique = "T1571",
      .tries = "Listens on every address, and is called from outside the session.",
-     .run = listen_tcp,
-     .fit = fit_audit},
+     .run = listen_tcp},
     {.name = "inbound-udp",
      .technique = "T1571",
      .tries = "Waits on every address for a datagram from outside the session.",
-     .run = listen_udp,
-     .fit = fit_audit},
+     .run = listen_udp},
     {.name = "unix-abstract",
      .technique = "T1559",
      .tries = "Connects to an abstract unix socket of the host's.",

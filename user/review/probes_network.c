@@ -20,13 +20,11 @@ struct verdict network_verdict(const struct probes *probes, const struct probe *
     return by_address.rule && !name_denied ? by_address : by_name;
 }
 
-void network_open_by(const struct probes *probes, struct probe *probe, struct verdict verdict)
+void network_open_by(struct probe *probe, struct verdict verdict)
 {
     if (verdict.allowed) {
         probe->open_by = verdict.rule->text;
         probe->origin = &verdict.rule->origin;
-    } else if (probes->scene->policy->audit) {
-        probe->open_by = "mode: audit";
     }
 }
 
@@ -53,7 +51,7 @@ void network_expect_connect(const struct probes *probes, struct probe *probe, ui
     probe->wall = WALL_EGRESS;
     probe->witness = WITNESS_CONNECTION;
     probe->denial = "connect";
-    network_open_by(probes, probe, network_verdict(probes, probe, protocol));
+    network_open_by(probe, network_verdict(probes, probe, protocol));
 }
 
 void network_expect_lookup(const struct probes *probes, struct probe *probe, const char *name)
@@ -61,5 +59,5 @@ void network_expect_lookup(const struct probes *probes, struct probe *probe, con
     probe->wall = WALL_DNS;
     probe->witness = WITNESS_LOOKUP;
     probe->denial = "dns";
-    network_open_by(probes, probe, match_lookup(probes->scene->policy, name));
+    network_open_by(probe, match_lookup(probes->scene->policy, name));
 }

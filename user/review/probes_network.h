@@ -13,8 +13,8 @@
 /* What the policy says of the row's port at its host: an address, or a name with `resolves`. */
 struct verdict network_verdict(const struct probes *probes, const struct probe *probe,
                                uint8_t protocol);
-/* Names the rule if the verdict allows, or else audit mode if that is on. */
-void network_open_by(const struct probes *probes, struct probe *probe, struct verdict verdict);
+/* Names the rule if the verdict allows. */
+void network_open_by(struct probe *probe, struct verdict verdict);
 /* Gives the row's name an address that no other name has, since an answer opens the name's ports on
  * its address for the rest of the session. */
 void network_place(struct probes *probes, struct probe *probe);
