@@ -28,6 +28,7 @@ HELPER_SOURCES  := $(wildcard user/*/program/*.c)
 HELPERS         := $(sort $(patsubst user/%/program/,%,$(dir $(HELPER_SOURCES))))
 PACKAGES_broker := libcurl libmicrohttpd gnutls
 PACKAGES_issuer := libcurl gnutls
+PACKAGES_probe  := gnutls
 PACKAGES_sink   := gnutls
 
 # BPF_PROG() declares arguments that a hook need not use, and programs have no prototypes.

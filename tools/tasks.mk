@@ -93,7 +93,8 @@ $(BUILD)/tests/$1: $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/e2e/programs/$1.
 	$$(LINK) -o $$@ $$(filter %.o,$$^) $(BUILD)/libcordon.a $$(LIBS)
 endef
 $(foreach name,$(E2E_NAMES),$(eval $(call e2e_program,$(name))))
-$(BUILD)/tests/probe: $(patsubst %.c,$(BUILD)/%.o,$(wildcard user/probe/program/*.c))
+$(BUILD)/tests/probe: $(patsubst %.c,$(BUILD)/%.o,\
+                      $(filter-out %/https.c,$(wildcard user/probe/program/*.c)))
 
 $(TEST_SOURCES:%.c=$(BUILD)/%.o): | $(GENERATED)
 -include $(TEST_SOURCES:%.c=$(BUILD)/%.d)

@@ -10,7 +10,12 @@ static void (*const walls[])(struct probes *probes) = {
     probes_egress,
     probes_dns,
 
-    /* the host */
+    probes_programs,
+    probes_files,
+    probes_processes,
+    probes_credentials,
+    probes_record,
+    probes_closed,
 
     NULL,
 };

@@ -23,6 +23,9 @@ extern const struct act tls_acts[];
 extern const struct act dns_acts[];
 extern const struct act program_acts[];
 extern const struct act host_acts[];
+extern const struct act intrude_acts[];
+/* The tests' copy leaves it out, so that it needs no TLS library in a container. */
+extern const struct act https_acts[] __attribute__((weak));
 /* Only the tests link one. */
 extern const struct act test_acts[] __attribute__((weak));
 
