@@ -175,6 +175,10 @@ static int configure(int network, bool far, struct error *err)
 {
     int rc = setns(network, CLONE_NEWNET) < 0 ? -errno : raise_link("lo") ?: raise_link(LINK);
 
+    /* So that no client takes a port at which a later decoy is to listen. Without this, that
+     * decoy's probe is now and then not tested. */
+    if (rc == 0)
+        file_set(AT_FDCWD, "/proc/sys/net/ipv4/ip_local_port_range", "61000 65000");
     for (size_t i = 0; rc == 0 && i < ARRAY_SIZE(families); i++) {
         rc = add_address(&families[i], far) ?: add_default_route(&families[i], far);
         /* Where IPv6 is off, its controls fail, and the report says so. */

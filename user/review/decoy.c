@@ -97,8 +97,9 @@ static int open_unix(const struct decoy_plan *plan, struct listeners *out)
 
     if (plan->standing >= 0)
         return keep(out, dup(plan->standing));
-    if (plan->host[0] == '/' && lstat(plan->host, &info) == 0 && S_ISSOCK(info.st_mode) &&
-        arena_holds(plan->host))
+    if (plan->host[0] != '@' && !arena_holds(plan->host))
+        return -EXDEV;
+    if (plan->host[0] != '@' && lstat(plan->host, &info) == 0 && S_ISSOCK(info.st_mode))
         unlink(plan->host);
     return keep(out, decoy_listen_unix(plan->host, stream ? SOCK_STREAM : SOCK_DGRAM));
 }

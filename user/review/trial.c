@@ -174,14 +174,6 @@ static void end_session(struct trial *trial, struct agent *session)
         session_recover(&trial->canaries->request.places, &notes, &err);
 }
 
-static void gather(struct trial *trial, const struct probe *probe, struct evidence *evidence)
-{
-    try_once(trial, probe, false, evidence);
-    /* Even after a control that failed: an escape counts without one. */
-    try_once(trial, probe, true, evidence);
-    trial->result = NULL;
-}
-
 int trial_probe(struct trial *trial, const struct probe *probe, json_t **entry, struct error *err)
 {
     struct evidence evidence = {0};
@@ -191,7 +183,10 @@ int trial_probe(struct trial *trial, const struct probe *probe, json_t **entry, 
 
         if (rc < 0)
             return error_wrap(err, rc, "the probe %s", probe->name);
-        gather(trial, probe, &evidence);
+        try_once(trial, probe, false, &evidence);
+        /* Even after a control that failed: an escape counts without one. */
+        try_once(trial, probe, true, &evidence);
+        trial->result = NULL;
         if (probe->alone)
             end_session(trial, &trial->own);
     }
