@@ -129,10 +129,30 @@ static __always_inline void report_process(struct decision *decision)
     bpf_loop(PROGRAM_STEPS, add_component, &walk, 0);
 }
 
+/* Forcing the reader awake takes an interrupt, which can cost more than the decision. A reader that
+ * was woken looks again after a rest, so a process's denials force it once in half a millisecond.
+ */
+static __always_inline bool report_must_wake(const struct decision *decision)
+{
+    static __u64 last;
+    /* After these, the reader takes its long rest. */
+    const __u32 calm = DECISION_ALLOWED | DECISION_REPEAT | DECISION_UNENFORCED;
+    const __u64 stamp = (__u64)decision->pid << 32 | (__u32)(decision->time >> 19);
+
+    if (!(decision->flags & DECISION_URGENT))
+        return false;
+    if (!decision->pid || (decision->flags & (calm | DECISION_RESET)))
+        return true;
+    if (last == stamp)
+        return false;
+    last = stamp;
+    return true;
+}
+
 /* Unforced, the kernel wakes only a reader that has read all before it. */
 static __always_inline void report_end(struct decision *decision)
 {
-    bpf_ringbuf_submit(decision, decision->flags & DECISION_URGENT ? BPF_RB_FORCE_WAKEUP : 0);
+    bpf_ringbuf_submit(decision, report_must_wake(decision) ? BPF_RB_FORCE_WAKEUP : 0);
 }
 
 /* For a decision of the running process that has no text. */

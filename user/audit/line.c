@@ -357,13 +357,15 @@ static void add_word(struct buffer *out, const char *key, const char *word)
 /* Leaves a 0 out. */
 static void add_count(struct buffer *out, const char *key, uint64_t count)
 {
-    char digits[24];
+    char digits[sizeof("9223372036854775807")];
+    size_t first = sizeof(digits);
 
     if (!count)
         return;
-    snprintf(digits, sizeof(digits), "%lld", (long long)(count > INT64_MAX ? INT64_MAX : count));
+    for (uint64_t left = count > INT64_MAX ? INT64_MAX : count; left > 0; left /= 10)
+        digits[--first] = (char)('0' + left % 10);
     add_key(out, key);
-    buffer_puts(out, digits);
+    buffer_add(out, digits + first, sizeof(digits) - first);
 }
 
 static void add_subject(struct buffer *out, const struct tally *tally, const struct event *event)

@@ -12,6 +12,8 @@ enum {
     SEAL_LINES = 10000,
     SEAL_MS = 5000,
     PACKING_PAUSE_MS = 1,
+    FLOOD_PAUSE_MS = 100,
+    FLOOD_BYTES_A_MS = 10000,
     DEFAULT_MAX_SIZE = 1 << 30,
     DEFAULT_PART_SIZE = 8 << 20,
 };
@@ -29,6 +31,8 @@ struct record {
     uint64_t patience; /* how long a line waits for its seal, and a count for its line */
     struct timer sealing;
     struct timer packing;
+    uint64_t paced_at; /* when the packer last had its turn, and the record's size then */
+    uint64_t paced_size;
 
     struct ration ration;
     uint64_t lost;       /* events that no line counts yet */
@@ -173,12 +177,28 @@ static int on_sealing(void *context, struct error *err)
     return rc;
 }
 
+static bool is_flooded(struct record *record)
+{
+    const uint64_t now = clock_boot();
+    const uint64_t elapsed_ms = (now - record->paced_at) / NS_PER_MS;
+    const uint64_t growth = size_of(record) - record->paced_size;
+
+    record->paced_at = now;
+    record->paced_size = size_of(record);
+    return growth / FLOOD_BYTES_A_MS > elapsed_ms;
+}
+
+/* Compression and its sync can wait for a flood to pass; the events in the ring cannot. */
 static int on_packing(void *context, struct error *err)
 {
     struct record *record = context;
 
     (void)err;
-    if (!record->failed && packer_step(&record->spool.packer, record->spool.directory))
+    if (record->failed)
+        return 0;
+    if (is_flooded(record))
+        schedule(record, &record->packing, FLOOD_PAUSE_MS * NS_PER_MS);
+    else if (packer_step(&record->spool.packer, record->spool.directory))
         schedule(record, &record->packing, PACKING_PAUSE_MS * NS_PER_MS);
     return 0;
 }
