@@ -34,7 +34,7 @@ static void draw_progress(void *context, size_t done, size_t total, const char *
     for (size_t i = 0; i < BAR_WIDTH; i++)
         fputc(i < done * BAR_WIDTH / total ? '#' : '.', stderr);
     fprintf(stderr, " %zu/%zu %.*s", done, total,
-            (int)strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-"), name);
+            (int)strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-:."), name);
 }
 
 static void say_progress(void *context, size_t done, size_t total, const char *name)

@@ -102,6 +102,17 @@ static void add_cell(struct buffer *out, const json_t *value, const struct colum
     }
 }
 
+static bool is_filled(const json_t *rows, const struct column *column)
+{
+    const json_t *row;
+    size_t i;
+
+    json_array_foreach(rows, i, row)
+        if (report_get(row, column->key))
+            return true;
+    return false;
+}
+
 void markup_table(struct buffer *out, const json_t *table, const struct column *columns,
                   const char *empty)
 {
@@ -116,13 +127,15 @@ void markup_table(struct buffer *out, const json_t *table, const struct column *
     }
     markup(out, "<table><thead><tr>");
     for (const struct column *column = columns; column->key; column++)
-        markup(out, "<th class=\"%s\">%s", strcmp(column->key, "count") == 0 ? "number" : "",
-               column->title);
+        if (is_filled(rows, column))
+            markup(out, "<th class=\"%s\">%s", strcmp(column->key, "count") == 0 ? "number" : "",
+                   column->title);
     markup(out, "<tbody>\n");
     for (size_t i = 0; i < shown; i++) {
         markup(out, "<tr>");
         for (const struct column *column = columns; column->key; column++)
-            add_cell(out, report_get(json_array_get(rows, i), column->key), column);
+            if (is_filled(rows, column))
+                add_cell(out, report_get(json_array_get(rows, i), column->key), column);
         markup(out, "\n");
     }
     markup(out, "</table>\n");

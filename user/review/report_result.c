@@ -164,7 +164,7 @@ static void on_unused(struct advice *advice)
         advise(advice, false, "unused",
                "%s tighter.patch, which removes rules that no session used.",
                json_array_size(report_get(unused, "weak")) ? "Once there is more evidence, consider"
-                                                           : "Apply");
+                                                           : "Read and apply");
 }
 
 static void on_denials(struct advice *advice)
@@ -174,7 +174,8 @@ static void on_denials(struct advice *advice)
     const long long count = report_number(top, "count");
 
     if (top)
-        advise(advice, false, "denials", "Ask why sessions tried to reach %s, denied %lld time%s.",
+        advise(advice, false, "denials",
+               "Ask why sessions wanted %s, which was denied %lld time%s.",
                report_text(top, "destination"), count, report_plural(count));
 }
 
