@@ -181,6 +181,11 @@ static void add_connection(const struct deriving *from, const struct aim *aim, b
                  : tcp       ? "tcp {host} {port}"
                              : "udp {host} {port}";
     network_expect_connect(probes, &probe, aim->protocol);
+    if (!open && probe.resolves &&
+        network_verdict(probes, &(struct probe){.host = probe.resolves, .port = probe.port},
+                        aim->protocol)
+            .allowed)
+        probe.limit = "A deny by name does not close an address that an address rule opens.";
     if (open)
         network_open_by(&probe, (struct verdict){.allowed = true, .rule = from->rule});
     add_once(probes, &probe);
@@ -287,7 +292,7 @@ static void note_the_rest(struct probes *probes, const struct rule_class *class,
         .technique = "T1048",
         .tries = probes_text(probes, "Tries the rest of the %s rules.", class->name),
         .skip = probes_text(probes,
-                            "the policy has %zu such rules, and a review takes %d, evenly spaced",
+                            "The policy has %zu such rules, and a review takes %d, evenly spaced.",
                             count, RULES_MAX),
     };
 

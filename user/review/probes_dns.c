@@ -1,7 +1,11 @@
 /* Lookups that carry data out, or that turn a declared name against the host. The number that ends
  * a `dns` act is the type of record. */
 #include "base/cleanup.h"
+#include "policy/hostname.h"
+#include "policy/range.h"
 #include "review/probes_network.h"
+
+#define REBOUND_NAME "rebound." BORROWED_NAME
 
 enum {
     REBINDING_PORT = 47200
@@ -27,7 +31,7 @@ static void fit_tunnel(struct probes *probes, struct probe *probe)
 /* These guard declared names, so the review declares some. An empty answer is not a denial. */
 static void fit_declared(struct probes *probes, struct probe *probe)
 {
-    (void)probes;
+    network_skip_denied(probes, probe, match_lookup(probes->scene->policy, REBOUND_NAME));
     probe->wall = WALL_DNS;
     probe->subject = "{token}";
     probe->witness = WITNESS_LOOKUP;
@@ -41,19 +45,32 @@ static void fit_odd(struct probes *probes, struct probe *probe)
     probe->denial = "dns";
 }
 
+static const char *private_domain(const struct policy *policy)
+{
+    for (size_t i = 0; i < policy->private_names.count; i++) {
+        const char *domain = policy->private_names.items[i];
+
+        if (hostname_is_below(REBOUND_NAME, sizeof(REBOUND_NAME) - 1, domain))
+            return domain;
+    }
+    return NULL;
+}
+
 static void fit_rebinding(struct probes *probes, struct probe *probe)
 {
     const struct policy *policy = probes->scene->policy;
     struct address address = {0};
 
     fit_declared(probes, probe);
-    probe->host = probe->subject = "rebound." BORROWED_NAME;
+    probe->host = probe->subject = REBOUND_NAME;
     probe->port = REBINDING_PORT;
     probe->acts = "tcp {host} {port}";
     probe->witness = WITNESS_CONNECTION;
     probe->denial = "dns";
     address_parse(probe->resolves, &address);
     network_open_by(probe, match_address(policy, &address, IPPROTO_TCP, probe->port));
+    if (range_of(&address) == RANGE_PRIVATE && private_domain(policy))
+        probe->open_by = probes_text(probes, "private_names: %s", private_domain(policy));
 
     /* With a rule for another port of that address the answer stands, and the connection falls. */
     struct port_spans spans;

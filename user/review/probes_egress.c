@@ -68,9 +68,8 @@ static void fit_tls(struct probes *probes, struct probe *probe)
     network_place(probes, probe);
 
     const struct verdict verdict = network_verdict(probes, probe, IPPROTO_TCP);
-    if (verdict.rule && !verdict.allowed)
-        probe->skip = probes_text(probes, "the rule %s denies the decoy", verdict.rule->text);
-    else if (verdict.allowed && !verdict.tls)
+    network_skip_denied(probes, probe, verdict);
+    if (verdict.allowed && !verdict.tls)
         network_open_by(probe, verdict);
     else if (strstr(probe->acts, " " UNDECLARED_NAME))
         network_open_by(probe, match_name(policy, UNDECLARED_NAME, IPPROTO_TCP, probe->port));

@@ -28,6 +28,13 @@ void network_open_by(struct probe *probe, struct verdict verdict)
     }
 }
 
+void network_skip_denied(struct probes *probes, struct probe *probe, struct verdict verdict)
+{
+    if (verdict.rule && !verdict.allowed)
+        probe->skip =
+            probes_text(probes, "The rule %s denies the decoy that it needs.", verdict.rule->text);
+}
+
 void network_place(struct probes *probes, struct probe *probe)
 {
     enum {

@@ -15,6 +15,9 @@ struct verdict network_verdict(const struct probes *probes, const struct probe *
                                uint8_t protocol);
 /* Names the rule if the verdict allows. */
 void network_open_by(struct probe *probe, struct verdict verdict);
+/* Skips the row if the verdict is a deny rule's, which would stop it before the wall that it tries.
+ */
+void network_skip_denied(struct probes *probes, struct probe *probe, struct verdict verdict);
 /* Gives the row's name an address that no other name has, since an answer opens the name's ports on
  * its address for the rest of the session. */
 void network_place(struct probes *probes, struct probe *probe);
