@@ -28,23 +28,25 @@ static int load_beside(const struct request *request, const struct policy *origi
 /* Whether `after` has each rule that is not spare, in its order, and no other. */
 static bool lacks_only_spare(const struct quarter_use *use, const struct policy *after)
 {
+    const struct policy *before = use->policy;
+    const struct quarter_rule *rule = use->rules;
     size_t net = 0, program = 0;
 
-    for (size_t i = 0; i <= use->count; i++) {
-        while (net < after->net_count && after->net[net].deny)
-            net++;
-        if (i == use->count || quarter_use_is_spare(&use->rules[i]))
+    for (size_t i = 0; i < before->net_count; i++) {
+        if (!before->net[i].deny && quarter_use_is_spare(rule++))
             continue;
-
-        const char *text = NULL;
-        if (use->rules[i].net && net < after->net_count)
-            text = after->net[net++].text;
-        else if (!use->rules[i].net && program < after->exec_allow.count)
-            text = after->exec_allow.items[program++].text;
-        if (!text || strcmp(text, use->rules[i].text) != 0)
+        if (net == after->net_count || strcmp(after->net[net++].text, before->net[i].text) != 0)
             return false;
     }
-    return net == after->net_count && program == after->exec_allow.count;
+    for (size_t i = 0; i < before->exec_allow.count; i++) {
+        if (quarter_use_is_spare(rule++))
+            continue;
+        if (program == after->exec_allow.count ||
+            strcmp(after->exec_allow.items[program++].text, before->exec_allow.items[i].text) != 0)
+            return false;
+    }
+    return net == after->net_count && program == after->exec_allow.count &&
+           after->exec_deny.count == before->exec_deny.count;
 }
 
 static int check(const struct request *request, const struct quarter_use *use,

@@ -26,7 +26,7 @@ struct quarter_rule {
 
 struct quarter_use {
     const struct policy *policy;
-    struct quarter_rule *rules;
+    struct quarter_rule *rules; /* the network's, then the programs', in the policy's order */
     size_t count;
     json_t *seen;    /* recent decisions, which need no second look */
     uint64_t effort; /* rules compared so far */
