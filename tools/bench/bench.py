@@ -284,6 +284,7 @@ MEASURES: dict[str, tuple[Callable[[int], Iterator[str]], int]] = {
     "workspace": (workspace, 51),
     "broker": (broker, 15),
     "broker-memory": (broker_memory, 3),
+    "review": (stream.review, 3),
     "latency": (stream.latency, 4),
     "flood": (stream.throughput, 3),
     "reading": (stream.reading, 3),

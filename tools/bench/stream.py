@@ -1,6 +1,7 @@
 """Measures the record: how soon a denial is seen, how much is kept, and what reading it takes."""
 
 import json
+import os
 import statistics
 import subprocess
 import time
@@ -106,3 +107,22 @@ def reading(rounds: int) -> Iterator[str]:
     peaks = Comparison(alternate(rounds, variants), "MB")
     title = "`events`' peak, a million events"
     yield peaks.row(title, "a million", "a thousand", Target(1.2, at_most=True))
+
+
+def review(rounds: int) -> Iterator[str]:
+    flood(1_000_000, 25_000)
+    seconds, peaks = [], []
+    for number in range(rounds):
+        output = runner.DIRECTORY / f"review-{number}"
+        policy = runner.DIRECTORY / "flood.yaml"
+        command = ["cordon", "review", "-q", "-p", str(policy), "-o", str(output), "--since", "1d"]
+        began = time.perf_counter()
+        _, status, usage = os.wait4(os.posix_spawnp("cordon", command, dict(os.environ)), 0)
+        seconds.append(time.perf_counter() - began)
+        peaks.append(usage.ru_maxrss * 1024 / 1e6)
+        if status != 0:
+            raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
+        if json.loads((output / "report.json").read_text())["quarter"]["events"] < 990_000:
+            raise RuntimeError("the record lost more than a hundredth of the million events")
+    yield absolute_row("review, a million events", seconds, "s", Target(30, at_most=True))
+    yield absolute_row("review's peak, a million events", peaks, "MB", Target(200, at_most=True))
