@@ -90,3 +90,16 @@ EOF
     assert_equal "$(quarter '.verification.failures.rows[].session')" "$SESSION"
     assert_contains "$(quarter '.verification.failures.rows[].message')" edited
 }
+
+@test "a line without end, or with millions of values, is a finding and does not fill the memory" {
+    cordon verify --print-key >host.pub
+    mkdir endless
+    truncate -s 2G endless/record.jsonl
+    { printf '['; yes '{},' | tr -d '\n' | head -c 9000000; echo '{}]'; } >crowded.jsonl
+    run -1 prlimit --as=400000000 "$CORDON" verify --key host.pub endless
+    assert_contains "$output" "longer than 64 MiB"
+    run -2 python3 -c 'import os, sys
+_, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)
+sys.exit(os.waitstatus_to_exitcode(status) if usage.ru_maxrss < 200_000 else 9)' \
+        "$CORDON" verify --key host.pub crowded.jsonl
+}

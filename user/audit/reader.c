@@ -1,5 +1,6 @@
 #include "audit/reader.h"
 
+#include "audit/chain.h"
 #include "audit/line.h"
 #include "audit/parts.h"
 #include "base/cleanup.h"
@@ -60,27 +61,43 @@ static int parse(struct reader_line *line, struct error *err)
     return 0;
 }
 
+/* getline(), but it gives up past the limit. The last NUL in the chunk is the one that fgets() put.
+ */
+static void read_line(FILE *file, struct buffer *line)
+{
+    char chunk[512];
+
+    line->size = 0;
+    do {
+        memset(chunk, ' ', sizeof(chunk));
+        if (!fgets(chunk, sizeof(chunk), file))
+            return;
+        buffer_add(line, chunk, (size_t)((char *)memrchr(chunk, '\0', sizeof(chunk)) - chunk));
+    } while (!line->failed && line->size <= CHAIN_LINE_MAX && line->data[line->size - 1] != '\n');
+}
+
 /* Passes on the whole lines of `file` that start before `end`. */
 static int read_lines(const struct reader *reader, FILE *file, off_t *offset, off_t end,
                       struct error *err)
 {
-    cleanup_free char *text = NULL;
-    size_t capacity = 0;
+    cleanup(buffer_free) struct buffer text = {0};
     int rc = 0;
 
     while (rc == 0 && *offset < end) {
-        const ssize_t size = getline(&text, &capacity, file);
-        if (ferror(file) || (size < 0 && !feof(file)))
+        read_line(file, &text);
+        if (ferror(file) || text.failed)
             return error_errno(err, "cannot read the record");
-        if (size <= 0 || text[size - 1] != '\n')
+        if (text.size > CHAIN_LINE_MAX)
+            return error_set(err, EBADMSG, "a line of the record is longer than 64 MiB");
+        if (!text.size || text.data[text.size - 1] != '\n')
             break;
 
-        struct reader_line line = {.text = text, .size = (size_t)size, .offset = *offset};
+        struct reader_line line = {.text = text.data, .size = text.size, .offset = *offset};
         if (reader->parse && (rc = parse(&line, err)) < 0)
             break;
         rc = reader->each(reader->context, &line, err);
         json_decref(line.object);
-        *offset += size;
+        *offset += (off_t)text.size;
     }
     return rc;
 }

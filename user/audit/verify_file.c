@@ -14,7 +14,8 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum {
-    STREAMS_MAX = 4096, /* begun and not ended, at one point of a file */
+    STREAMS_MAX = 4096,  /* begun and not ended, at one point of a file */
+    VALUES_MAX = 700000, /* in one line; execve() takes fewer arguments */
 };
 
 static void gzclosep(gzFile *file)
@@ -97,6 +98,23 @@ static void finish(const struct verify_job *job, struct verify *verify)
     job->report(job->context, verify);
 }
 
+/* A parsed value takes many times its text, so a forger's millions of them are not parsed. */
+static json_t *parse(const char *line, size_t size)
+{
+    size_t values = 0;
+    bool quoted = false;
+
+    for (size_t i = 0; size > VALUES_MAX && i < size; i++) {
+        if (line[i] == '\\')
+            i++;
+        else if (line[i] == '"')
+            quoted = !quoted;
+        else
+            values += !quoted && strchr(",[{", line[i]);
+    }
+    return values > VALUES_MAX ? NULL : json_loadb(line, size, 0, NULL);
+}
+
 static void feed(const struct verify_job *job, struct verify *verify, const char *line, size_t size,
                  const json_t *object)
 {
@@ -175,7 +193,7 @@ static bool unconvert(struct buffer *line)
 static int streams_take(struct streams *streams, struct buffer *line, struct error *err)
 {
     const bool converted = unconvert(line);
-    cleanup(json_decrefp) json_t *object = json_loadb(line->data, line->size, 0, NULL);
+    cleanup(json_decrefp) json_t *object = parse(line->data, line->size);
     const int rc = streams_choose(streams, object, err);
 
     if (rc < 0)
@@ -251,7 +269,7 @@ struct feeding {
 
 static int take_line(void *context, const struct reader_line *line, struct error *err)
 {
-    cleanup(json_decrefp) json_t *object = json_loadb(line->text, line->size, 0, NULL);
+    cleanup(json_decrefp) json_t *object = parse(line->text, line->size);
     const struct feeding *feeding = context;
 
     (void)err;
