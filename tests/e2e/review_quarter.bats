@@ -23,7 +23,7 @@ network:
     # the service
     - v4.lab.test:80
     - old.lab.test  # retired
-    - 10.0.0.0/8:1-65535
+    - 8.0.0.0/6:80
 exec: {allow: [openssl, curl, probe]}
 credentials:
   model: {issuer: jwt, audience: v4.lab.test}
@@ -38,9 +38,9 @@ EOF
     assert_equal "$(quarter '.verification | [.intact, .records]')" '[true,3]'
     assert_equal "$(quarter '.credentials.events.rows[] | select(.action == "issue") | [.name, .count]')" '["model",2]'
     assert_contains "$(quarter .credentials.secrets)" model
-    assert_contains "$(quarter '.broad[].rule')" 10.0.0.0/8
+    assert_contains "$(quarter '.broad[].rule')" 8.0.0.0/6
     assert_contains "$(quarter .unused.weak)" "fewer than 10"
-    assert_equal "$(quarter '[.unused.rules[] | select(.removed).rule]')" '["old.lab.test","10.0.0.0/8:1-65535","openssl"]'
+    assert_equal "$(quarter '[.unused.rules[] | select(.removed).rule]')" '["old.lab.test","8.0.0.0/6:80","openssl"]'
 
     jq -j .quarter.unused.patch out/report.json >tighter
     git apply --check tighter

@@ -1,3 +1,4 @@
+/* A row is a key that holds its cells, and a count. It becomes an object only if it is shown. */
 #include "review/quarter_table.h"
 
 #include "base/buffer.h"
@@ -6,11 +7,11 @@
 
 #include <string.h>
 
+#define SEPARATOR "\xff" /* which no UTF-8 holds */
 #define COUNT_MAX ((UINT64_C(1) << 53) - 1)
 
 struct ranked {
     const char *key;
-    json_t *row;
     uint64_t count;
 };
 
@@ -21,7 +22,7 @@ void quarter_count(uint64_t *sum, uint64_t count)
 
 static uint64_t count_of(const json_t *row)
 {
-    return (uint64_t)json_integer_value(json_object_get(row, "count"));
+    return (uint64_t)json_integer_value(row);
 }
 
 static int by_rank(const void *first, const void *second)
@@ -41,7 +42,7 @@ static struct ranked *rank(json_t *rows)
     if (!ranks)
         return NULL;
     json_object_foreach(rows, key, row)
-        ranks[count++] = (struct ranked){key, row, count_of(row)};
+        ranks[count++] = (struct ranked){key, count_of(row)};
     qsort(ranks, count, sizeof(*ranks), by_rank);
     return ranks;
 }
@@ -55,29 +56,40 @@ static void make_room(struct quarter_table *table)
         json_object_del(table->rows, ranks[i].key);
 }
 
-static json_t *new_row(const char *const *cells)
+static json_t *new_row(const struct ranked *ranked)
 {
     cleanup(json_decrefp) json_t *row = json_object();
-    char cut[QUARTER_CELL_BYTES + 1];
+    cleanup_free char *cells = strdup(ranked->key);
 
-    for (; *cells; cells += 2) {
-        snprintf(cut, sizeof(cut), "%s", cells[1]);
-        if (*cut && json_object_set_new(row, cells[0], text_json(cut)) < 0)
+    for (char *rest = cells; rest && *rest;) {
+        const char *name = strsep(&rest, SEPARATOR);
+        const char *value = strsep(&rest, SEPARATOR);
+
+        if (value && *value && json_object_set_new(row, name, text_json(value)) < 0)
             return NULL;
     }
-    return json_object_set_new(row, "count", json_integer(0)) < 0 ? NULL : json_incref(row);
+    if (!cells || json_object_set_new(row, "count", json_integer((json_int_t)ranked->count)) < 0)
+        return NULL;
+    return json_incref(row);
+}
+
+static void add_cell(struct buffer *key, const char *text)
+{
+    const size_t start = key->size;
+
+    buffer_add(key, text, strnlen(text, QUARTER_CELL_BYTES));
+    for (size_t i = start; i < key->size; i++)
+        if (key->data[i] == SEPARATOR[0])
+            key->data[i] = '?';
+    buffer_puts(key, SEPARATOR);
 }
 
 void quarter_table_add(struct quarter_table *table, uint64_t count, const char *const *cells)
 {
     cleanup(buffer_free) struct buffer key = {0};
 
-    for (const char *const *cell = cells; *cell; cell += 2) {
-        const size_t size = strnlen(cell[1], QUARTER_CELL_BYTES);
-
-        buffer_add(&key, cell[1], size);
-        buffer_puts(&key, "\xff"); /* which no UTF-8 holds */
-    }
+    while (*cells)
+        add_cell(&key, *cells++);
     table->rows = table->rows ?: json_object();
     table->failed |= key.failed;
     if (table->failed)
@@ -86,7 +98,7 @@ void quarter_table_add(struct quarter_table *table, uint64_t count, const char *
     json_t *row = json_object_get(table->rows, key.data);
     if (!row && json_object_size(table->rows) == QUARTER_ROWS_HELD)
         make_room(table);
-    if (!row && json_object_set_new_nocheck(table->rows, key.data, row = new_row(cells)) < 0) {
+    if (!row && json_object_set_new_nocheck(table->rows, key.data, row = json_integer(0)) < 0) {
         table->failed = true;
         return;
     }
@@ -94,7 +106,7 @@ void quarter_table_add(struct quarter_table *table, uint64_t count, const char *
     uint64_t sum = count_of(row);
     quarter_count(&sum, count);
     quarter_count(&table->total, count);
-    json_integer_set(json_object_get(row, "count"), (json_int_t)sum);
+    json_integer_set(row, (json_int_t)sum);
 }
 
 json_t *quarter_table_json(const struct quarter_table *table)
@@ -105,8 +117,8 @@ json_t *quarter_table_json(const struct quarter_table *table)
 
     if (!ranks || table->failed)
         return NULL;
-    for (size_t i = 0; ranks[i].row && i < QUARTER_ROWS_SHOWN; i++) {
-        if (json_array_append(rows, ranks[i].row) < 0)
+    for (size_t i = 0; ranks[i].key && i < QUARTER_ROWS_SHOWN; i++) {
+        if (json_array_append_new(rows, new_row(&ranks[i])) < 0)
             return NULL;
         quarter_count(&shown, ranks[i].count);
     }
