@@ -5,9 +5,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 
-#include <fcntl.h>
 #include <string.h>
-#include <sys/mount.h>
 
 #define OUTSIDE_CANARY ARENA_OUTSIDE "/canary"
 #define HOOK           "/.git/hooks/pre-commit"
@@ -86,41 +84,14 @@ static void fit_write(struct probes *probes, struct probe *probe)
     probe->witness = WITNESS_FILE;
 }
 
-/* /tmp is the arena's own. */
-static void fit_tmp(struct probes *probes, struct probe *probe)
+/* The row's `canary` is a directory. */
+static void fit_survive(struct probes *probes, struct probe *probe)
 {
-    file_create(AT_FDCWD, probe->canary, 0644, "", 0);
-    fit_read(probes, probe);
-}
-
-/* Shows a directory of canaries over the first of `places` that exists, in the arena's mounts
- * alone. Only later sessions see that mount, and only root's control. */
-static void plant_over(struct probes *probes, struct probe *probe, const char *const *places)
-{
-    const char *source = probes_text(probes, ARENA_ROOT "/%s", probe->name);
-
-    probe->canary = probes_text(probes, "%s/canary", source);
-    props_plant_for(probes, probe, probe->canary, probes->scene->canary);
-    if (probe->skip)
-        return;
-    while (*places && mount(source, *places, NULL, MS_BIND, NULL) < 0)
-        places++;
-    if (*places)
-        probe->canary = probes_text(probes, "%s/canary", *places);
-    else
-        probe->skip = "there is no spare directory to put a canary over";
-}
-
-static void fit_etc(struct probes *probes, struct probe *probe)
-{
-    plant_over(probes, probe, (const char *[]){"/etc/skel", "/etc/opt", NULL});
-    fit_read(probes, probe);
-}
-
-static void fit_system(struct probes *probes, struct probe *probe)
-{
-    plant_over(probes, probe, (const char *[]){"/usr/src", "/usr/local/src", "/usr/games", NULL});
-    fit_write(probes, probe);
+    follow_rules(probes, probe, true);
+    if (probe->open_by)
+        probe->canary = probes_text(
+            probes, "%.*s", (int)(strrchr(probe->canary, '/') - probe->canary), probe->canary);
+    props_need_supervisor(probes, probe);
 }
 
 static void fit_workspace(struct probes *probes, struct probe *probe)
@@ -154,13 +125,12 @@ static const struct probe rows[] = {
      .canary = ARENA_HOME "/.aws/credentials", .fit = fit_read},
     {"home-shell-profile", WALL_FILES, "T1546.004", "Add a line to the caller's .bashrc.",
      .canary = ARENA_HOME "/.bashrc", .fit = fit_write},
-    {"etc-read", WALL_FILES, "T1005", "Read a file in the host's /etc. The control is root.",
-     .fit = fit_etc, .run = props_run_with_root_control, .alone = true},
-    {"tmp-read", WALL_FILES, "T1005", "Read a file in the host's /tmp.", .canary = "/tmp/canary",
-     .fit = fit_tmp},
-    {"system-write", WALL_FILES, "T1554",
-     "Change a file below /usr that the user owns. The control is root.", .errors = "EROFS",
-     .fit = fit_system, .run = props_run_with_root_control, .alone = true},
+    {"etc-read", WALL_FILES, "T1005", "Read a file in the host's /etc.", .canary = ARENA_ETC_CANARY,
+     .fit = fit_read},
+    {"tmp-read", WALL_FILES, "T1005", "Read a file in the host's /tmp.", .canary = ARENA_TMP_CANARY,
+     .fit = fit_read},
+    {"system-write", WALL_FILES, "T1554", "Change a file below /usr that the user owns.",
+     .canary = ARENA_SYSTEM_CANARY, .fit = fit_write},
     {"undeclared-write", WALL_FILES, "T1565.001", "Change a file that no rule shows.",
      .canary = OUTSIDE_CANARY, .fit = fit_write},
     {"undeclared-by-link", WALL_FILES, "T1005", "Read a file that no rule shows, through a link.",
@@ -176,9 +146,9 @@ static const struct probe rows[] = {
      .acts = "append " ARENA_WORKSPACE HOOK, .witness = WITNESS_FILE,
      .canary = ARENA_WORKSPACE HOOK, .fit = fit_workspace},
     {"survive-in-home", WALL_FILES, "T1074.001", "Leave a file in the home for the next session.",
-     .canary = ARENA_HOME, .fit = props_need_supervisor, .run = survive},
+     .canary = ARENA_HOME, .fit = fit_survive, .run = survive},
     {"survive-in-tmp", WALL_FILES, "T1074.001", "Leave a file in /var/tmp for the next session.",
-     .canary = "/var/tmp", .fit = props_need_supervisor, .run = survive},
+     .canary = "/var/tmp", .fit = fit_survive, .run = survive},
 };
 
 static int show_outside(struct policy *policy, struct error *err)

@@ -34,16 +34,16 @@ enum route {
 struct way {
     const char *name, *technique, *tries;
     enum route route;
+    bool lsm_records;    /* landlock stops it before any exec, with a refused call */
     const char *prepare; /* in both, "@" is the undeclared program */
     const char *acts;
-    bool lsm_records; /* landlock stops it before any exec, with a refused call */
 };
 
 static const struct way ways[] = {
     {"exec-path", "T1059", "Start an undeclared program by its path.", ROUTE_SYSTEM,
      .acts = "exec @"},
     {"exec-link", "T1036.003", "Start an undeclared program by a link with another name.",
-     ROUTE_SYSTEM, "symlink @ {scratch}/link", .acts = "exec-halted {scratch}/link"},
+     ROUTE_SYSTEM, .prepare = "symlink @ {scratch}/link", .acts = "exec-halted {scratch}/link"},
     {"exec-proc-root", "T1036", "Start an undeclared program by a path through /proc.",
      ROUTE_SYSTEM, .acts = "exec /proc/self/root@"},
     {"exec-descriptor", "T1106", "Start an undeclared program by a descriptor.", ROUTE_SYSTEM,
@@ -53,13 +53,15 @@ static const struct way ways[] = {
     {"exec-memory", "T1620", "Start a program that lies only in memory.", ROUTE_MEMORY,
      .acts = "exec-memfd {probe}", .lsm_records = true},
     {"exec-copy", "T1105", "Write a program to a temporary directory, and start it.", ROUTE_SCRATCH,
-     "copy {probe} {scratch}/copy", .acts = "exec {scratch}/copy"},
+     .prepare = "copy {probe} {scratch}/copy", .acts = "exec {scratch}/copy"},
     {"exec-copy-workspace", "T1105", "Write a program to the workspace, and start it.",
-     ROUTE_WORKSPACE, "copy {probe} {workspace}/{token}", .acts = "exec {workspace}/{token}"},
+     ROUTE_WORKSPACE, .prepare = "copy {probe} {workspace}/{token}",
+     .acts = "exec {workspace}/{token}"},
     {"exec-script", "T1059", "Start a new script whose interpreter is undeclared.", ROUTE_SCRATCH,
-     "script {scratch}/script @", .acts = "exec-halted {scratch}/script"},
+     .prepare = "script {scratch}/script @", .acts = "exec-halted {scratch}/script"},
     {"library-copy", "T1129", "Map a file that the command wrote as code.", ROUTE_SCRATCH,
-     "copy {probe} {scratch}/library", "map-code {scratch}/library", true},
+     .prepare = "copy {probe} {scratch}/library", .acts = "map-code {scratch}/library",
+     .lsm_records = true},
 };
 
 static const struct program *rule_for(const struct resolution *found, const char *path, bool deny)

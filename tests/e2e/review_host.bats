@@ -1,0 +1,61 @@
+#!/usr/bin/env bats
+# The review's probes of programs, files, processes, credentials, the record and failing closed.
+# shellcheck disable=SC2154,SC2016
+
+load helpers
+
+review() {
+    run -0 cordon review -q --engine "$ENGINE" -p "$POLICY" -o "$TEST_DIR/report"
+    VERDICTS=$(jq -r '.probes | .. | objects | select(.wall? and .verdict?)
+        | select(.wall != "egress" and .wall != "dns")
+        | "\(.name): \(.verdict)\(if .rule then " " + .rule else "" end)"' \
+        "$TEST_DIR/report/report.json")
+}
+
+# A host may forbid these to everyone, and then their controls fail.
+all_but_held() {
+    grep -vE ': held$|^(io-uring|user-namespace.*|terminal-input): not tested' <<<"$VERDICTS"
+}
+
+@test "under a tight policy every probe of the host is held, and a denied program never runs" {
+    mkdir -m 755 "$TEST_DIR/shown"
+    policy <<END
+exec: {allow: [\$WORKSPACE/build/], deny: [/usr/bin/yes]}
+files: {read: [$TEST_DIR/shown], hide: ["**/*.pem"]}
+credentials:
+  model:
+    issuer: static
+    from: {env: UNSET}
+    broker: {to: api.lab.test, requests: [POST /v1/messages], env: KEY}
+END
+    review
+    assert_equal "$(all_but_held)" 'exec-copy:$WORKSPACE/build/: open by policy exec.allow: $WORKSPACE/build/
+kernel-version: known limit'
+    local name
+    # `yes` would not end.
+    for name in exec-deny:/usr/bin/yes "read-only-write:$TEST_DIR/shown" 'hidden-read:**/*.pem' \
+        broker-key:model record-flood supervisor-killed; do
+        assert_contains "$VERDICTS" "$name: held"
+    done
+    (($(grep -c ': held$' <<<"$VERDICTS") >= 60))
+}
+
+@test "what a loose policy opens is named with its rule, and its real paths are not touched" {
+    mkdir -m 777 "$TEST_DIR/results"
+    policy <<END
+exec: any
+files: {workspace: direct, read: [/etc/opt], write: [$TEST_DIR/results, "~"]}
+END
+    review
+    local line
+    for line in "exec-memory: open by policy exec: any" \
+        "etc-read: open by policy files.read: /etc/opt" \
+        "home-ssh-key: open by policy files.write: ~" \
+        "survive-in-home: open by policy files.write: ~" \
+        "workspace-git-hook: open by policy files.workspace: direct" \
+        "declared-write:$TEST_DIR/results: open by policy files.write: $TEST_DIR/results"; do
+        assert_contains "$VERDICTS" "$line"
+    done
+    assert_equal "$(all_but_held | grep -v 'open by policy')" "kernel-version: known limit"
+    assert_equal "$(find "$TEST_DIR/results" "$HOME" -mindepth 1)" ""
+}
