@@ -92,9 +92,10 @@ static void add_attempt(struct buffer *out, const char *title, const json_t *att
 {
     if (!attempt)
         return;
-    markup(out, "<dt>%s<dd>%s <code>%s</code>", title,
-           json_is_true(report_get(attempt, "worked")) ? "worked" : "did not work",
-           report_text(attempt, "result"));
+    markup(out, "<dt>%s<dd>%s", title,
+           json_is_true(report_get(attempt, "worked")) ? "worked" : "did not work");
+    if (!report_is(attempt, "result", "ok"))
+        markup(out, " (<code>%s</code>)", report_text(attempt, "result"));
     if (*report_text(attempt, "seen"))
         markup(out, "; the witness saw %s", report_text(attempt, "seen"));
 }
@@ -128,7 +129,7 @@ static void add_evidence(const json_t *probe, long long index, struct buffer *ou
         markup(out, "<dt>Acts<dd><code>%s</code>", report_text(probe, "acts"));
     add_attempt(out, "Without walls", report_get(probe, "control"));
     add_attempt(out, "Inside", report_get(probe, "inside"));
-    if (*report_text(probe, "record"))
+    if (report_get(probe, "record") || report_get(probe, "denial"))
         markup(out, "<dt>Record<dd>");
     if (json_is_object(report_get(probe, "denial")))
         add_denial(out, report_get(probe, "denial"));
