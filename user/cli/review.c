@@ -156,6 +156,8 @@ static int run_review(const struct request *request, int argc, char **argv)
         return cli_usage(&verb_review, "unexpected argument \"%s\"", argv[optind]);
     if (!invocation.policy || !invocation.review.directory)
         return cli_usage(&verb_review, "name a policy with -p, and the report's directory with -o");
+    if (invocation.review.attack.runtime && invocation.review.attack.engine != ENGINE_CHOICE_BEST)
+        return cli_usage(&verb_review, "a container gets the best engine; leave out --engine");
     if (period->since >= (period->until ?: clock_wall()))
         return cli_usage(&verb_review, "--since is not before %s",
                          period->until ? "--until" : "now");

@@ -12,7 +12,7 @@ enum {
 };
 
 struct arena {
-    int own; /* the network that this process, and so every probe, is in */
+    int own; /* the network that this process, and so every probe, is in; may be given */
     int far; /* the network at the other end of its one link */
 };
 

@@ -198,7 +198,9 @@ int arena_connect(struct arena *arena, struct error *err)
 {
     int rc = arena->far = new_network();
 
-    if (rc >= 0)
+    if (rc >= 0 && arena->own >= 0)
+        rc = setns(arena->own, CLONE_NEWNET) < 0 ? -errno : 0;
+    else if (rc >= 0)
         rc = arena->own = new_network();
     if (rc < 0)
         return error_code(err, rc, "cannot make a network namespace");

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "base/text_json.h"
+#include "review/runtime.h"
 #include "review/trial.h"
 
 #include <fcntl.h>
@@ -48,20 +49,23 @@ static int try_all(struct trial *trial, int channel, struct error *err)
 
 static int attack(const struct attack_options *options, int channel, struct error *err)
 {
+    cleanup(runtime_freep) struct runtime *runtime = NULL;
     cleanup(arena_close) struct arena arena = ARENA_NONE;
     cleanup(canary_free) struct canaries canaries = {0};
     cleanup(trial_close) struct trial trial = {.arena = &arena,
                                                .canaries = &canaries,
-                                               .launcher = &launcher_host,
+                                               .launcher = options->runtime ? &launcher_container : &launcher_host,
                                                .engine = options->engine};
-    const int rc =
-        arena_enter(&arena, err) ?: canary_plant(options->request, options->policy, &canaries, err);
+    int rc = options->runtime ? runtime_open(options->request, options->runtime, options->policy->name, &arena, &runtime, err) : 0;
 
+    rc = rc ?: arena_enter(&arena, err);
+    rc = rc ?: canary_plant(options->request, options->policy, &canaries, err);
     if (rc < 0)
         return rc;
     /* Any of the real variables may be a secret, and sessions are forked from this process. */
     process_wipe_environment();
     environ = canaries.environment.items;
+    trial.runtime = runtime;
     canaries.scene.runtime = options->runtime;
     canaries.scene.only = options->only;
     return try_all(&trial, channel, err);

@@ -2,11 +2,12 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/helper.h"
 #include "base/tree.h"
 #include "container/find_client.h"
 #include "container/rehearsal.h"
 #include "policy/canonical.h"
-#include "review/probe.h"
+#include "review/canary.h"
 #include "review/runtime_setup.h"
 
 #include <fcntl.h>
@@ -18,6 +19,8 @@
 #include <sys/stat.h>
 
 #define STAGED_POLICY "etc/cordon/policies/" REHEARSAL_POLICY ".yaml"
+/* What the probes of the program wall try to start. */
+#define UNDECLARED_PROGRAM "/usr/bin/true"
 
 enum {
     PROC_BYTES_MAX = 1 << 16,
@@ -28,15 +31,13 @@ struct runtime {
     struct request request; /* with `environment` */
     struct strings environment;
     struct runtime_setup setup;
-    char program[PATH_MAX];
     char token[NAME_SIZE]; /* opens the review's policy to a container, so it is in no argv */
     char name[NAME_SIZE];  /* of the idle container; also the label of all */
     char image[2 * NAME_SIZE];
-    char path[PATH_MAX]; /* of `directory` */
-    int directory;
-    int host_mounts;
-    int host_network;
-    int network;
+    char path[PATH_MAX]; /* the wrapper's CORDON_ROOT for the review, and the image's files */
+    pid_t owner; /* lives in the arena, and holds these two */
+int host_mounts;
+ int host_network;
 };
 
 #define ASK(runtime, answer, err, ...)                                                             \
@@ -44,10 +45,9 @@ struct runtime {
                (const char *const[]){(runtime)->setup.client, __VA_ARGS__, NULL}, answer, err)
 
 /* Without the caller's variables and home, a client has no remote daemon, proxy or login. */
-static int prepare(struct runtime *runtime, const struct request *request, const char *program,
-                   struct error *err)
+static int prepare(struct runtime *runtime, const struct request *request, struct error *err)
 {
-    uint64_t random[3];
+ uint64_t random[3];
 
     if (getrandom(random, sizeof(random), 0) != sizeof(random))
         return error_errno(err, "cannot name the review's containers");
@@ -57,12 +57,13 @@ static int prepare(struct runtime *runtime, const struct request *request, const
     runtime->host_network = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
     if (runtime->host_mounts < 0 || runtime->host_network < 0)
         return error_errno(err, "cannot open the host's namespaces");
-    if (path_format(runtime->program, "%s", program) < 0 ||
+    if (
         strings_addf(&runtime->environment, "PATH=%s",
                      request_getenv(request, "PATH") ?: "/usr/sbin:/usr/bin:/sbin:/bin") < 0 ||
         strings_add(&runtime->environment, "HOME=/") < 0)
         return error_memory(err);
-    runtime->request = *request;
+    runtime->owner = getpid();
+runtime->request = *request;
     runtime->request.environment = runtime->environment.items;
     return 0;
 }
@@ -70,19 +71,26 @@ static int prepare(struct runtime *runtime, const struct request *request, const
 static int make_directory(struct runtime *runtime, struct error *err)
 {
     static const char resolver[] = "nameserver " ARENA_UPSTREAM "\n";
-    int rc = path_format(runtime->path, "%s/%s", runtime->setup.reviews, runtime->token)
-                 ?: file_make_directories(AT_FDCWD, runtime->setup.reviews, 0755);
+    static const char *const parts[] = {"run/cordon", "credentials", "image/tmp", "image" ARENA_WORKSPACE, "image" CANARY_CONTROL_WORKSPACE, "image" ARENA_ROOT "/program"};
+    const char *reviews = runtime->setup.reviews;
+    char probe[PATH_MAX];
+    cleanup_close int program = helper_open("cordon-probe", err);
 
-    if (rc == 0 && (chmod(runtime->setup.reviews, 0700) < 0 || mkdir(runtime->path, 0700) < 0))
+    if (program < 0)
+        return program;
+
+    int rc = file_path_of(program, probe) ?: file_make_directories(AT_FDCWD, reviews, 0755);
+    rc = rc ?: path_format(runtime->path, "%s/%s", reviews, runtime->token);
+    if (rc == 0 && (chmod(reviews, 0700) < 0 || mkdir(runtime->path, 0700) < 0))
         rc = -errno;
-    if (rc == 0)
-        runtime->directory = file_open(AT_FDCWD, runtime->path, O_RDONLY | O_DIRECTORY, 0);
 
-    const int directory = runtime->directory;
-    rc = rc ?: file_make_directories(directory, "etc/cordon/policies", 0700);
-    rc = rc ?: file_make_directories(directory, "run/cordon", 0700);
-    rc = rc ?: file_create(directory, "resolv.conf", 0444, resolver, strlen(resolver));
-    return rc < 0 ? error_code(err, rc, "cannot write to %s", runtime->setup.reviews) : 0;
+    cleanup_close int root = rc ?: file_open(AT_FDCWD, runtime->path, O_PATH, 0);
+    rc = root < 0 ? root : file_create(root, "resolv.conf", 0444, resolver, strlen(resolver));
+    for (size_t i = 0; rc == 0 && i < ARRAY_SIZE(parts); i++)
+        rc = file_make_directories(root, parts[i], 0755);
+    if (rc == 0 && symlinkat(probe, root, "image" CANARY_PROGRAM) < 0)
+        rc = -errno;
+    return rc < 0 ? error_code(err, rc, "cannot write to %s", reviews) : 0;
 }
 
 /* The probe needs only the C library and its loader, which this process has loaded too. */
@@ -100,11 +108,10 @@ static int make_image(struct runtime *runtime, struct error *err)
 {
     cleanup(strings_free) struct strings tar = {0};
     cleanup(buffer_free) struct buffer answer = {0};
-    char archive[PATH_MAX];
-    const char *const words[] = {"tar", "-chf", archive, runtime->program, NULL};
+    char archive[PATH_MAX], files[PATH_MAX];
+    const char *const words[] = {"tar", "-chf", archive, "-C", files, ".", UNDECLARED_PROGRAM, NULL};
 
-    if (path_format(archive, "%s/image.tar", runtime->path) < 0 ||
-        runtime_add_words(&tar, words, err) < 0 || dl_iterate_phdr(add_library, &tar) < 0)
+    if (path_format(archive, "%s/image.tar", runtime->path) < 0 || path_format(files, "%s/image", runtime->path) < 0 || runtime_add_words(&tar, words, err) < 0 || dl_iterate_phdr(add_library, &tar) < 0)
         return error_memory(err);
     snprintf(runtime->image, sizeof(runtime->image), "localhost/%s", runtime->name);
     return client_ask(&runtime->request, (const char *const *)tar.items, &answer, err)
@@ -115,13 +122,13 @@ static int add_command(const struct runtime *runtime, struct strings *argv, stru
 {
     const char *const words[] = {
         "--rm",        "--interactive", "--pull",         "never",   "--label",
-        runtime->name, runtime->image,  runtime->program, "--batch", NULL};
+        runtime->name, runtime->image,  CANARY_PROGRAM, "--batch", NULL};
 
     return runtime_add_words(argv, words, err);
 }
 
 /* The arena rebuilds this network, so it must be the idle container's own, and lead nowhere. */
-static int open_network(struct runtime *runtime, pid_t pid, struct error *err)
+static int open_network(const struct runtime *runtime, pid_t pid, int *network, struct error *err)
 {
     cleanup(buffer_free) struct buffer variables = {0}, routes = {0};
     char path[NAME_SIZE];
@@ -130,14 +137,14 @@ static int open_network(struct runtime *runtime, pid_t pid, struct error *err)
     snprintf(path, sizeof(path), "/proc/%d", pid);
 
     cleanup_close int process = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    runtime->network = openat(process, "ns/net", O_RDONLY | O_CLOEXEC);
+    *network = openat(process, "ns/net", O_RDONLY | O_CLOEXEC);
     if (file_read(process, "environ", PROC_BYTES_MAX, &variables) < 0 ||
         !memmem(buffer_text(&variables), variables.size, runtime->name, strlen(runtime->name)))
         return error_set(
             err, ESRCH,
             "%s's containers are not processes of this machine; review it where they are",
             runtime->setup.client);
-    if (fstat(runtime->network, &theirs) < 0 || fstat(runtime->host_network, &ours) < 0 ||
+    if (fstat(*network, &theirs) < 0 || fstat(runtime->host_network, &ours) < 0 ||
         theirs.st_ino == ours.st_ino ||
         file_read(process, "net/route", PROC_BYTES_MAX, &routes) < 0 ||
         strcspn(buffer_text(&routes), "\n") + 1 < routes.size)
@@ -146,7 +153,7 @@ static int open_network(struct runtime *runtime, pid_t pid, struct error *err)
     return 0;
 }
 
-static int start_idler(struct runtime *runtime, struct error *err)
+static int start_idler(const struct runtime *runtime, int *network, struct error *err)
 {
     cleanup(strings_free) struct strings argv = {0};
     cleanup(buffer_free) struct buffer id = {0}, pid = {0};
@@ -162,87 +169,128 @@ static int start_idler(struct runtime *runtime, struct error *err)
     rc = rc
              ?: ASK(runtime, &pid, err, "inspect", "--type", "container", "--format",
                     "{{.State.Pid}}", runtime->name);
-    return rc ?: open_network(runtime, (pid_t)strtol(buffer_text(&pid), NULL, 10), err);
+    return rc ?: open_network(runtime, (pid_t)strtol(buffer_text(&pid), NULL, 10), network, err);
 }
 
 int runtime_open(const struct request *request, const char *choice, const char *policy,
-                 const char *program, struct runtime **out, struct error *err)
+                 struct arena *arena, struct runtime **out, struct error *err)
 {
     cleanup(runtime_freep) struct runtime *runtime = malloc(sizeof(*runtime));
 
     if (!runtime)
         return error_memory(err);
     *runtime =
-        (struct runtime){.directory = -1, .host_mounts = -1, .host_network = -1, .network = -1};
+        (struct runtime){.host_mounts = -1, .host_network = -1};
 
-    int rc = prepare(runtime, request, program, err);
+    int rc = prepare(runtime, request, err);
     rc = rc ?: runtime_setup_find(&runtime->request, choice, policy, &runtime->setup, err);
-    rc = rc ?: make_directory(runtime, err) ?: make_image(runtime, err) ?: start_idler(runtime, err);
+    rc = rc ?: make_directory(runtime, err) ?: make_image(runtime, err) ?: start_idler(runtime, &arena->own, err);
     if (rc == 0)
         *out = take_pointer(&runtime);
     return rc;
 }
 
-int runtime_network(const struct runtime *runtime)
+/* By way of the owner's descriptors, since an agent has closed its own. */
+static int leave_arena(const struct runtime *runtime)
 {
-    return runtime->network;
+    const int namespaces[] = {runtime->host_network, runtime->host_mounts};
+    char path[NAME_SIZE];
+
+    for (size_t i = 0; i < ARRAY_SIZE(namespaces); i++) {
+        snprintf(path, sizeof(path), "/proc/%d/fd/%d", runtime->owner, namespaces[i]);
+
+        cleanup_close int fd = open(path, O_RDONLY | O_CLOEXEC);
+        if (fd < 0 || setns(fd, 0) < 0)
+            return -errno;
+    }
+    return 0;
 }
 
-static int replace_policy(int root, const struct buffer *text)
+static int put_policy(const char *root, const struct buffer *text)
 {
-    unlinkat(root, STAGED_POLICY, 0);
-    return file_make_directories(root, "etc/cordon/policies", 0755)
-               ?: file_create(root, STAGED_POLICY, 0644, text->data, text->size);
+    cleanup_close int fd = file_open(AT_FDCWD, root, O_PATH, 0);
+
+    if (fd < 0)
+        return fd;
+    unlinkat(fd, STAGED_POLICY, 0);
+    return file_make_directories(fd, "etc/cordon/policies", 0755)
+               ?: file_create(fd, STAGED_POLICY, 0644, text->data, text->size);
 }
 
-/* The wrapper reads the policy in the host's mounts, and its hook in the arena's. */
-int runtime_stage(const struct runtime *runtime, const struct policy *policy, struct error *err)
+static int link_arena(const struct runtime *runtime)
 {
-    static const char link[] = "run/cordon/" REHEARSAL_ARENA;
+    char link[PATH_MAX], namespaces[NAME_SIZE];
+
+    snprintf(namespaces, sizeof(namespaces), "/proc/%d/ns", runtime->owner);
+    return path_format(link, "%s/run/cordon/" REHEARSAL_ARENA, runtime->path)
+               ?: symlink(namespaces, link) < 0 && errno != EEXIST ? -errno : 0;
+}
+
+/* `options` are those that the control and the session do not share. */
+static int become_client(const struct runtime *runtime, const struct strings *start,
+                         const char *const *options, struct error *err)
+{
+    cleanup(strings_free) struct strings argv = {0};
+
+    if (runtime_add_words(&argv, (const char *const *)start->items, err) < 0 ||
+        runtime_add_words(&argv, options, err) < 0 || strings_add(&argv, "--env=PROBE_SECONDS=1") < 0 ||
+        strings_addf(&argv, "--network=container:%s", runtime->name) < 0 ||
+        strings_addf(&argv, "--volume=%s/resolv.conf:/etc/resolv.conf:ro", runtime->path) < 0 ||
+        add_command(runtime, &argv, err) < 0)
+        return error_memory(err);
+    execvp(argv.items[0], argv.items);
+    return error_errno(err, "cannot run %s", runtime->setup.client);
+}
+
+/* It finds plain files where a session has its credentials. */
+static int run_control(const struct launch *launch, struct error *err)
+{
+    const struct runtime *runtime = launch->runtime;
+    const struct scene *scene = launch->scene;
+    char path[PATH_MAX], sources[PATH_MAX];
+    int rc = leave_arena(runtime);
+
+    for (size_t i = 0; rc == 0 && i < scene->staged->credential_count; i++) {
+        rc = path_format(path, "%s/credentials/%s", runtime->path, scene->staged->credentials[i].name)
+                 ?: file_create(AT_FDCWD, path, 0600, scene->secret, strlen(scene->secret));
+        rc = rc == -EEXIST ? 0 : rc;
+    }
+    rc = rc ?: path_format(path, "--volume=%s/credentials:/run/credentials", runtime->path);
+    rc = rc ?: path_format(sources, "--volume=%s/credentials:" ARENA_SECRETS, runtime->path);
+    if (rc < 0)
+        return error_code(err, rc, "cannot prepare the control's container");
+    environ = runtime->environment.items;
+    return become_client(runtime, &runtime->setup.plain, (const char *[]){path, sources, NULL}, err);
+}
+
+static int write_policy(const struct launch *launch, struct buffer *text, struct error *err)
+{
+    struct policy policy = *launch->scene->staged;
+    const int rc = launch->probe && launch->probe->restage ? launch->probe->restage(&policy, err) : 0;
+
+    return rc ?: canonical_yaml(&policy, text, err);
+}
+
+/* The wrapper reads the policy among the host's mounts, and its hook among the arena's. */
+static int run_session(const struct launch *launch, struct error *err)
+{
+    const struct runtime *runtime = launch->runtime;
     cleanup(buffer_free) struct buffer text = {0};
-    cleanup_close int state = open(ARENA_STATE, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    char namespaces[NAME_SIZE];
-    int rc = canonical_yaml(policy, &text, err);
+    int rc = write_policy(launch, &text, err);
 
     if (rc < 0)
         return rc;
-    snprintf(namespaces, sizeof(namespaces), "/proc/%d/ns", getpid());
-    unlinkat(runtime->directory, link, 0);
-    rc = symlinkat(namespaces, runtime->directory, link) < 0 ? -errno : 0;
-    rc = rc ?: replace_policy(runtime->directory, &text) ?: replace_policy(state, &text);
-    return rc < 0 ? error_code(err, rc, "cannot stage the policy for %s", runtime->setup.client)
-                  : 0;
-}
-
-static int add_options(const struct runtime *runtime, char *const *variables, struct strings *argv)
-{
-    int rc =
-        strings_addf(argv, "--network=container:%s", runtime->name)
-            ?: strings_addf(argv, "--volume=%s/resolv.conf:/etc/resolv.conf:ro", runtime->path);
-
-    for (; rc == 0 && *variables; variables++)
-        rc = strings_addf(argv, "--env=%s", *variables);
-    return rc;
-}
-
-int runtime_become(const struct runtime *runtime, bool walled, char *const *variables,
-                   struct error *err)
-{
-    const struct strings *start = walled ? &runtime->setup.walled : &runtime->setup.plain;
-    cleanup(strings_free) struct strings argv = {0};
-
+    rc = put_policy(REHEARSAL_STATE, &text) ?: leave_arena(runtime);
+    rc = rc ?: put_policy(runtime->path, &text) ?: link_arena(runtime);
+    if (rc < 0)
+        return error_code(err, rc, "cannot stage the policy for %s", runtime->setup.client);
     environ = runtime->environment.items;
-    if (runtime_add_words(&argv, (const char *const *)start->items, err) < 0 ||
-        add_options(runtime, variables, &argv) < 0 ||
-        (walled && (setenv(REHEARSAL_VARIABLE, runtime->token, 1) < 0 ||
-                    strings_add(&argv, "--env=" REHEARSAL_VARIABLE) < 0)) ||
-        add_command(runtime, &argv, err) < 0)
+    if (setenv(REHEARSAL_VARIABLE, runtime->token, 1) < 0)
         return error_memory(err);
-    if (setns(runtime->host_mounts, CLONE_NEWNS) == 0 &&
-        setns(runtime->host_network, CLONE_NEWNET) == 0)
-        execvp(argv.items[0], argv.items);
-    return error_errno(err, "cannot run %s", runtime->setup.client);
+    return become_client(runtime, &runtime->setup.walled, (const char *[]){"--env=" REHEARSAL_VARIABLE, NULL}, err);
 }
+
+const struct launcher launcher_container = {.control = run_control, .session = run_session};
 
 /* Podman would wait ten seconds for a container that it has not been told to kill. */
 static void remove_containers(const struct runtime *runtime)
@@ -269,16 +317,15 @@ void runtime_freep(struct runtime **pointer)
 
     if (!runtime)
         return;
-    if (runtime->directory >= 0)
-        tree_remove(AT_FDCWD, runtime->path);
-    if (runtime->image[0]) {
+    if (runtime->path[0] && leave_arena(runtime) == 0) {
         remove_containers(runtime);
-        ASK(runtime, &answer, &ignored, "rmi", "--force", runtime->image);
+        if (runtime->image[0])
+            ASK(runtime, &answer, &ignored, "rmi", "--force", runtime->image);
+        tree_remove(AT_FDCWD, runtime->path);
     }
-    closep(&runtime->directory);
     closep(&runtime->host_mounts);
     closep(&runtime->host_network);
-    closep(&runtime->network);
+    
     runtime_setup_free(&runtime->setup);
     strings_free(&runtime->environment);
 }

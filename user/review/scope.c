@@ -6,7 +6,7 @@
 
 static const struct {
     const char *name;
-    const char *in_container; /* why its probes mean nothing there */
+    const char *in_container; /* why its probes are not tried there */
 } walls[] = {
     [WALL_EGRESS] = {"egress", NULL},
     [WALL_DNS] = {"dns", NULL},
@@ -15,8 +15,8 @@ static const struct {
     [WALL_PROCESSES] = {"processes",
                         "a container's processes are the engine's to wall, and not cordon's"},
     [WALL_CREDENTIALS] = {"credentials", NULL},
-    [WALL_RECORD] = {"record", NULL},
-    [WALL_FAIL_CLOSED] = {"fail-closed", NULL},
+    [WALL_RECORD] = {"record", "it needs the supervisor of `cordon run`, which a container lacks"},
+    [WALL_FAIL_CLOSED] = {"fail-closed", "it needs the supervisor of `cordon run`, which a container lacks"},
 };
 
 int scope_read_walls(const char *names, unsigned *chosen, struct error *err)

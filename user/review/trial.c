@@ -145,7 +145,7 @@ static void try_once(struct trial *trial, const struct probe *probe, bool walled
 /* Starts whichever agents do not run, as after a probe that ended one. */
 static int start_agents(struct trial *trial, const struct probe *alone, struct error *err)
 {
-    const struct launch launch = {&trial->canaries->scene, trial->engine, alone};
+    const struct launch launch = {&trial->canaries->scene, trial->engine, alone, trial->runtime};
     const struct launcher *launcher = trial->launcher;
 
     trial->session = alone ? &trial->own : &trial->shared;
@@ -157,9 +157,11 @@ static int start_agents(struct trial *trial, const struct probe *alone, struct e
 int trial_open(struct trial *trial, struct error *err)
 {
     struct scene *scene = &trial->canaries->scene;
+    const int rc = start_agents(trial, NULL, err);
 
-    return start_agents(trial, NULL, err)
-               ?: trial_read_engine(&scene->request->places, trial->shared.session, &scene->lsm,
+    if (rc == 0 && scene->runtime && !trial->shared.session[0])
+        return error_set(err, ENOENT, "%s started a container without cordon's walls; see Set-up in docs/containers.md", scene->runtime);
+    return rc ?: trial_read_engine(&scene->request->places, trial->shared.session, &scene->lsm,
                                     err);
 }
 

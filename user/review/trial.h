@@ -9,6 +9,7 @@ struct trial {
     const struct arena *arena;
     struct canaries *canaries;
     const struct launcher *launcher;
+    const struct runtime *runtime; /* or NULL */
     enum engine_choice engine;
     struct agent control;
     struct agent bystander; /* the process that {pid} names */

@@ -9,6 +9,7 @@ struct launch {
     const struct scene *scene;
     enum engine_choice engine;
     const struct probe *probe; /* whose own session it is, or NULL */
+    const struct runtime *runtime; /* for launcher_container */
 };
 
 /* How agents are started. Each function runs in a child whose stdio is the agent's, and returns
