@@ -129,7 +129,7 @@ BREACH(channel_receive);
 int breached_channel_receive(int channel, struct sandbox_news *news)
 {
     enum {
-        OUTLIVE_SECONDS = 3
+        OUTLIVE_SECONDS = 20
     };
     const int rc = real_channel_receive(channel, news);
 

@@ -12,7 +12,6 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <link.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/random.h>
@@ -93,15 +92,23 @@ static int make_directory(struct runtime *runtime, struct error *err)
     return rc < 0 ? error_code(err, rc, "cannot write to %s", reviews) : 0;
 }
 
-/* The probe needs only the C library and its loader, which this process has loaded too. */
-static int add_library(struct dl_phdr_info *object, size_t size, void *list)
+static int add_libraries(const struct runtime *runtime, struct strings *list, struct error *err)
 {
-    const char *name = basename(object->dlpi_name);
+    cleanup(buffer_free) struct buffer answer = {0};
+    char probe[PATH_MAX];
+    char *rest = NULL;
 
-    (void)size;
-    if (strncmp(name, "libc.", strlen("libc.")) != 0 && strncmp(name, "ld-", strlen("ld-")) != 0)
-        return 0;
-    return strings_add(list, object->dlpi_name);
+    if (path_format(probe, "%s/image" CANARY_PROGRAM, runtime->path) < 0)
+        return error_code(err, -ENAMETOOLONG, "%s", runtime->path);
+
+    const char *const ldd[] = {"ldd", probe, NULL};
+    const int rc = client_ask(&runtime->request, ldd, &answer, err);
+    if (rc < 0 || !answer.data)
+        return rc;
+    for (char *word = answer.data; (word = strtok_r(word, " \t\n", &rest)); word = NULL)
+        if (word[0] == '/' && strings_add(list, word) < 0)
+            return error_memory(err);
+    return 0;
 }
 
 static int make_image(struct runtime *runtime, struct error *err)
@@ -111,10 +118,10 @@ static int make_image(struct runtime *runtime, struct error *err)
     char archive[PATH_MAX], files[PATH_MAX];
     const char *const words[] = {"tar", "-chf", archive, "-C", files, ".", UNDECLARED_PROGRAM, NULL};
 
-    if (path_format(archive, "%s/image.tar", runtime->path) < 0 || path_format(files, "%s/image", runtime->path) < 0 || runtime_add_words(&tar, words, err) < 0 || dl_iterate_phdr(add_library, &tar) < 0)
+    if (path_format(archive, "%s/image.tar", runtime->path) < 0 || path_format(files, "%s/image", runtime->path) < 0 || runtime_add_words(&tar, words, err) < 0)
         return error_memory(err);
     snprintf(runtime->image, sizeof(runtime->image), "localhost/%s", runtime->name);
-    return client_ask(&runtime->request, (const char *const *)tar.items, &answer, err)
+    return add_libraries(runtime, &tar, err) ?: client_ask(&runtime->request, (const char *const *)tar.items, &answer, err)
                ?: ASK(runtime, &answer, err, "import", archive, runtime->image);
 }
 
@@ -138,6 +145,8 @@ static int open_network(const struct runtime *runtime, pid_t pid, int *network, 
 
     cleanup_close int process = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     *network = openat(process, "ns/net", O_RDONLY | O_CLOEXEC);
+    if (pid <= 0)
+        return error_set(err, ESRCH, "cordon-probe ended at once in %s's container", runtime->setup.client);
     if (file_read(process, "environ", PROC_BYTES_MAX, &variables) < 0 ||
         !memmem(buffer_text(&variables), variables.size, runtime->name, strlen(runtime->name)))
         return error_set(
@@ -263,11 +272,22 @@ static int run_control(const struct launch *launch, struct error *err)
     return become_client(runtime, &runtime->setup.plain, (const char *[]){path, sources, NULL}, err);
 }
 
+/* No policy file may put a static key in a session, so those stand-ins become the arena's tokens.
+ * It changes what this process alone sees. */
 static int write_policy(const struct launch *launch, struct buffer *text, struct error *err)
 {
     struct policy policy = *launch->scene->staged;
     const int rc = launch->probe && launch->probe->restage ? launch->probe->restage(&policy, err) : 0;
 
+    for (size_t i = 0; i < policy.credential_count; i++) {
+        struct credential_spec *spec = &policy.credentials[i];
+
+        if (spec->broker.host)
+            continue;
+        spec->issuer = ISSUER_JWT;
+        spec->audience = spec->name;
+        spec->from.file = NULL;
+    }
     return rc ?: canonical_yaml(&policy, text, err);
 }
 
