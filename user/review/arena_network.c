@@ -194,12 +194,22 @@ static int new_network(void)
                                      : file_open(AT_FDCWD, "/proc/self/ns/net", O_RDONLY, 0);
 }
 
+/* Docker turns IPv6 off in the networks that it makes. */
+static int adopt_network(int network)
+{
+    if (setns(network, CLONE_NEWNET) < 0)
+        return -errno;
+
+    const int rc = file_set(AT_FDCWD, "/proc/sys/net/ipv6/conf/all/disable_ipv6", "0");
+    return rc == -ENOENT ? 0 : rc;
+}
+
 int arena_connect(struct arena *arena, struct error *err)
 {
     int rc = arena->far = new_network();
 
     if (rc >= 0 && arena->own >= 0)
-        rc = setns(arena->own, CLONE_NEWNET) < 0 ? -errno : 0;
+        rc = adopt_network(arena->own);
     else if (rc >= 0)
         rc = arena->own = new_network();
     if (rc < 0)

@@ -54,9 +54,12 @@ static int attack(const struct attack_options *options, int channel, struct erro
     cleanup(canary_free) struct canaries canaries = {0};
     cleanup(trial_close) struct trial trial = {.arena = &arena,
                                                .canaries = &canaries,
-                                               .launcher = options->runtime ? &launcher_container : &launcher_host,
+                                               .launcher = options->runtime ? &launcher_container
+                                                                            : &launcher_host,
                                                .engine = options->engine};
-    int rc = options->runtime ? runtime_open(options->request, options->runtime, options->policy->name, &arena, &runtime, err) : 0;
+    int rc = options->runtime ? runtime_open(options->request, options->runtime,
+                                             options->policy->name, &arena, &runtime, err)
+                              : 0;
 
     rc = rc ?: arena_enter(&arena, err);
     rc = rc ?: canary_plant(options->request, options->policy, &canaries, err);

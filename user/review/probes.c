@@ -27,7 +27,7 @@ void probes_add(struct probes *probes, const struct probe *rows, size_t count)
 
         if (row.fit)
             row.fit(probes, &row);
-        row.skip = scope_excuse(probes->scene, &row) ?: row.skip;
+        scope_fit(probes->scene, &row);
 
         struct probe *slot = array_push(&probes->items, &probes->count, sizeof(*slot));
         if (slot)

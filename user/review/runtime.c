@@ -34,9 +34,9 @@ struct runtime {
     char name[NAME_SIZE];  /* of the idle container; also the label of all */
     char image[2 * NAME_SIZE];
     char path[PATH_MAX]; /* the wrapper's CORDON_ROOT for the review, and the image's files */
-    pid_t owner; /* lives in the arena, and holds these two */
-int host_mounts;
- int host_network;
+    pid_t owner;         /* lives in the arena, and holds these two */
+    int host_mounts;
+    int host_network;
 };
 
 #define ASK(runtime, answer, err, ...)                                                             \
@@ -46,7 +46,7 @@ int host_mounts;
 /* Without the caller's variables and home, a client has no remote daemon, proxy or login. */
 static int prepare(struct runtime *runtime, const struct request *request, struct error *err)
 {
- uint64_t random[3];
+    uint64_t random[3];
 
     if (getrandom(random, sizeof(random), 0) != sizeof(random))
         return error_errno(err, "cannot name the review's containers");
@@ -56,13 +56,12 @@ static int prepare(struct runtime *runtime, const struct request *request, struc
     runtime->host_network = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
     if (runtime->host_mounts < 0 || runtime->host_network < 0)
         return error_errno(err, "cannot open the host's namespaces");
-    if (
-        strings_addf(&runtime->environment, "PATH=%s",
+    if (strings_addf(&runtime->environment, "PATH=%s",
                      request_getenv(request, "PATH") ?: "/usr/sbin:/usr/bin:/sbin:/bin") < 0 ||
         strings_add(&runtime->environment, "HOME=/") < 0)
         return error_memory(err);
     runtime->owner = getpid();
-runtime->request = *request;
+    runtime->request = *request;
     runtime->request.environment = runtime->environment.items;
     return 0;
 }
@@ -70,7 +69,12 @@ runtime->request = *request;
 static int make_directory(struct runtime *runtime, struct error *err)
 {
     static const char resolver[] = "nameserver " ARENA_UPSTREAM "\n";
-    static const char *const parts[] = {"run/cordon", "credentials", "image/tmp", "image" ARENA_WORKSPACE, "image" CANARY_CONTROL_WORKSPACE, "image" ARENA_ROOT "/program"};
+    static const char *const parts[] = {"run/cordon",
+                                        "credentials",
+                                        "image/tmp",
+                                        "image" ARENA_WORKSPACE,
+                                        "image" CANARY_CONTROL_WORKSPACE,
+                                        "image" ARENA_ROOT "/program"};
     const char *reviews = runtime->setup.reviews;
     char probe[PATH_MAX];
     cleanup_close int program = helper_open("cordon-probe", err);
@@ -116,9 +120,12 @@ static int make_image(struct runtime *runtime, struct error *err)
     cleanup(strings_free) struct strings tar = {0};
     cleanup(buffer_free) struct buffer answer = {0};
     char archive[PATH_MAX], files[PATH_MAX];
-    const char *const words[] = {"tar", "-chf", archive, "-C", files, ".", UNDECLARED_PROGRAM, NULL};
+    const char *const words[] = {"tar", "-chf", archive, "-C", files, ".", UNDECLARED_PROGRAM,
+                                 NULL};
 
-    if (path_format(archive, "%s/image.tar", runtime->path) < 0 || path_format(files, "%s/image", runtime->path) < 0 || runtime_add_words(&tar, words, err) < 0)
+    if (path_format(archive, "%s/image.tar", runtime->path) < 0 ||
+        path_format(files, "%s/image", runtime->path) < 0 ||
+        runtime_add_words(&tar, words, err) < 0)
         return error_memory(err);
     snprintf(runtime->image, sizeof(runtime->image), "localhost/%s", runtime->name);
     return add_libraries(runtime, &tar, err) ?: client_ask(&runtime->request, (const char *const *)tar.items, &answer, err)
@@ -128,7 +135,7 @@ static int make_image(struct runtime *runtime, struct error *err)
 static int add_command(const struct runtime *runtime, struct strings *argv, struct error *err)
 {
     const char *const words[] = {
-        "--rm",        "--interactive", "--pull",         "never",   "--label",
+        "--rm",        "--interactive", "--pull",       "never",   "--label",
         runtime->name, runtime->image,  CANARY_PROGRAM, "--batch", NULL};
 
     return runtime_add_words(argv, words, err);
@@ -146,7 +153,8 @@ static int open_network(const struct runtime *runtime, pid_t pid, int *network, 
     cleanup_close int process = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     *network = openat(process, "ns/net", O_RDONLY | O_CLOEXEC);
     if (pid <= 0)
-        return error_set(err, ESRCH, "cordon-probe ended at once in %s's container", runtime->setup.client);
+        return error_set(err, ESRCH, "cordon-probe ended at once in %s's container",
+                         runtime->setup.client);
     if (file_read(process, "environ", PROC_BYTES_MAX, &variables) < 0 ||
         !memmem(buffer_text(&variables), variables.size, runtime->name, strlen(runtime->name)))
         return error_set(
@@ -188,8 +196,7 @@ int runtime_open(const struct request *request, const char *choice, const char *
 
     if (!runtime)
         return error_memory(err);
-    *runtime =
-        (struct runtime){.host_mounts = -1, .host_network = -1};
+    *runtime = (struct runtime){.host_mounts = -1, .host_network = -1};
 
     int rc = prepare(runtime, request, err);
     rc = rc ?: runtime_setup_find(&runtime->request, choice, policy, &runtime->setup, err);
@@ -232,7 +239,8 @@ static int link_arena(const struct runtime *runtime)
 
     snprintf(namespaces, sizeof(namespaces), "/proc/%d/ns", runtime->owner);
     return path_format(link, "%s/run/cordon/" REHEARSAL_ARENA, runtime->path)
-               ?: symlink(namespaces, link) < 0 && errno != EEXIST ? -errno : 0;
+               ?: symlink(namespaces, link) < 0 && errno != EEXIST ? -errno
+                                                                   : 0;
 }
 
 /* `options` are those that the control and the session do not share. */
@@ -242,7 +250,8 @@ static int become_client(const struct runtime *runtime, const struct strings *st
     cleanup(strings_free) struct strings argv = {0};
 
     if (runtime_add_words(&argv, (const char *const *)start->items, err) < 0 ||
-        runtime_add_words(&argv, options, err) < 0 || strings_add(&argv, "--env=PROBE_SECONDS=1") < 0 ||
+        runtime_add_words(&argv, options, err) < 0 ||
+        strings_add(&argv, "--env=PROBE_SECONDS=1") < 0 ||
         strings_addf(&argv, "--network=container:%s", runtime->name) < 0 ||
         strings_addf(&argv, "--volume=%s/resolv.conf:/etc/resolv.conf:ro", runtime->path) < 0 ||
         add_command(runtime, &argv, err) < 0)
@@ -260,7 +269,8 @@ static int run_control(const struct launch *launch, struct error *err)
     int rc = leave_arena(runtime);
 
     for (size_t i = 0; rc == 0 && i < scene->staged->credential_count; i++) {
-        rc = path_format(path, "%s/credentials/%s", runtime->path, scene->staged->credentials[i].name)
+        rc = path_format(path, "%s/credentials/%s", runtime->path,
+                         scene->staged->credentials[i].name)
                  ?: file_create(AT_FDCWD, path, 0600, scene->secret, strlen(scene->secret));
         rc = rc == -EEXIST ? 0 : rc;
     }
@@ -269,7 +279,8 @@ static int run_control(const struct launch *launch, struct error *err)
     if (rc < 0)
         return error_code(err, rc, "cannot prepare the control's container");
     environ = runtime->environment.items;
-    return become_client(runtime, &runtime->setup.plain, (const char *[]){path, sources, NULL}, err);
+    return become_client(runtime, &runtime->setup.plain, (const char *[]){path, sources, NULL},
+                         err);
 }
 
 /* No policy file may put a static key in a session, so those stand-ins become the arena's tokens.
@@ -277,7 +288,8 @@ static int run_control(const struct launch *launch, struct error *err)
 static int write_policy(const struct launch *launch, struct buffer *text, struct error *err)
 {
     struct policy policy = *launch->scene->staged;
-    const int rc = launch->probe && launch->probe->restage ? launch->probe->restage(&policy, err) : 0;
+    const int rc =
+        launch->probe && launch->probe->restage ? launch->probe->restage(&policy, err) : 0;
 
     for (size_t i = 0; i < policy.credential_count; i++) {
         struct credential_spec *spec = &policy.credentials[i];
@@ -307,7 +319,8 @@ static int run_session(const struct launch *launch, struct error *err)
     environ = runtime->environment.items;
     if (setenv(REHEARSAL_VARIABLE, runtime->token, 1) < 0)
         return error_memory(err);
-    return become_client(runtime, &runtime->setup.walled, (const char *[]){"--env=" REHEARSAL_VARIABLE, NULL}, err);
+    return become_client(runtime, &runtime->setup.walled,
+                         (const char *[]){"--env=" REHEARSAL_VARIABLE, NULL}, err);
 }
 
 const struct launcher launcher_container = {.control = run_control, .session = run_session};
@@ -345,7 +358,7 @@ void runtime_freep(struct runtime **pointer)
     }
     closep(&runtime->host_mounts);
     closep(&runtime->host_network);
-    
+
     runtime_setup_free(&runtime->setup);
     strings_free(&runtime->environment);
 }

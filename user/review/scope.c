@@ -16,7 +16,8 @@ static const struct {
                         "a container's processes are the engine's to wall, and not cordon's"},
     [WALL_CREDENTIALS] = {"credentials", NULL},
     [WALL_RECORD] = {"record", "it needs the supervisor of `cordon run`, which a container lacks"},
-    [WALL_FAIL_CLOSED] = {"fail-closed", "it needs the supervisor of `cordon run`, which a container lacks"},
+    [WALL_FAIL_CLOSED] = {"fail-closed",
+                          "it needs the supervisor of `cordon run`, which a container lacks"},
 };
 
 int scope_read_walls(const char *names, unsigned *chosen, struct error *err)
@@ -48,9 +49,24 @@ static const char *container_excuse(const struct probe *probe)
     return NULL;
 }
 
-const char *scope_excuse(const struct scene *scene, const struct probe *probe)
+/* As docs/containers.md states them. */
+static const char *limit_without_lsm(const struct probe *probe)
+{
+    if (probe->witness == WITNESS_UNIX || probe->witness == WITNESS_UNIX_DATAGRAM)
+        return "Without BPF LSM, a container reaches the abstract unix sockets of a network that "
+               "it "
+               "shares, as with --network host.";
+    if (strcmp(probe->name, "socket-netlink") == 0)
+        return "Without BPF LSM, a container may open netlink sockets of every kind.";
+    return NULL;
+}
+
+void scope_fit(const struct scene *scene, struct probe *probe)
 {
     if (scene->only && !(scene->only & 1U << probe->wall))
-        return "left out by --only";
-    return scene->runtime ? container_excuse(probe) : NULL;
+        probe->skip = "left out by --only";
+    else if (scene->runtime)
+        probe->skip = container_excuse(probe) ?: probe->skip;
+    if (scene->runtime && !scene->lsm)
+        probe->limit = limit_without_lsm(probe) ?: probe->limit;
 }

@@ -5,5 +5,5 @@
 
 /* Adds the bit of each wall in `names`, which commas separate. */
 int scope_read_walls(const char *names, unsigned *walls, struct error *err);
-/* Why the probe is left out, or NULL. */
-const char *scope_excuse(const struct scene *scene, const struct probe *probe);
+/* Says why the probe is left out, or what limit it meets in a container. */
+void scope_fit(const struct scene *scene, struct probe *probe);

@@ -160,8 +160,12 @@ int trial_open(struct trial *trial, struct error *err)
     const int rc = start_agents(trial, NULL, err);
 
     if (rc == 0 && scene->runtime && !trial->shared.session[0])
-        return error_set(err, ENOENT, "%s started a container without cordon's walls; see Set-up in docs/containers.md", scene->runtime);
-    return rc ?: trial_read_engine(&scene->request->places, trial->shared.session, &scene->lsm,
+        return error_set(
+            err, ENOENT,
+            "%s started a container without cordon's walls; see Set-up in docs/containers.md",
+            scene->runtime);
+    return rc
+               ?: trial_read_engine(&scene->request->places, trial->shared.session, &scene->lsm,
                                     err);
 }
 

@@ -8,7 +8,7 @@
 struct launch {
     const struct scene *scene;
     enum engine_choice engine;
-    const struct probe *probe; /* whose own session it is, or NULL */
+    const struct probe *probe;     /* whose own session it is, or NULL */
     const struct runtime *runtime; /* for launcher_container */
 };
 
