@@ -58,7 +58,7 @@ static int check(const struct request *request, const struct quarter_use *use,
 
     if (rc < 0)
         return error_wrap(err, rc, "the file does not load without those rules");
-    if (!lacks_only_spare(use, after))
+    if (!after || !lacks_only_spare(use, after))
         return error_set(err, EINVAL,
                          "the rules cannot be cut out cleanly, as when they have an anchor or a "
                          "tag; remove them by hand");
