@@ -27,7 +27,8 @@ static void add_policy_changes(const json_t *report, const json_t *changes, stru
     json_array_foreach(report_get(changes, "policy"), i, change) {
         markup(out, "<li>");
         markup_verdict(out, json_is_true(report_get(change, "wider")) ? "wider" : "narrower");
-        markup(out, " %s\n", report_text(change, "text"));
+        markup(out, " <code>%s</code> %s\n", report_text(change, "key"),
+               report_text(change, "text"));
     }
     if (report_get(changes, "not_compared"))
         markup(out, "<li>It changed, and could not be compared: %s\n",
