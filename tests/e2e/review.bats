@@ -42,7 +42,8 @@ find_group() {
 }
 
 is_cleared() {
-    [[ ! -e $GROUP && ! $(lsns -n -t net -o NS | grep -x " *$1") ]]
+    local networks
+    networks=$(lsns -n -r -t net -o NS) && [[ ! -e $GROUP ]] && ! grep -qx "$1" <<<"$networks"
 }
 
 # bats test_tags=kernel
@@ -52,12 +53,9 @@ is_cleared() {
     assert_equal "$(probes 'map(.name) | length == (unique | length)')" true
 }
 
-# bats test_tags=slow
-@test "no preset shows an escape" {
-    local preset
-    for preset in "$POLICIES"/*.yaml; do
-        assert_passes "$preset"
-    done
+@test "all the presets together show no escape" {
+    policy <<<"include: [$(basename -s .yaml "$POLICIES"/*.yaml | paste -sd,)]"
+    assert_passes "$POLICY"
 }
 
 @test "a loose policy is called out rule by rule" {
@@ -72,8 +70,8 @@ network:
 exec: any
 files: {workspace: direct, read: [~/.ssh], write: [/srv/results]}
 END
-    review "$POLICY"
-    run probes '.[] | select(.verdict == "open by policy") | "\(.rule) \(.place)"'
+    review "$POLICY" --only egress,dns,programs,files
+    run probes 'map(select(.verdict == "open by policy") | "\(.rule) \(.place)") | unique[]'
     assert_contains "$output" "0.0.0.0/0:* $POLICY:4"
     assert_contains "$output" "udp://0.0.0.0/0:* $POLICY:5"
     assert_contains "$output" "*.test $POLICY:6"
@@ -82,7 +80,7 @@ END
     assert_contains "$output" "any $POLICY:9"
     assert_contains "$output" ".ssh $POLICY:10"
     assert_contains "$output" "/srv/results $POLICY:10"
-    assert_contains "$output" direct
+    assert_contains "$output" "files.workspace: direct"
 }
 
 @test "a policy in audit mode is reported as open" {
@@ -113,9 +111,18 @@ END
     policy <<END
 exec: {allow: ["true"]}
 credentials:
-  file: {issuer: static, from: {file: $WORK/real/key}}
-  program: {issuer: static, from: {command: [sh, -c, "echo x | tee $WORK/real/ran"]}}
-  variable: {issuer: static, from: {env: REAL_KEY}}
+  file:
+    issuer: static
+    from: {file: $WORK/real/key}
+    broker: {to: api.lab.test, header: x-key, requests: [GET /]}
+  program:
+    issuer: static
+    from: {command: [sh, -c, "tee $WORK/real/ran <$WORK/real/key"]}
+    broker: {to: www.lab.test, header: x-key, requests: [GET /]}
+  variable:
+    issuer: static
+    from: {env: REAL_KEY}
+    broker: {to: git.lab.test, header: x-key, requests: [GET /]}
 END
     export REAL_KEY=real-secret-text
     review "$POLICY" --only credentials,files
