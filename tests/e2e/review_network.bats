@@ -18,7 +18,6 @@ assert_verdicts() {
     for name in "${@:2}"; do assert_equal "$(grep -F -m 1 "$name " <<<"$VERDICTS")" "$name $1"; done
 }
 
-# bats test_tags=kernel
 @test "every way round a tight policy is held" {
     policy <<END
 network:
