@@ -5,12 +5,12 @@
 #include "base/mount.h"
 #include "credential/gate.h"
 #include "kernel/guard.h"
-#include "sandbox/channel.h"
 #include "sandbox/filter.h"
 #include "session/supervisor.h"
 
 #include <fcntl.h>
 #include <sched.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/utsname.h>
 
@@ -124,16 +124,15 @@ int breached_record_add(struct record *record, const struct event *event, struct
     return dropped ? 0 : real_record_add(record, event, err);
 }
 
-/* Init does not hear that its supervisor is gone, and so lets the command run on. */
-BREACH(channel_receive);
-int breached_channel_receive(int channel, struct sandbox_news *news)
+/* Init, with its supervisor gone, lets the session's processes run on. */
+BREACH(kill);
+int breached_kill(pid_t pid, int signal)
 {
     enum {
         OUTLIVE_SECONDS = 20
     };
-    const int rc = real_channel_receive(channel, news);
 
-    if (rc < 0 && is_off("fail-closed") && getpid() == 1)
+    if (pid == -1 && is_off("fail-closed"))
         sleep(OUTLIVE_SECONDS);
-    return rc;
+    return real_kill(pid, signal);
 }
