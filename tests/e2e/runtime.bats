@@ -153,7 +153,8 @@ need_no_lsm() {
 @test "without BPF LSM, a profile's own denials stand, and 32-bit calls are closed" {
     [[ $HOSTTYPE == x86_64 ]] || skip "the probe makes 32-bit calls on x86-64 only"
     need_no_lsm
-    container_make box sh -c 'probe socket 16 3 0 socket 16 3 9 socket 1 1 0; probe socket-32; echo $?'
+    container_make box sh -c 'probe socket 16 3 0 socket 16 3 9 socket 1 1 0
+        exec 2>/dev/null; probe socket-32; echo $?'
     container_edit box '.linux.seccomp = {defaultAction: "SCMP_ACT_ALLOW",
         architectures: ["SCMP_ARCH_X86_64", "SCMP_ARCH_X86"],
         syscalls: [{names: ["socket"], action: "SCMP_ACT_ERRNO", errnoRet: 22, args: [
