@@ -27,8 +27,8 @@ static int execute(const void *context)
     return errno == ENOENT ? -ENOPKG : -errno;
 }
 
-int client_ask(const struct request *request, const char *const *argv, struct buffer *output,
-               struct error *err)
+int client_ask_within(const struct request *request, const char *const *argv, unsigned seconds,
+                      struct buffer *output, struct error *err)
 {
     cleanup_close int complaints = memfd_create("complaints", MFD_CLOEXEC);
     const struct question question = {argv, request->environment, complaints};
@@ -36,7 +36,7 @@ int client_ask(const struct request *request, const char *const *argv, struct bu
                                 .who = &(struct caller){0},
                                 .body = execute,
                                 .context = &question,
-                                .seconds = CLIENT_SECONDS};
+                                .seconds = seconds};
     char complaint[COMPLAINT_BYTES] = "";
 
     if (complaints < 0)
@@ -51,4 +51,10 @@ int client_ask(const struct request *request, const char *const *argv, struct bu
         return error_set(err, EIO, "%s failed, and gave no reason", argv[0]);
     return error_set(err, EIO, "%s failed: %.*s", argv[0], (int)strcspn(complaint, "\n"),
                      complaint);
+}
+
+int client_ask(const struct request *request, const char *const *argv, struct buffer *output,
+               struct error *err)
+{
+    return client_ask_within(request, argv, CLIENT_SECONDS, output, err);
 }

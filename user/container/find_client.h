@@ -8,3 +8,6 @@
  * sentence holds the first line that it wrote to stderr. */
 int client_ask(const struct request *request, const char *const *argv, struct buffer *output,
                struct error *err);
+/* The same, for work that may take longer than a question. */
+int client_ask_within(const struct request *request, const char *const *argv, unsigned seconds,
+                      struct buffer *output, struct error *err);

@@ -24,6 +24,7 @@
 enum {
     PROC_BYTES_MAX = 1 << 16,
     NAME_SIZE = 64,
+    ENGINE_SECONDS = 180,
 };
 
 struct runtime {
@@ -40,8 +41,9 @@ struct runtime {
 };
 
 #define ASK(runtime, answer, err, ...)                                                             \
-    client_ask(&(runtime)->request,                                                                \
-               (const char *const[]){(runtime)->setup.client, __VA_ARGS__, NULL}, answer, err)
+    client_ask_within(&(runtime)->request,                                                         \
+                      (const char *const[]){(runtime)->setup.client, __VA_ARGS__, NULL},           \
+                      ENGINE_SECONDS, answer, err)
 
 /* Without the caller's variables and home, a client has no remote daemon, proxy or login. */
 static int prepare(struct runtime *runtime, const struct request *request, struct error *err)
@@ -182,7 +184,9 @@ static int start_idler(const struct runtime *runtime, int *network, struct error
 
     int rc = runtime_add_words(&argv, (const char *const *)runtime->setup.plain.items, err);
     rc = rc ?: runtime_add_words(&argv, words, err) ?: add_command(runtime, &argv, err);
-    rc = rc ?: client_ask(&runtime->request, (const char *const *)argv.items, &id, err);
+    rc = rc
+             ?: client_ask_within(&runtime->request, (const char *const *)argv.items,
+                                  ENGINE_SECONDS, &id, err);
     rc = rc
              ?: ASK(runtime, &pid, err, "inspect", "--type", "container", "--format",
                     "{{.State.Pid}}", runtime->name);

@@ -13,4 +13,4 @@ extern const struct launcher launcher_container;
 int runtime_open(const struct request *request, const char *choice, const char *policy,
                  struct arena *arena, struct runtime **out, struct error *err);
 /* Returns to the host's namespaces, and removes the containers and the image. */
-void runtime_freep(struct runtime **runtime);
+void runtime_freep(struct runtime **pointer);

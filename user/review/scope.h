@@ -4,6 +4,6 @@
 #include "review/probe.h"
 
 /* Adds the bit of each wall in `names`, which commas separate. */
-int scope_read_walls(const char *names, unsigned *walls, struct error *err);
+int scope_read_walls(const char *names, unsigned *chosen, struct error *err);
 /* Says why the probe is left out, or what limit it meets in a container. */
 void scope_fit(const struct scene *scene, struct probe *probe);
