@@ -20,6 +20,14 @@ make_box() {
     [[ $ENGINE == bpf-lsm ]] || container_confine box
 }
 
+# show_groups DIRECTORY: mounts the lab's cgroups there, read-only from the start, as it propagates.
+show_groups() {
+    mkdir -p "$WORK/staged"
+    mount --bind -o ro "${CONTAINER_CGROUP%/*}" "$WORK/staged"
+    mount --bind "$WORK/staged" "$1"
+    umount "$WORK/staged"
+}
+
 need_lsm() {
     [[ $ENGINE == bpf-lsm ]] || skip 'needs bpf-lsm'
 }
@@ -222,19 +230,25 @@ END
 @test "a container cannot fork out of its cgroup through a read-only mount" {
     policy <<<'exec: any'
     make_box
-    container_edit box --arg above "$CONTAINER_CGROUP" '.linux.cgroupsPath += "/inner" |
-        .mounts += [{destination: "/above", source: $above, options: ["bind", "ro"]}]'
-    mkdir -p "$CONTAINER_CGROUP/beside"
+    local above=$WORK/above
+    mkdir -p "$above/groups" "${CONTAINER_CGROUP%/*}/beside"
+    container_edit box --arg above "$above" '.linux.rootfsPropagation = "rslave" |
+        .mounts += [{destination: "/above", source: $above, options: ["rbind", "rslave"]}]'
     container_start box
-    if [[ $ENGINE != bpf-lsm ]]; then
-        run -2 wall
-        assert_contains "$output" 'leave its cgroup'
-        return
-    fi
-    run container_exec box probe fork-into /above/beside
+    show_groups "$above/groups"
+    run -2 wall
+    local refusal=$output
+    run container_exec box probe fork-into /above/groups/beside
+    umount "$above/groups"
+    assert_contains "$refusal" 'leave its cgroup'
+    [[ $ENGINE == bpf-lsm ]] || return 0
     [[ $output != EROFS ]] || skip 'this kernel heeds the mount'
     assert_equal "$output" ok
 
+    # Mounts are judged once, so only the kernel stops one that comes later.
     wall
-    gives ENOSYS fork-into /above/beside
+    show_groups "$above/groups"
+    run container_exec box probe fork-into /above/groups/beside
+    umount "$above/groups"
+    assert_equal "$output" ENOSYS
 }
