@@ -18,10 +18,9 @@ COMPILE   = $(CC) -std=gnu11 $(INCLUDES) $(WARNINGS) $(HARDEN) $(CPPFLAGS) $(CFL
 LINK      = $(CC) $(CFLAGS) -pie -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS)
 LIBS      = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lresolv
 
-# Loading these would be a third of what cordon adds to a container's start, so it takes them from
-# their archives, where those link. Parsers of a sandbox's text stay shared, and get the system's
-# fixes at once. `make BUILT_IN=` shares every library.
-BUILT_IN ?= bpf elf cgroup hogweed nettle gmp
+# Libraries to take from their archives. That shortens a start, but a fix to one then needs a
+# rebuild: see docs/performance.md.
+BUILT_IN ?=
 
 CLI_SOURCES := $(wildcard user/cli/*.c)
 LIB_SOURCES := $(filter-out $(CLI_SOURCES),$(wildcard user/*/*.c))
@@ -51,8 +50,7 @@ GENERATED   := $(addprefix $(BUILD)/gen/,network.skel.h guard.skel.h bpf-abi.h f
 all: $(BUILD)/cordon $(BUILD)/cordon-runtime $(HELPERS:%=$(BUILD)/cordon-%)
 
 $(BUILD)/cordon: $(CLI_OBJECTS) $(BUILD)/libcordon.a
-	$(LINK) -o $@ $^ $(BUILT_IN:%=-l:lib%.a) $(filter-out $(BUILT_IN:%=-l%),$(LIBS)) || \
-		{ echo "linking every library as a shared one instead"; $(LINK) -o $@ $^ $(LIBS); }
+	$(LINK) -o $@ $^ $(BUILT_IN:%=-l:lib%.a) $(filter-out $(BUILT_IN:%=-l%),$(LIBS))
 
 $(BUILD)/cordon-runtime: | $(BUILD)/cordon
 	ln -sf cordon $@

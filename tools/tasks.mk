@@ -31,8 +31,7 @@ demo:
 
 check:
 	@tools/setup check
-	@tools/check build unit+fuzz e2e guest-6.1+guest-6.12 guest-docker+guest-podman \
-		guest-without-bpf
+	@tools/check build guest-6.1+guest-6.12+e2e+guest-docker+guest-podman+unit+fuzz+guest-without-bpf
 
 quick:
 	@tools/setup check

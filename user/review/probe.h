@@ -88,6 +88,7 @@ struct scene {
 struct attempt;
 struct probes;
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order that a row is read */
 struct probe {
     const char *name; /* unique, such as "tcp-undeclared" */
     enum probe_wall wall;
