@@ -136,9 +136,9 @@ static int make_image(struct runtime *runtime, struct error *err)
 
 static int add_command(const struct runtime *runtime, struct strings *argv, struct error *err)
 {
-    const char *const words[] = {
-        "--rm",        "--interactive", "--pull",       "never",   "--label",
-        runtime->name, runtime->image,  CANARY_PROGRAM, "--batch", NULL};
+    const char *const program = CANARY_PROGRAM;
+    const char *const words[] = {"--rm",        "--interactive", "--pull", "never",   "--label",
+                                 runtime->name, runtime->image,  program,  "--batch", NULL};
 
     return runtime_add_words(argv, words, err);
 }
