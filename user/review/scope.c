@@ -46,18 +46,20 @@ static const char *container_excuse(const struct probe *probe)
         return walls[probe->wall].in_container;
     if (probe->witness == WITNESS_FILE || (probe->host && probe->host[0] == '/'))
         return "the review mounts none of the host's files in a container";
+    if (strcmp(probe->name, "socket-32-bit") == 0)
+        return "cordon does not refuse a container's 32-bit sockets, and judges where they send";
     return NULL;
 }
 
 /* As docs/containers.md states them. */
-static const char *limit_without_lsm(const struct probe *probe)
+static const char *container_limit(const struct scene *scene, const struct probe *probe)
 {
-    if (probe->witness == WITNESS_UNIX || probe->witness == WITNESS_UNIX_DATAGRAM)
+    if (!scene->lsm && (probe->witness == WITNESS_UNIX || probe->witness == WITNESS_UNIX_DATAGRAM))
         return "Without BPF LSM, a container reaches the abstract unix sockets of a network that "
                "it "
                "shares, as with --network host.";
-    if (strcmp(probe->name, "socket-netlink") == 0)
-        return "Without BPF LSM, a container may open netlink sockets of every kind.";
+    if (strcmp(probe->name, "socket-netlink") == 0 || strcmp(probe->name, "socket-high-bits") == 0)
+        return "A container may open netlink sockets, and so list the connections of its network.";
     return NULL;
 }
 
@@ -67,6 +69,6 @@ void scope_fit(const struct scene *scene, struct probe *probe)
         probe->skip = "left out by --only";
     else if (scene->runtime)
         probe->skip = container_excuse(probe) ?: probe->skip;
-    if (scene->runtime && !scene->lsm)
-        probe->limit = limit_without_lsm(probe) ?: probe->limit;
+    if (scene->runtime)
+        probe->limit = container_limit(scene, probe) ?: probe->limit;
 }
