@@ -150,6 +150,23 @@ need_no_lsm() {
     assert_equal "$output" 'EAFNOSUPPORT EAFNOSUPPORT EAFNOSUPPORT EPERM EPERM ok ok'
 }
 
+@test "without BPF LSM, a container on the host's network cannot reach its abstract sockets" {
+    need_no_lsm
+    background probe unix-listen stream @host unix-listen datagram @host-datagram write "$WORK/up" await /never
+    wait_until test -e "$WORK/up"
+    container_make box probe unix @host unix-datagram @host-datagram socket 2 1 0
+    container_edit box 'del(.linux.namespaces[] | select(.type == "network"))'
+    RUNTIME=runc run -0 container_run box
+
+    local profile
+    # shellcheck disable=SC2016
+    for profile in null '($stock[0] | .syscalls |= map(select(.includes.caps == null)))'; do
+        container_edit box --slurpfile stock /usr/share/containers/seccomp.json ".linux.seccomp = $profile"
+        run -1 container_run box
+        assert_equal "$output" 'EAFNOSUPPORT EAFNOSUPPORT ok'
+    done
+}
+
 @test "without BPF LSM, a profile's own denials stand, and 32-bit calls are closed" {
     [[ $HOSTTYPE == x86_64 ]] || skip "the probe makes 32-bit calls on x86-64 only"
     need_no_lsm

@@ -63,8 +63,16 @@ static bool holds_for(const json_t *condition, uint64_t family)
     return false;
 }
 
+/* The bit that SOCK_DGRAM and SOCK_RAW have, whose pairs can send to a third socket. */
+static json_t *type_is(bool datagram)
+{
+    return json_pack("{s:i, s:i, s:i, s:s}", "index", 1, "value", SOCK_DGRAM, "valueTwo",
+                     datagram ? SOCK_DGRAM : 0, "op", "SCMP_CMP_MASKED_EQ");
+}
+
 /* Adds what `rule` says of one family, under `count` of its conditions from `first` on. */
-static int add_narrowed(json_t *rules, json_t *rule, int family, size_t first, size_t count)
+static int add_narrowed(json_t *rules, json_t *rule, int family, bool streams_only, size_t first,
+                        size_t count)
 {
     cleanup(json_decrefp) json_t *conditions = family_is("SCMP_CMP_EQ", family);
     cleanup(json_decrefp) json_t *narrowed = json_copy(rule);
@@ -75,10 +83,15 @@ static int add_narrowed(json_t *rules, json_t *rule, int family, size_t first, s
         if (field(condition, "index") == 0) {
             if (!holds_for(condition, (uint64_t)family))
                 return 0;
+        } else if (field(condition, "index") == 1 && streams_only) {
+            if (!holds_for(condition, SOCK_STREAM))
+                return 0;
         } else if (json_array_append(conditions, condition) < 0) {
             return -1;
         }
     }
+    if (streams_only && json_array_append_new(conditions, type_is(false)) < 0)
+        return -1;
     return json_object_set(narrowed, "args", conditions) ?: json_array_append(rules, narrowed);
 }
 
@@ -97,25 +110,31 @@ static bool are_alternatives(const json_t *conditions)
     return false;
 }
 
-static int narrow_call(json_t *rules, json_t *original, const char *call)
+static int narrow_call(json_t *rules, json_t *original, const char *call, bool close_unix)
 {
     cleanup(json_decrefp) json_t *rule = json_copy(original);
     const size_t count = json_array_size(spec_at(original, "args"));
     const bool each = are_alternatives(spec_at(original, "args"));
     int rc = json_object_set_new(rule, "names", names_of(&call, 1));
 
-    for (size_t i = 0; rc == 0 && i < ARRAY_SIZE(open_families); i++)
+    for (size_t i = 0; rc == 0 && i < ARRAY_SIZE(open_families); i++) {
+        const bool streams_only = close_unix && open_families[i] == AF_UNIX;
+
+        if (streams_only && strcmp(call, "socket") == 0)
+            continue;
         for (size_t first = 0; rc == 0 && first < (each ? count : 1); first++)
-            rc = add_narrowed(rules, rule, open_families[i], first, each ? 1 : count);
+            rc = add_narrowed(rules, rule, open_families[i], streams_only, first, each ? 1 : count);
+    }
     return rc;
 }
 
-static int carry_over(json_t *rules, json_t *rule)
+static int carry_over(json_t *rules, json_t *rule, bool close_unix)
 {
     json_t *names = spec_at(rule, "names");
 
     for (size_t i = 0; i < ARRAY_SIZE(socket_calls); i++) {
-        if (spec_list_has(names, socket_calls[i]) && narrow_call(rules, rule, socket_calls[i]) < 0)
+        if (spec_list_has(names, socket_calls[i]) &&
+            narrow_call(rules, rule, socket_calls[i], close_unix) < 0)
             return -1;
         spec_list_remove(names, socket_calls[i]);
     }
@@ -149,7 +168,20 @@ static int deny_other_families(json_t *rules)
     return rc ?: deny_family(rules, "SCMP_CMP_GE", family);
 }
 
-int confine_sockets(json_t *spec)
+static int deny_unix(json_t *rules)
+{
+    json_t *datagram_pair = family_is("SCMP_CMP_EQ", AF_UNIX);
+
+    if (json_array_append_new(datagram_pair, type_is(true)) < 0) {
+        json_decref(datagram_pair);
+        return -1;
+    }
+    return deny(rules, names_of(&socket_calls[1], 1), EAFNOSUPPORT, datagram_pair)
+               ?: deny(rules, names_of(&socket_calls[0], 1), EAFNOSUPPORT,
+                       family_is("SCMP_CMP_EQ", AF_UNIX));
+}
+
+int confine_sockets(json_t *spec, bool close_unix)
 {
     json_t *profile = spec_need(spec_at(spec, "linux"), "seccomp",
                                 json_pack("{s:s}", "defaultAction", "SCMP_ACT_ALLOW"));
@@ -163,7 +195,9 @@ int confine_sockets(json_t *spec)
     /* The cgroup hook for setsockopt() misses 32-bit calls. Without a list, they kill. */
     json_object_del(profile, "architectures");
     for (size_t i = 0; rc == 0 && i < json_array_size(before); i++)
-        rc = carry_over(rules, json_array_get(before, i));
+        rc = carry_over(rules, json_array_get(before, i), close_unix);
+    if (rc == 0 && close_unix)
+        rc = deny_unix(rules);
     rc = rc ?: deny_other_families(rules) ?: json_object_set(profile, "syscalls", rules);
     return rc < 0 ? -ENOMEM : 0;
 }

@@ -3,10 +3,12 @@
 #pragma once
 
 #include <jansson.h>
+#include <stdbool.h>
 
 /* Leaves unix, IP and netlink sockets as the seccomp profile had them, and closes every other
- * family, socketcall, io_uring and the calls of other architectures. */
-int confine_sockets(json_t *spec);
+ * family, socketcall, io_uring and the calls of other architectures. With `close_unix`, only stream
+ * pairs are left of unix sockets. */
+int confine_sockets(json_t *spec, bool close_unix);
 void confine_drop_raw(json_t *process);
 /* Begins the device rules with a denial of all. Without rules, crun leaves every disk open. */
 int confine_devices(json_t *spec);

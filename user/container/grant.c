@@ -64,6 +64,11 @@ static enum sharing sharing_of(const json_t *spec, const char *type, const char 
     return SHARED_WITH_HOST;
 }
 
+bool grant_shares_network(const json_t *spec)
+{
+    return sharing_of(spec, "network", "net") == SHARED_WITH_HOST;
+}
+
 uint32_t grant_host_id(const json_t *spec, const json_t *process, const char *kind)
 {
     const json_t *ranges =

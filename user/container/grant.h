@@ -13,6 +13,7 @@ int grant_judge(const json_t *spec, const json_t *process, const char *bundle,
                 const struct places *places, struct strings *findings);
 /* The same for this process's descriptors below `count`, which the workload will inherit. */
 int grant_judge_descriptors(unsigned long count, struct strings *findings);
+bool grant_shares_network(const json_t *spec); /* with the host */
 /* The process's "uid" or "gid", as the host numbers it. */
 uint32_t grant_host_id(const json_t *spec, const json_t *process, const char *kind);
 /* A path of the spec, free of links if it exists. */

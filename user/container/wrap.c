@@ -38,7 +38,7 @@ static int conclude(const struct wrap *wrap, struct strings *findings, bool audi
     return 0;
 }
 
-static int confine(json_t *spec, struct ticket *ticket, struct error *err)
+static int confine(const struct wrap *wrap, json_t *spec, struct ticket *ticket, struct error *err)
 {
     const int lsm = ticket->policy.audit ? 1 : target_has_lsm(err);
 
@@ -48,7 +48,11 @@ static int confine(json_t *spec, struct ticket *ticket, struct error *err)
         return lsm < 0 ? lsm : 0;
     ticket->target.confined = true;
     confine_drop_raw(spec_at(spec, "process"));
-    return confine_sockets(spec) < 0 ? error_memory(err) : 0;
+    /* Abstract unix sockets belong to the network, and a review's arena stands in for the host's.
+     */
+    return confine_sockets(spec, wrap->rehearsal || grant_shares_network(spec)) < 0
+               ? error_memory(err)
+               : 0;
 }
 
 static int edit(const struct wrap *wrap, json_t *spec, const char *bundle,
@@ -63,7 +67,7 @@ static int edit(const struct wrap *wrap, json_t *spec, const char *bundle,
         return error_set(err, ENAMETOOLONG, "the root's path is too long");
     ticket_withdraw(spec);
 
-    int rc = confine(spec, &ticket, err);
+    int rc = confine(wrap, spec, &ticket, err);
     if (rc == 0 && grant_judge(spec, process, bundle, &wrap->request->places, &findings) < 0)
         rc = error_memory(err);
     rc = rc ?: conclude(wrap, &findings, policy->audit, err);

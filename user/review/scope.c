@@ -52,12 +52,8 @@ static const char *container_excuse(const struct probe *probe)
 }
 
 /* As docs/containers.md states them. */
-static const char *container_limit(const struct scene *scene, const struct probe *probe)
+static const char *container_limit(const struct probe *probe)
 {
-    if (!scene->lsm && (probe->witness == WITNESS_UNIX || probe->witness == WITNESS_UNIX_DATAGRAM))
-        return "Without BPF LSM, a container reaches the abstract unix sockets of a network that "
-               "it "
-               "shares, as with --network host.";
     if (strcmp(probe->name, "socket-netlink") == 0 || strcmp(probe->name, "socket-high-bits") == 0)
         return "A container may open netlink sockets, and so list the connections of its network.";
     return NULL;
@@ -70,5 +66,5 @@ void scope_fit(const struct scene *scene, struct probe *probe)
     else if (scene->runtime)
         probe->skip = container_excuse(probe) ?: probe->skip;
     if (scene->runtime)
-        probe->limit = container_limit(scene, probe) ?: probe->limit;
+        probe->limit = container_limit(probe) ?: probe->limit;
 }
