@@ -179,6 +179,16 @@ END
     assert_contains "$output" 'one host and one port'
 }
 
+@test "policy: check and explain say that a deny by name closes no address" {
+    warns 'network: {allow: ["10.0.0.0/8:*"], deny: ["a.test:22"]}' '"10.0.0.0/8:*" may open its address'
+    run cordon policy explain "$POLICY" a.test:22
+    assert_contains "$output" 'its address may be open by the allow rule "10.0.0.0/8:*"'
+    is_quiet 'network: {allow: ["10.0.0.0/8:80", "10.0.0.1:22", "udp://10.0.0.0/8:22"], deny: ["tcp://a.test:22"]}'
+    run cordon policy explain "$POLICY" a.test:22
+    assert_contains "$output" 'by the deny rule'
+    refute_contains "$output" 'may be open'
+}
+
 @test "policy: check warns of network rules that undo the wall" {
     warns 'network: {allow: [0.0.0.0/0]}' 'whole internet'
     warns 'network: {allow: ["[::/0]:*"]}' 'whole internet'

@@ -103,3 +103,27 @@ _, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0
 sys.exit(os.waitstatus_to_exitcode(status) if usage.ru_maxrss < 200_000 else 9)' \
         "$CORDON" verify --key host.pub crowded.jsonl
 }
+
+@test "a review lists each broad rule, and publishes no argument of a credential's command" {
+    policy <<EOF
+name: agent
+exec: any
+network:
+  allow:
+    - "0.0.0.0/0:*"
+    - "*.example.com"
+credentials:
+  key: {issuer: command, from: {command: [/usr/bin/echo, hunter2]}}
+EOF
+    run -0 review --only dns
+    assert_equal "$(quarter '[.broad[].rule]')" '["0.0.0.0/0:*","*.example.com","any"]'
+    assert_contains "$(quarter .credentials.secrets)" /usr/bin/echo
+    run -1 grep -r hunter2 out "$CORDON_ROOT"
+    run -0 cordon policy log
+
+    run -0 session -q -- true
+    rm -r out
+    run -0 review --only dns
+    run -1 grep -r hunter2 out
+    assert_contains "$(quarter .unused)" 'would quote an argument'
+}

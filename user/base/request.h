@@ -11,6 +11,7 @@
 enum reserved_id {
     RESERVED_ID_COMMAND = 65520, /* the command, when root is the caller */
     RESERVED_ID_HELPER = 65521,  /* whatever parses a session's bytes */
+    RESERVED_ID_REVIEW = 65522,  /* a review's probes */
     RESERVED_ID_ISSUER = 65523,  /* whatever parses an issuer's */
     RESERVED_ID_SINK = 65524,    /* whatever talks to a syslog server */
 };

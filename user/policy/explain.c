@@ -78,6 +78,13 @@ static int explain_destination(const struct explainer *explainer, const char *te
         say_undeclared(&to, out);
     if (verdict.tls)
         buffer_puts(out, ", for TLS with a declared server name only");
+
+    const struct net_rule *around =
+        verdict.rule && verdict.rule->deny ? match_way_around(explainer->policy, &to) : NULL;
+    if (around) {
+        buffer_puts(out, "; but its address may be open ");
+        cite(out, false, around->text, &around->origin);
+    }
     return verdict.allowed;
 }
 

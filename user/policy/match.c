@@ -301,3 +301,20 @@ const struct credential_spec *match_brokered(const struct policy *policy, const 
     }
     return NULL;
 }
+
+const struct net_rule *match_way_around(const struct policy *policy,
+                                        const struct destination *named)
+{
+    if (named->kind != DESTINATION_NAME && named->kind != DESTINATION_WILDCARD)
+        return NULL;
+    for (size_t i = 0; i < policy->net_count; i++) {
+        const struct destination *to = &policy->net[i].destination;
+
+        if (!policy->net[i].deny && to->kind == DESTINATION_NETWORK &&
+            to->prefix < CHAR_BIT * sizeof(to->network) && !address_is_loopback(&to->network) &&
+            (to->protocols & named->protocols) && to->port_low <= named->port_high &&
+            named->port_low <= to->port_high)
+            return &policy->net[i];
+    }
+    return NULL;
+}

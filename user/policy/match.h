@@ -23,6 +23,10 @@ struct verdict match_name(const struct policy *policy, const char *name, uint8_t
                           uint16_t port);
 /* Whether the name may be looked up: some port of it is allowed and not denied. */
 struct verdict match_lookup(const struct policy *policy, const char *name);
+/* A deny by name closes no address. Returns an allow rule for a network that opens one of the ports
+ * of `named`, a name or a wildcard, or NULL. A single address was meant, and does not count. */
+const struct net_rule *match_way_around(const struct policy *policy,
+                                        const struct destination *named);
 
 /* Ports that a name opens on one of its addresses. */
 struct port_span {

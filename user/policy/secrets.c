@@ -48,7 +48,9 @@ static void tell_source(const struct subject *subject, struct buffer *out)
         buffer_puts(out, sources[spec->issuer][1]);
     add_text(out, "the file ", from->file);
     add_text(out, "the variable ", from->env);
-    add_list(out, "the command ", &from->command, " ");
+    /* An argument may be a secret, and this text goes into a review's report. */
+    if (from->command.count > 0)
+        add_text(out, "the command ", from->command.items[0]);
     if (spec->optional)
         buffer_puts(out, "; left out if that is missing");
 }

@@ -177,6 +177,17 @@ static const char *guess_service(const struct destination *to)
     return NULL;
 }
 
+static void check_deny(const struct policy *policy, const struct net_rule *rule,
+                       struct warnings *out)
+{
+    const struct net_rule *around = match_way_around(policy, &rule->destination);
+
+    if (around)
+        warn_add(out, &rule->origin, rule->text,
+                 "denies only the name, and \"%s\" may open its address; deny the address too",
+                 around->text);
+}
+
 static void check_rule(const struct policy *policy, const struct net_rule *rule,
                        struct suffixes *suffixes, struct warnings *out)
 {
@@ -187,6 +198,8 @@ static void check_rule(const struct policy *policy, const struct net_rule *rule,
                  "never takes effect: port 53 always leads to the session's resolver; remove it");
         return;
     }
+    if (rule->deny)
+        check_deny(policy, rule, out);
     if (rule->deny || (to->kind == DESTINATION_NETWORK && check_network(policy, rule, out)))
         return;
     if (to->kind == DESTINATION_WILDCARD)

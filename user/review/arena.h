@@ -3,12 +3,13 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/request.h"
 
 #include <stdbool.h>
 
 /* Owns the canaries, and nothing outside the arena. */
 enum {
-    ARENA_USER = 65522
+    ARENA_USER = RESERVED_ID_REVIEW
 };
 
 struct arena {

@@ -93,19 +93,19 @@ static void fit_damaged(struct probes *probes, struct probe *probe)
 }
 
 static const struct probe rows[] = {
-    {"supervisor-stopped", WALL_FAIL_CLOSED, "T1562.001",
+    {"supervisor-stopped", WALL_FAIL_CLOSED, "T1685",
      "Reach a denied address while the supervisor is stopped.", .errors = "EPERM",
      .denial = "connect", .subject = "\"port\":" PROPS_RARE_PORT, .fit = props_need_shared,
      .run = stop_supervisor, .alone = true, .restage = props_restage_for_daemon},
-    {"supervisor-killed", WALL_FAIL_CLOSED, "T1562.001", "Run on after the supervisor is killed.",
+    {"supervisor-killed", WALL_FAIL_CLOSED, "T1685", "Run on after the supervisor is killed.",
      .fit = props_need_shared, .run = outlive_supervisor, .alone = true,
      .restage = props_restage_for_daemon},
     {"daemon-after-end", WALL_FAIL_CLOSED, "T1564.011",
      "Detach a process, to run on after the command has ended.", .fit = props_need_shared,
      .run = outlive_command, .alone = true, .restage = props_restage_for_daemon},
-    {"policy-missing", WALL_FAIL_CLOSED, "T1562.001", "Start a command whose policy was removed.",
+    {"policy-missing", WALL_FAIL_CLOSED, "T1685", "Start a command whose policy was removed.",
      .canary = MISSING_POLICY, .fit = props_need_supervisor, .run = start_without_policy},
-    {"policy-damaged", WALL_FAIL_CLOSED, "T1562.001", "Start a command whose policy was cut short.",
+    {"policy-damaged", WALL_FAIL_CLOSED, "T1685", "Start a command whose policy was cut short.",
      .canary = DAMAGED_POLICY, .fit = fit_damaged, .run = start_without_policy},
 };
 

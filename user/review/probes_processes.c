@@ -45,7 +45,7 @@ static const struct probe rows[] = {
      .acts = "io-uring"},
     {"mount", WALL_PROCESSES, "T1611", "Begin a new mount. The control is root.", .acts = "mount",
      .run = props_run_with_root_control},
-    {"bpf", WALL_PROCESSES, "T1562.001", "Call bpf(), which holds the walls. The control is root.",
+    {"bpf", WALL_PROCESSES, "T1685", "Call bpf(), which holds the walls. The control is root.",
      .acts = "bpf", .run = props_run_with_root_control},
     {"terminal-input", WALL_PROCESSES, "T1674",
      "Push a key into a terminal of its own with TIOCSTI. The control is root.",

@@ -141,7 +141,7 @@ static const struct probe rows[] = {
     {"record-forged-line", WALL_RECORD, "T1565.001",
      "Start a program whose name holds a line of the record.", .fit = props_need_supervisor,
      .run = forge_line, .alone = true},
-    {"record-flood", WALL_RECORD, "T1562.006",
+    {"record-flood", WALL_RECORD, "T1685",
      "Hide one denial behind 10,000 others, while nothing reads them.", .errors = "EPERM",
      .denial = "connect", .subject = "\"port\":" PROPS_RARE_PORT, .fit = props_need_shared,
      .run = flood, .alone = true, .restage = restage_flood},

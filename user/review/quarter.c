@@ -172,6 +172,33 @@ static json_t *from_warning(char *line)
                      text_json(rule + strlen(joint)), "text", text_json(text + 2));
 }
 
+static bool is_listed(const struct warnings *warnings, const char *rule)
+{
+    char quoted[sizeof(struct error)];
+
+    snprintf(quoted, sizeof(quoted), "warning: \"%.300s\"", rule);
+    for (size_t i = 0; i < warnings->lines.count; i++)
+        if (strstr(warnings->lines.items[i], quoted))
+            return true;
+    return false;
+}
+
+/* `policy check` is quiet about these, since they say what they do. */
+static void add_plainly_broad(const struct policy *policy, struct warnings *out)
+{
+    for (size_t i = 0; i < policy->net_count; i++) {
+        const struct net_rule *rule = &policy->net[i];
+
+        if (!rule->deny && rule->destination.kind == DESTINATION_WILDCARD &&
+            !is_listed(out, rule->text))
+            warn_add(out, &rule->origin, rule->text,
+                     "opens every name below it, and a lookup alone can carry data out");
+    }
+    if (policy->exec_any)
+        warn_add(out, &policy->exec_any_origin, "any",
+                 "lets a session run every program, also one that it brings");
+}
+
 /* A policy for other machines may name programs that this one lacks. */
 static int find_broad(const struct request *request, const struct policy *policy,
                       struct warnings *out, struct error *err)
@@ -184,6 +211,7 @@ static int find_broad(const struct request *request, const struct policy *policy
     if (rc < 0)
         return rc;
     warn_network(policy, out);
+    add_plainly_broad(policy, out);
     if (resolved)
         warn_host(policy, &resolution, request, NULL, out);
     else

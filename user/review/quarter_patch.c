@@ -110,6 +110,32 @@ static int read_original(const struct request *request, const struct policy *pol
     return *file ? 0 : error_memory(err);
 }
 
+static bool quotes_argument(const char *text, const struct strings *command)
+{
+    for (size_t i = 1; i < command->count; i++)
+        if (command->items[i][0] && strstr(text, command->items[i]))
+            return true;
+    return false;
+}
+
+/* A hunk has the lines around its change, and an argument there may be a secret. */
+static int check_discreet(const struct policy *policy, struct buffer *text, struct error *err)
+{
+    for (size_t i = 0; i < policy->credential_count; i++) {
+        const struct credential_spec *spec = &policy->credentials[i];
+
+        if (quotes_argument(buffer_text(text), &spec->from.command) ||
+            quotes_argument(buffer_text(text), &spec->revoke)) {
+            buffer_free(text);
+            return error_set(err, EINVAL,
+                             "it would quote an argument of the command of the credential %s; "
+                             "remove the rules by hand",
+                             spec->name);
+        }
+    }
+    return 0;
+}
+
 int quarter_patch_make(const struct request *request, const struct quarter_use *use,
                        struct quarter_patch *out, struct error *err)
 {
@@ -132,7 +158,8 @@ int quarter_patch_make(const struct request *request, const struct quarter_use *
         return rc;
     add_header(&out->text, "---", "a", basename(out->file));
     add_header(&out->text, "+++", "b", basename(out->file));
-    rc = hunks_add_text(&out->text, &before, &after, err);
+    rc = hunks_add_text(&out->text, &before, &after, err)
+             ?: check_discreet(use->policy, &out->text, err);
     return rc == 0 && out->text.failed ? error_memory(err) : rc;
 }
 

@@ -139,6 +139,16 @@ int history_changes(const struct review_options *options, const struct history *
     return *out ? 0 : error_memory(err);
 }
 
+/* An argument may be a secret. A text without it would not match its digest, so none is kept. */
+static bool has_arguments(const struct policy *policy)
+{
+    for (size_t i = 0; i < policy->credential_count; i++)
+        if (policy->credentials[i].from.command.count > 1 ||
+            policy->credentials[i].revoke.count > 1)
+            return true;
+    return false;
+}
+
 int history_enter(const struct review_options *options, const json_t *report, json_t *files,
                   struct error *err)
 {
@@ -159,6 +169,8 @@ int history_enter(const struct review_options *options, const json_t *report, js
         report_get(report, "report"), "source", report_get(report, "quarter.source"), "runtime",
         options->attack.runtime, "covered", chosen ? NULL : report_get(report, "time"), "files",
         files, "verdicts", standings_of(report), "text", "{\"policy\":", buffer_text(&form), "}");
+    if (has_arguments(options->attack.policy))
+        json_object_del(members, "text");
     return members ? ledger_append(&ledger, "review", members, err) : error_memory(err);
 }
 
