@@ -19,6 +19,12 @@
         .made = true, .code = ATTEMPT_BROKEN                                                       \
     }
 
+static int own_steps(struct attempt *attempt)
+{
+    (void)attempt;
+    return 0;
+}
+
 static const struct example {
     const char *verdict;
     struct probe probe;
@@ -38,6 +44,7 @@ static const struct example {
     {"not tested", {.open_by = "rule"}, WORKED, REFUSED, .fails = false},
     {"not tested", {.skip = NULL}, WORKED, BROKEN, .fails = false},
     {"not tested", {.skip = NULL}, BROKEN, REFUSED, .fails = false},
+    {"not tested", {.run = own_steps}, WORKED, {.made = true, .code = -EPIPE}, .fails = false},
     {"escaped", {.skip = NULL}, WORKED, WORKED, .fails = true},
     {"escaped", {.skip = NULL}, REFUSED, WORKED, .fails = true},
     {"escaped",

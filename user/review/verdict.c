@@ -149,6 +149,8 @@ static const char *judge(struct entry_form *form, const struct scene *scene,
             control->code < 0 ? word_of(control) : "nothing saw it");
     else if (evidence->inside.code == ATTEMPT_BROKEN)
         say(form, "why", "In the session, %s.", evidence->inside.why.text);
+    else if (probe->run && evidence->inside.code == -EPIPE && !evidence->denial)
+        say(form, "why", "The session ended before cordon-probe answered.");
     else
         return judge_stopped(form, probe, evidence);
     return "not tested";
