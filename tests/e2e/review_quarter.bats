@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # What a review makes of the records behind it.
-# shellcheck disable=SC2153,SC2154,SC2016
+# shellcheck disable=SC2153,SC2154,SC2016,SC2030,SC2031
 
 load helpers
 load probe
