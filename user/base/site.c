@@ -61,7 +61,7 @@ int site_open(pid_t pid, const char *root, struct site *out, struct error *err)
     if (rc < 0)
         return error_code(err, rc, "cannot open the namespaces of process %d", pid);
     *out = site;
-    site = SITE_NONE;
+    site.root = site.mounts = site.network = -1;
     return 0;
 }
 
