@@ -30,7 +30,7 @@ static const struct layout {
     {"exec", {"path"}, {"argv"}},
     {"credential", {"action", "name"}, {"expires", "message"}},
     {"http", {"method", "host", "path"}, {"status", "name"}},
-    {"grant", {"action"}, {"user"}},
+    {"grant", {"action"}, {"user", "expires", "message"}},
     {"seal", {NULL}, {"seq", "hash", "key"}},
 };
 

@@ -91,7 +91,7 @@ struct event {
     const char *method;
     unsigned status;
 
-    /* credential; grant, whose action is "deny" */
+    /* credential; grant, whose action is "allow", "deny" or "expire" */
     const char *name;
     const char *action;
     uint64_t expires; /* on clock_wall() */

@@ -3,7 +3,9 @@
 
 #include "cli/cli.h"
 
+extern const struct verb verb_allow;
 extern const struct verb verb_apply;
+extern const struct verb verb_approve;
 extern const struct verb verb_attach;
 extern const struct verb verb_credential;
 extern const struct verb verb_deny;

@@ -46,6 +46,41 @@ int guard_file_lasting(const struct kernel *kernel, uint32_t session, int fd, en
     return rc ?: put_file(kernel, session, role, query.identity, &value);
 }
 
+int guard_identify(const struct kernel *kernel, int fd, bool lasting, struct file_identity *out)
+{
+    struct file_query query = {.fd = (uint32_t)fd};
+    const int rc = identify(kernel, &query);
+
+    *out = query.identity;
+    if (lasting)
+        out->inode = query.type;
+    return rc;
+}
+
+int guard_withdraw(const struct kernel *kernel, uint32_t session, struct file_identity file)
+{
+    const struct file_key key = {PREFIX_FILE, session, FILE_PROGRAM, 0, file};
+    const int rc = bpf_map_delete_elem(kernel->maps[MAP_FILES], &key);
+
+    return rc == -ENOENT ? 0 : rc;
+}
+
+bool guard_is_denied(const struct kernel *kernel, uint32_t session, struct file_identity file)
+{
+    struct file_key key = {PREFIX_FILE, session, FILE_DENIED, 0, file};
+    struct file_value value;
+
+    key.identity.inode = 0;
+    return bpf_map_lookup_elem(kernel->maps[MAP_FILES], &key, &value) == 0;
+}
+
+bool guard_is_published(const struct kernel *kernel, uint32_t session)
+{
+    struct session_guard guard;
+
+    return bpf_map_lookup_elem(kernel->maps[MAP_GUARDS], &session, &guard) == 0;
+}
+
 int guard_would_start(const struct kernel *kernel, uint32_t session, int fd)
 {
     const uint64_t arguments[] = {(uint32_t)fd, session};

@@ -43,9 +43,28 @@ static struct rule_key key_for(const struct network *network, enum rule_table ta
     return key;
 }
 
+/* What is done to each entry of a rule. */
+typedef int entry_action(int trie, const struct rule_key *key, uint32_t rule);
+
+static int put_entry(int trie, const struct rule_key *key, uint32_t rule)
+{
+    return bpf_map_update_elem(trie, key, &(struct rule_value){rule, key->prefix}, BPF_ANY);
+}
+
+/* Unless it is another rule's by now. */
+static int drop_entry(int trie, const struct rule_key *key, uint32_t rule)
+{
+    struct rule_value value;
+    const int rc = bpf_map_lookup_elem(trie, key, &value);
+
+    if (rc < 0)
+        return rc == -ENOENT ? 0 : rc;
+    return value.number == rule && value.prefix == key->prefix ? bpf_map_delete_elem(trie, key) : 0;
+}
+
 /* A range of ports is the few aligned blocks that make it up. */
-static int put_ports(const struct network *network, struct rule_key key, uint32_t low,
-                     uint32_t high, uint32_t rule)
+static int each_block(const struct network *network, struct rule_key key, uint32_t low,
+                      uint32_t high, uint32_t rule, entry_action *act)
 {
     while (low <= high) {
         unsigned bits = low ? (unsigned)__builtin_ctz(low) : 16;
@@ -54,8 +73,7 @@ static int put_ports(const struct network *network, struct rule_key key, uint32_
         key.port = htons((uint16_t)low);
         key.prefix = PREFIX_PORT - bits;
 
-        const struct rule_value value = {rule, key.prefix};
-        const int rc = bpf_map_update_elem(network->kernel->maps[MAP_RULES], &key, &value, BPF_ANY);
+        const int rc = act(network->kernel->maps[MAP_RULES], &key, rule);
         if (rc < 0)
             return rc;
         low += 1U << bits;
@@ -63,10 +81,17 @@ static int put_ports(const struct network *network, struct rule_key key, uint32_
     return 0;
 }
 
+static int put_ports(const struct network *network, struct rule_key key, uint32_t low,
+                     uint32_t high, uint32_t rule)
+{
+    return each_block(network, key, low, high, rule, put_entry);
+}
+
 /* Files the rule's ports under the network or pattern `key`. That keeps the number that it has;
  * a new one gets `number`. */
 static int put_hosts(const struct network *network, enum kernel_map map, const void *key,
-                     uint32_t number, const struct net_rule *rule, uint32_t index)
+                     uint32_t number, const struct net_rule *rule, uint32_t index,
+                     entry_action *act)
 {
     const struct destination *destination = &rule->destination;
     const uint32_t prefix = *(const uint32_t *)key;
@@ -84,25 +109,26 @@ static int put_hosts(const struct network *network, enum kernel_map map, const v
     ports.effect = rule->deny ? EFFECT_DENY : EFFECT_ALLOW;
     ports.protocol = IPPROTO_TCP;
     if (rc == 0 && (destination->protocols & PROTOCOL_TCP))
-        rc = put_ports(network, ports, destination->port_low, destination->port_high, index);
+        rc = each_block(network, ports, destination->port_low, destination->port_high, index, act);
     ports.protocol = IPPROTO_UDP;
     if (rc == 0 && (destination->protocols & PROTOCOL_UDP))
-        rc = put_ports(network, ports, destination->port_low, destination->port_high, index);
+        rc = each_block(network, ports, destination->port_low, destination->port_high, index, act);
     return rc;
 }
 
 static int put_network(const struct network *network, const struct address *address,
-                       unsigned prefix, const struct net_rule *rule, uint32_t index)
+                       unsigned prefix, const struct net_rule *rule, uint32_t index,
+                       entry_action *act)
 {
     const bool v4 = address_is_v4(address);
     struct rule_key key = key_for(network, v4 ? TABLE_NETWORK_V4 : TABLE_NETWORK_V6, address);
 
     key.prefix = PREFIX_TABLE + prefix;
-    return put_hosts(network, MAP_RULES, &key, 2 * index + v4, rule, index);
+    return put_hosts(network, MAP_RULES, &key, 2 * index + v4, rule, index, act);
 }
 
 static int put_name(const struct network *network, uint32_t number, const struct net_rule *rule,
-                    uint32_t index)
+                    uint32_t index, entry_action *act)
 {
     const char *name = rule->destination.name;
     struct name_key key = {.session = network->settings.session};
@@ -113,10 +139,11 @@ static int put_name(const struct network *network, uint32_t number, const struct
     if (size < NAME_KEY_SIZE)
         key.reversed[size++] = rule->destination.kind == DESTINATION_WILDCARD ? '.' : '\0';
     key.prefix = PREFIX_SESSION + 8 * (uint32_t)size;
-    return put_hosts(network, MAP_NAMES, &key, number, rule, index);
+    return put_hosts(network, MAP_NAMES, &key, number, rule, index, act);
 }
 
-static int put_rule(const struct network *network, const struct net_rule *rule, uint32_t index)
+static int put_rule(const struct network *network, const struct net_rule *rule, uint32_t index,
+                    entry_action *act)
 {
     static const struct address v4 = {{[10] = 0xff, 0xff, 127, 0, 0, 1}};
     static const struct address v6 = {{[15] = 1}};
@@ -125,12 +152,12 @@ static int put_rule(const struct network *network, const struct net_rule *rule, 
     switch (destination->kind) {
     case DESTINATION_NAME:
     case DESTINATION_WILDCARD:
-        return put_name(network, 2 * index, rule, index);
+        return put_name(network, 2 * index, rule, index, act);
     case DESTINATION_NETWORK:
-        return put_network(network, &destination->network, destination->prefix, rule, index);
+        return put_network(network, &destination->network, destination->prefix, rule, index, act);
     case DESTINATION_LOCALHOST:
-        return put_network(network, &v4, 128, rule, index)
-                   ?: put_network(network, &v6, 128, rule, index);
+        return put_network(network, &v4, 128, rule, index, act)
+                   ?: put_network(network, &v6, 128, rule, index, act);
     case DESTINATION_UNIX:
         break;
     }
@@ -140,7 +167,7 @@ static int put_rule(const struct network *network, const struct net_rule *rule, 
 int network_add_rule(const struct network *network, const struct policy *policy, uint32_t index,
                      struct error *err)
 {
-    const int rc = put_rule(network, &policy->net[index], index);
+    const int rc = put_rule(network, &policy->net[index], index, put_entry);
 
     return rc < 0 ? error_code(err, rc, "cannot load the rule %s", policy->net[index].text) : 0;
 }
@@ -265,7 +292,8 @@ static int put_brokered(const struct network *network, const struct policy *poli
         return -EINVAL;
     /* Loading gave the name a rule of its own, and so a number, which it keeps. */
     return put_ports(network, key, to->port, to->port, 0)
-               ?: put_name(network, UINT32_MAX, &direct, (uint32_t)(allow - policy->net));
+               ?: put_name(network, UINT32_MAX, &direct, (uint32_t)(allow - policy->net),
+                           put_entry);
 }
 
 int network_open_broker(struct network *network, const struct policy *policy, struct error *err)
@@ -279,6 +307,31 @@ int network_open_broker(struct network *network, const struct policy *policy, st
     if (rc < 0)
         return error_code(err, rc, "cannot make the broker's socket");
     return publish(network, err) ?: take_fd(&fd);
+}
+
+static bool may_share_entries(const struct net_rule *a, const struct net_rule *b)
+{
+    const struct destination *x = &a->destination;
+    const struct destination *y = &b->destination;
+
+    return a->deny == b->deny && (x->protocols & y->protocols) && x->port_low <= y->port_high &&
+           y->port_low <= x->port_high && strcmp(x->name ?: "", y->name ?: "") == 0;
+}
+
+/* Whatever shares an entry with the rule takes it back first, so that it is never missing. */
+int network_remove_rule(const struct network *network, const struct policy *policy,
+                        const struct net_rule *rule, uint32_t index, struct error *err)
+{
+    int rc = 0;
+
+    for (uint32_t i = 0; rc == 0 && i < policy->net_count; i++)
+        if (may_share_entries(&policy->net[i], rule))
+            rc = put_rule(network, &policy->net[i], i, put_entry);
+    for (size_t i = 0; rc == 0 && rule->deny && i < policy->credential_count; i++)
+        if (policy->credentials[i].broker.host)
+            rc = put_brokered(network, policy, &policy->credentials[i].broker);
+    rc = rc ?: put_rule(network, rule, index, drop_entry);
+    return rc < 0 ? error_code(err, rc, "cannot remove the rule %s", rule->text) : 0;
 }
 
 int network_rejudge(struct network *network, struct error *err)

@@ -26,6 +26,9 @@ int network_resume(struct network *network, struct error *err);
 /* Adds the policy's rule `index` to a raised wall. */
 int network_add_rule(const struct network *network, const struct policy *policy, uint32_t index,
                      struct error *err);
+/* Removes `rule`, which was the policy's rule `index`. There, that must match nothing by now. */
+int network_remove_rule(const struct network *network, const struct policy *policy,
+                        const struct net_rule *rule, uint32_t index, struct error *err);
 /* Leads the brokered ports of `settings.broker` to a new socket, in a raised wall. Returns the
  * socket, which listens. */
 int network_open_broker(struct network *network, const struct policy *policy, struct error *err);

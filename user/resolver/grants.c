@@ -315,9 +315,8 @@ static int review(struct grants *grants, struct grant *grant, struct error *err)
 
     for (struct holder *holder = grant->holders; holder && rc == 0; holder = holder->next)
         rc = review_holder(grants, grant, holder, &wanted, err);
-    if (rc < 0 || count_uncovered(&wanted, &grant->spans) == 0)
-        return rc;
-    rc = close_ports(grants, grant, err);
+    if (rc == 0 && count_uncovered(&wanted, &grant->spans) > 0)
+        rc = close_ports(grants, grant, err);
     return rc < 0 ? rc : open_ports(grants, grant, &wanted, err);
 }
 

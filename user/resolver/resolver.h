@@ -72,8 +72,8 @@ void resolver_set_broker(struct resolver *resolver, const struct address *addres
 struct resolver_ports resolver_ports(const struct resolver *resolver);
 /* The name that last resolved to `address`, or NULL. It also marks the address as in use. */
 const char *resolver_name_of(struct resolver *resolver, const struct address *address);
-/* After a rule was added to the policy: closes what it no longer admits, and never, even for a
- * moment, an address whose ports stay the same. */
+/* After the policy's rules changed: opens what its names admit now, and closes what they no longer
+ * do, but never, even for a moment, an address that loses no port. */
 int resolver_policy_changed(struct resolver *resolver, struct error *err);
 /* Reports the lookups that still wait to be reported. Call it when the session's last process has
  * gone and before the record is closed, or they are lost. */

@@ -1,7 +1,6 @@
 #include "session/control.h"
 
 #include "base/cleanup.h"
-#include "kernel/reset.h"
 #include "session/store_name.h"
 #include "session/supervisor.h"
 
@@ -19,13 +18,15 @@ enum {
 enum control_kind {
     CONTROL_DENY,
     CONTROL_DETACH,
+    CONTROL_GRANT,
 };
 
 struct control_request {
     uint32_t version;
     char user[256];
     char destination[1024];
-    uint32_t kind; /* last, so that a request without one is a deny */
+    uint32_t kind; /* after those, so that a request without one is a deny */
+    struct grant_order order;
 };
 
 struct control_reply {
@@ -50,44 +51,11 @@ static int set_patience(int fd, time_t seconds)
                ?: setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &wait, sizeof(wait));
 }
 
-static bool is_forbidden_now(void *context, const struct connection *connection)
-{
-    const struct address *peer = &connection->peer;
-    const uint16_t port = connection->port;
-    const struct supervisor *supervisor = context;
-    const struct policy *policy = supervisor->options->policy;
-    const struct net_rule *added = &policy->net[policy->net_count - 1];
-    const struct verdict by_address = match_address(policy, peer, IPPROTO_TCP, port);
-    const char *name = resolver_name_of(supervisor->journal.resolver, peer);
-
-    if (by_address.rule)
-        return by_address.rule == added;
-    return name && match_name(policy, name, IPPROTO_TCP, port).rule == added;
-}
-
-static int withdraw(struct supervisor *supervisor, const char *user, struct error *err)
-{
-    const struct policy *policy = supervisor->options->policy;
-    const uint32_t index = (uint32_t)policy->net_count - 1;
-    const struct event grant = {
-        .type = EVENT_GRANT, .action = "deny", .rule = policy->net[index].text, .user = user};
-    int rc = network_add_rule(&supervisor->network, policy, index, err);
-
-    /* This reaches idle connections. Where it cannot, each ends at its next packet. */
-    if (!policy->audit)
-        reset_connections(supervisor->journal.site, &supervisor->group, is_forbidden_now,
-                          supervisor);
-    rc = rc ?: resolver_policy_changed(supervisor->journal.resolver, err);
-    rc = rc ?: network_rejudge(&supervisor->network, err);
-    rc = rc ?: journal_add(&supervisor->journal, &grant, err);
-    return rc ?: journal_flush(&supervisor->journal, err);
-}
-
 void supervisor_answer(int client, int rc, const struct error *err)
 {
     struct control_reply reply = {.rc = rc};
 
-    if (rc < 0)
+    if (rc != 0)
         reply.error = *err;
     if (client >= 0)
         send(client, &reply, sizeof(reply), MSG_NOSIGNAL);
@@ -101,20 +69,19 @@ static int refuse(int client, int code, const char *why)
     return 0;
 }
 
-/* A rule that is accepted and then cannot be enforced ends the supervisor. */
 static int serve_deny(struct supervisor *supervisor, const struct control_request *request,
                       int *client, struct error *err)
 {
-    if (strncasecmp(request->destination, "unix:", strlen("unix:")) == 0)
-        return refuse(*client, EINVAL, "a unix socket cannot be taken from a running session");
+    struct grant_order order = {.kind = GRANT_DENY_NET};
 
-    int rc = policy_add_net(supervisor->options->policy, request->destination, true, "--net", err);
-    if (rc < 0)
-        return refuse(*client, -rc, err->text);
-    rc = supervisor->remember_rules ? supervisor->remember_rules(supervisor, err) : 0;
-    rc = rc ?: withdraw(supervisor, request->user, err);
-    supervisor_answer(*client, rc, err);
-    return rc;
+    snprintf(order.text, sizeof(order.text), "%s", request->destination);
+    return grant_serve(supervisor, &order, request->user, *client, err);
+}
+
+static int serve_grant(struct supervisor *supervisor, const struct control_request *request,
+                       int *client, struct error *err)
+{
+    return grant_serve(supervisor, &request->order, request->user, *client, err);
 }
 
 static int serve_detach(struct supervisor *supervisor, const struct control_request *request,
@@ -135,6 +102,7 @@ static int (*const servers[])(struct supervisor *supervisor, const struct contro
                               int *client, struct error *err) = {
     [CONTROL_DENY] = serve_deny,
     [CONTROL_DETACH] = serve_detach,
+    [CONTROL_GRANT] = serve_grant,
 };
 
 static int on_client(void *context, uint32_t events, struct error *err)
@@ -210,6 +178,13 @@ int control_deny(const struct request *request, const char *id, const char *dest
                          sizeof(message.destination) - 1);
     snprintf(message.destination, sizeof(message.destination), "%s", destination);
     return ask(request, id, &message, "the rule may not hold yet", err);
+}
+
+int control_grant(const struct request *request, const char *id, const struct grant_order *order,
+                  struct error *err)
+{
+    return ask(request, id, &(struct control_request){.kind = CONTROL_GRANT, .order = *order},
+               "the rule may come into force only when it does", err);
 }
 
 int control_detach(const struct request *request, const char *id, struct error *err)

@@ -351,8 +351,10 @@ int keeper_resume(struct keeper *keeper, const struct keeper_resumption *resumpt
     rc = rc ?: supervisor_open_control(supervisor, err);
     rc = rc ?: resume_record(supervisor, err);
     rc = rc ?: target_programs_recall(keeper->options.policy, &supervisor->resolution, err);
+    rc = rc ?: grant_recall(supervisor, err);
     rc = rc ?: open_names(keeper, false, err);
     rc = rc ?: network_resume(&supervisor->network, err);
+    rc = rc ?: grant_resume(supervisor, err);
     rc = rc ?: resume_secrets(keeper, err);
     return rc ?: journal_flush(&supervisor->journal, err);
 }

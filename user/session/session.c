@@ -153,6 +153,7 @@ static void finish(struct supervisor *supervisor, struct failures *failures)
 
 void supervisor_free(struct supervisor *supervisor)
 {
+    grant_free(supervisor);
     relay_close(&supervisor->relay);
     broker_freep(&supervisor->broker);
     credentials_freep(&supervisor->credentials);

@@ -38,6 +38,7 @@ struct session_options {
     int events; /* gets a copy of the record, and is taken; or -1 */
     enum engine_choice engine;
     bool quiet;
+    bool ask;                                        /* `cordon approve` may offer its denials */
     int (*status_of)(const struct outcome *outcome); /* the exit code, for the record */
 };
 

@@ -3,6 +3,7 @@
 
 #include "kernel/network.h"
 #include "kernel/quota.h"
+#include "session/grant_terms.h"
 #include "session/journal.h"
 #include "session/relay.h"
 #include "session/session.h"
@@ -45,6 +46,7 @@ struct supervisor {
     struct watcher *watcher;
     struct buffer declared; /* descriptors that keep the LSM's rules alive */
     struct relay relay;
+    struct terms terms;
 
     struct watch signals;
     struct watch news;

@@ -1,0 +1,22 @@
+#include "cli/verbs.h"
+
+#include "cli/change.h"
+
+static int run(const struct request *request, int argc, char **argv)
+{
+    return change_run(&verb_allow, false, request, argc, argv);
+}
+
+const struct verb verb_allow = {
+    .name = "allow",
+    .summary = "give a running session a destination or a program",
+    .help =
+        "usage: cordon allow SESSION [--net DESTINATION]... [--exec PROGRAM]... [--for "
+        "DURATION]\n\n"
+        "Adds rules to a running session. A deny rule still wins. The record says who did it.\n\n"
+        "      --net DESTINATION  as in network.allow\n"
+        "      --exec PROGRAM     one file that the session sees; needs the bpf-lsm engine\n"
+        "      --for DURATION     then remove the rules, and end the connections they allowed\n\n"
+        "example: sudo cordon allow 3f9c --net pypi.org --for 10m\n",
+    .run = run,
+};

@@ -1,0 +1,88 @@
+#include "cli/change.h"
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "policy/quantity.h"
+#include "session/control.h"
+#include "session/grant.h"
+
+#include <getopt.h>
+#include <string.h>
+
+enum {
+    DAYS_MAX = 365
+};
+
+struct change {
+    const struct request *request;
+    char id[SESSION_ID_SIZE];
+    uint64_t duration;
+};
+
+static int read_duration(const char *text, uint64_t *duration, struct error *err)
+{
+    const int rc = quantity_parse_duration(text, duration, err);
+
+    if (rc < 0)
+        return error_wrap(err, rc, "--for");
+    if (*duration == 0 || *duration > NS_PER_SECOND * 86400 * DAYS_MAX)
+        return error_set(err, EINVAL, "--for: give more than 0, and at most %d days", DAYS_MAX);
+    return 0;
+}
+
+static int order(const struct change *change, enum grant_kind kind, const char *text,
+                 struct error *err)
+{
+    struct grant_order wanted = {.kind = kind, .duration = change->duration};
+
+    /* In the form that every version's supervisor takes. */
+    if (kind == GRANT_DENY_NET && !change->duration)
+        return control_deny(change->request, change->id, text, err);
+    if (strlen(text) >= sizeof(wanted.text))
+        return error_set(err, EINVAL, "\"%.40s...\" is longer than %zu bytes", text,
+                         sizeof(wanted.text) - 1);
+    snprintf(wanted.text, sizeof(wanted.text), "%s", text);
+
+    const int rc = control_grant(change->request, change->id, &wanted, err);
+    if (rc > 0)
+        cli_say("%s", err->text);
+    return rc < 0 ? rc : 0;
+}
+
+int change_run(const struct verb *verb, bool deny, const struct request *request, int argc,
+               char **argv)
+{
+    static const struct option options[] = {{"exec", required_argument, NULL, 'x'},
+                                            {"net", required_argument, NULL, 'n'},
+                                            {"for", required_argument, NULL, 'f'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {0}};
+    cleanup(strings_free) struct strings destinations = {0};
+    cleanup(strings_free) struct strings programs = {0};
+    struct change change = {.request = request};
+    const char *duration = NULL;
+    struct error err;
+
+    for (int option;
+         (option = getopt_long(argc, argv, ":h", deny ? options + 1 : options, NULL)) != -1;) {
+        if (option == 'f' && duration)
+            return cli_usage(verb, "give --for once; it holds for every rule");
+        if (option == 'f')
+            duration = optarg;
+        else if (option != 'n' && option != 'x')
+            return cli_other_option(verb, option, argv);
+        else if (strings_add(option == 'n' ? &destinations : &programs, optarg) < 0)
+            return cli_usage(verb, "out of memory");
+    }
+    if (argc - optind != 1 || destinations.count + programs.count == 0)
+        return cli_usage(verb, "give one session, and --net%s", deny ? "" : " or --exec");
+
+    int rc = duration ? read_duration(duration, &change.duration, &err) : 0;
+    rc = rc ?: cli_need_root(request, verb, &err);
+    rc = rc ?: store_find(&request->places, argv[optind], change.id, &err);
+    for (size_t i = 0; rc == 0 && i < destinations.count; i++)
+        rc = order(&change, deny ? GRANT_DENY_NET : GRANT_ALLOW_NET, destinations.items[i], &err);
+    for (size_t i = 0; rc == 0 && i < programs.count; i++)
+        rc = order(&change, GRANT_ALLOW_EXEC, programs.items[i], &err);
+    return rc < 0 ? cli_fail(&err, EXIT_USAGE) : EXIT_OK;
+}

@@ -1,0 +1,35 @@
+/* Changes to a running session's rules, as other commands ask for them. */
+#pragma once
+
+#include "base/request.h"
+
+#include <stdint.h>
+
+enum grant_kind {
+    GRANT_DENY_NET,
+    GRANT_ALLOW_NET,
+    GRANT_ALLOW_EXEC,
+    GRANT_ASKS, /* changes nothing, and fails unless the session has --ask */
+};
+
+/* Results other than 0 that are no failure. Each comes with a sentence. */
+enum grant_result {
+    GRANT_PARTLY = 1, /* a deny rule beats some of it */
+    GRANT_NEEDLESS,   /* it was allowed already */
+};
+
+enum {
+    GRANT_TEXT_SIZE = 1024
+};
+
+/* It crosses the control socket as it is. */
+struct grant_order {
+    uint64_t duration; /* 0: until the session ends */
+    uint32_t kind;
+    uint32_t trial; /* only say what would come of an allow */
+    char text[GRANT_TEXT_SIZE];
+};
+
+/* Returns once the change holds: 0, an enum grant_result or a negative errno. */
+int control_grant(const struct request *request, const char *id, const struct grant_order *order,
+                  struct error *err);
