@@ -42,6 +42,8 @@ int parcel_pack(int out, const char *path, bool follow, size_t *left_out, struct
 int parcel_unpack(int in, const char *path, const char *name, mode_t mask, struct error *err);
 
 /* Opens for reading what is a regular file, and neither waits for a FIFO nor wakes a device.
- * `flags` may be O_NOFOLLOW. -EISDIR for a directory; -ENODEV for anything else, and for all of
- * /proc, where a link could show a process its own insides. */
+ * `flags` is O_NOFOLLOW, or 0 with AT_FDCWD. -EISDIR for a directory; -ENODEV for anything else,
+ * and for all of /proc, where a link could show a process its own insides. */
 int parcel_open_regular(int dirfd, const char *path, int flags);
+/* The same for a directory, with O_PATH. */
+int parcel_open_directory(int dirfd, const char *path, int flags);

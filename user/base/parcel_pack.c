@@ -6,7 +6,6 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <linux/openat2.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -27,20 +26,36 @@ struct item {
     unsigned depth;
 };
 
+/* Without openat2(), which some sessions lack. realpath() reads the links in /proc as text, so
+ * none of them leads out of this process's root. */
+static int find(int dirfd, const char *path, int flags)
+{
+    char real[PATH_MAX];
+    struct statfs filesystem;
+
+    if (!(flags & O_NOFOLLOW) && !(path = realpath(path, real)))
+        return -errno;
+
+    cleanup_close int fd = openat(dirfd, path, O_PATH | O_CLOEXEC | flags);
+    if (fd < 0 || fstatfs(fd, &filesystem) < 0)
+        return -errno;
+    return filesystem.f_type == PROC_SUPER_MAGIC ? -ENODEV : take_fd(&fd);
+}
+
+int parcel_open_directory(int dirfd, const char *path, int flags)
+{
+    return find(dirfd, path, O_DIRECTORY | flags);
+}
+
 int parcel_open_regular(int dirfd, const char *path, int flags)
 {
-    cleanup_close int fd = file_open(dirfd, path, O_PATH | flags, RESOLVE_NO_MAGICLINKS);
-    struct statfs filesystem;
+    cleanup_close int fd = find(dirfd, path, flags);
     struct stat info;
 
-    if (fd < 0)
-        return fd;
-    if (fstat(fd, &info) < 0 || fstatfs(fd, &filesystem) < 0)
-        return -errno;
-    if (S_ISDIR(info.st_mode))
-        return -EISDIR;
-    if (!S_ISREG(info.st_mode) || filesystem.f_type == PROC_SUPER_MAGIC)
-        return -ENODEV;
+    if (fd < 0 || fstat(fd, &info) < 0)
+        return fd < 0 ? fd : -errno;
+    if (!S_ISREG(info.st_mode))
+        return S_ISDIR(info.st_mode) ? -EISDIR : -ENODEV;
     return file_reopen(fd, O_RDONLY | O_NONBLOCK);
 }
 
@@ -90,8 +105,7 @@ static int pack_directory(const struct packer *packer, const struct item *item,
                           const struct stat *info)
 {
     cleanup(strings_free) struct strings names = {0};
-    cleanup_close int fd = file_open(item->parent, item->path, O_RDONLY | O_DIRECTORY | item->flags,
-                                     RESOLVE_NO_MAGICLINKS);
+    cleanup_close int fd = parcel_open_directory(item->parent, item->path, item->flags);
     int rc = fd < 0 ? fd : tree_list(fd, ".", &names);
 
     if (item->depth >= PARCEL_DEPTH_MAX)

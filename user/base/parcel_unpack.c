@@ -7,7 +7,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <libgen.h>
-#include <linux/openat2.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -157,8 +156,7 @@ static int unpack(struct unpacker *unpacker, const struct parcel_entry *entry,
     if (!made && errno != EEXIST)
         return error_errno(unpacker->err, "cannot make %.800s", spot->shown);
 
-    cleanup_close int fd =
-        file_open(spot->parent, spot->name, O_PATH | O_DIRECTORY | O_NOFOLLOW, RESOLVE_BENEATH);
+    cleanup_close int fd = parcel_open_directory(spot->parent, spot->name, O_NOFOLLOW);
     if (fd < 0)
         return error_code(unpacker->err, fd, "cannot copy a directory to %.800s", spot->shown);
 
@@ -166,7 +164,7 @@ static int unpack(struct unpacker *unpacker, const struct parcel_entry *entry,
     if (rc < 0 || !made)
         return rc;
 
-    cleanup_close int own = file_open(fd, ".", O_RDONLY | O_DIRECTORY, 0);
+    cleanup_close int own = file_reopen(fd, O_RDONLY | O_DIRECTORY);
     rc = own < 0 ? own : set_attributes(unpacker, entry, own);
     return rc < 0 ? error_code(unpacker->err, rc, "cannot set the mode of %.800s", spot->shown) : 0;
 }
@@ -197,8 +195,7 @@ int parcel_unpack(int in, const char *path, const char *name, mode_t mask, struc
         return error_set(err, ENOTDIR, "there is no directory %.800s; make it first", path);
 
     const char *directory = into ? path : dirname(above);
-    cleanup_close int parent =
-        file_open(AT_FDCWD, directory, O_PATH | O_DIRECTORY, RESOLVE_NO_MAGICLINKS);
+    cleanup_close int parent = parcel_open_directory(AT_FDCWD, directory, 0);
     if (parent < 0)
         return error_code(err, parent, "cannot copy into %.800s", directory);
     return unpack(&unpacker, &entry,

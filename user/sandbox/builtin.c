@@ -10,7 +10,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <libgen.h>
-#include <linux/openat2.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -128,7 +127,7 @@ static int list(int directory, const char *prefix, unsigned levels, struct strin
         if (name[0] == '.' || strcmp(name, "node_modules") == 0)
             continue;
 
-        cleanup_close int below = file_open(directory, name, O_PATH | O_DIRECTORY | O_NOFOLLOW, 0);
+        cleanup_close int below = parcel_open_directory(directory, name, O_NOFOLLOW);
         rc = strings_addf(lines, "%s%s%s", prefix, name, below >= 0 ? "/" : "");
         /* A directory that cannot be read is shown without its entries. */
         if (rc == 0 && below >= 0 && levels > 1 &&
@@ -142,8 +141,7 @@ static int run_list(char *const *words, struct error *err)
 {
     cleanup(strings_free) struct strings lines = {0};
     cleanup(buffer_free) struct buffer text = {0};
-    cleanup_close int fd =
-        file_open(AT_FDCWD, words[0], O_PATH | O_DIRECTORY, RESOLVE_NO_MAGICLINKS);
+    cleanup_close int fd = parcel_open_directory(AT_FDCWD, words[0], 0);
     int rc = fd < 0 ? fd : list(fd, "", 2, &lines);
 
     for (size_t i = 0; i < lines.count; i++) {
