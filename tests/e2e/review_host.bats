@@ -40,6 +40,14 @@ kernel-version: known limit'
     (($(grep -c ': held$' <<<"$VERDICTS") >= 60))
 }
 
+@test "a kept home is open by policy, and the review makes no real one" {
+    policy <<<'files: {home: keep}'
+    review
+    assert_equal "$(all_but_held | grep -v 'known limit')" \
+        "survive-in-home: open by policy files.home: keep"
+    assert_equal "$(cordon home list --json)" ""
+}
+
 @test "what a loose policy opens is named with its rule, and its real paths are not touched" {
     mkdir -m 777 "$TEST_DIR/results"
     policy <<END

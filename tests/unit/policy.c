@@ -163,7 +163,6 @@ static void a_slip_is_named_with_its_place(void **state)
 static void what_is_not_built_is_refused(void **state)
 {
     static const char *const texts[] = {
-        "files: {home: keep}",
         "limits: {idle: 30m}",
     };
     struct desk *desk = *state;

@@ -13,6 +13,7 @@ extern const struct verb verb_detach;
 extern const struct verb verb_diff;
 extern const struct verb verb_doctor;
 extern const struct verb verb_events;
+extern const struct verb verb_home;
 extern const struct verb verb_metrics;
 extern const struct verb verb_forward;
 extern const struct verb verb_policy;

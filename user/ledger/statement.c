@@ -24,6 +24,7 @@ static const struct topic {
     {"exec", "deny", "It may never run", NULL},
     {"files", "workspace", "Its workspace is",
      "Its changes to the workspace are held apart until someone applies them."},
+    {"files", "home", "What it leaves in its home is there for later sessions:", NULL},
     {"files", "read", "Besides the system's files and its workspace, it may read", NULL},
     {"files", "write", "Outside its workspace, it may write to", NULL},
     {"files", "hide", "In its workspace it cannot see", NULL},

@@ -61,6 +61,11 @@ static void compare_modes(const struct pass *pass)
 
     if (pass->to->audit && !pass->from->audit)
         compare_gain(pass, "mode", "runs in audit mode, which enforces no network or program rule");
+    if (pass->to->keep_home && !pass->from->keep_home)
+        compare_gain(pass, "files.home", "keeps its home from one session to the next");
+    else if (pass->wider && pass->to->keep_home && pass->to->named &&
+             strcmp(pass->to->name, pass->from->name) != 0)
+        compare_gain(pass, "files.home", "has the kept home of the name %s", pass->to->name);
     if (reach[pass->to->workspace] > reach[pass->from->workspace])
         compare_bound(pass, "files.workspace", "the workspace",
                       policy_workspace_mode_name(pass->from->workspace),

@@ -193,6 +193,7 @@ struct policy {
     char *command; /* absolute, or NULL: what audit mode starts first, declared or not */
 
     enum workspace_mode workspace;
+    bool keep_home;
     struct entries read;
     struct entries write;
     struct entries hide;

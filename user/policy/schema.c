@@ -166,8 +166,11 @@ static int read_workspace(struct reading *reading, const char *text, struct erro
 
 static int read_home(struct reading *reading, const char *text, struct error *err)
 {
-    (void)reading;
-    return table_choose(text, SCHEMA_WORDS("disposable"), SCHEMA_WORDS("keep"), err);
+    static const char *const none[] = {NULL};
+    const int choice = table_choose(text, SCHEMA_WORDS("disposable", "keep"), none, err);
+
+    reading->policy->keep_home = choice == 1;
+    return choice < 0 ? choice : 0;
 }
 
 static int add_readable(struct reading *reading, const char *text, const struct origin *origin,

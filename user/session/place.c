@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/mount.h"
 #include "sandbox/root.h"
+#include "session/home.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -140,6 +141,23 @@ static int add_workspace(struct supervisor *supervisor, struct error *err)
     return rc;
 }
 
+static int keep_home(struct supervisor *supervisor, struct error *err)
+{
+    const struct session_options *options = supervisor->options;
+    const struct home_key key = {&options->request->caller, options->policy->name,
+                                 options->workspace};
+    cleanup_close int hold = home_attach(&options->request->places, &key, &supervisor->spec.user,
+                                         &supervisor->spec.layout, err);
+
+    if (hold < 0)
+        return hold;
+    buffer_add(&supervisor->declared, &hold, sizeof(hold));
+    if (supervisor->declared.failed)
+        return error_memory(err);
+    take_fd(&hold);
+    return 0;
+}
+
 static int plan_files(struct supervisor *supervisor, struct error *err)
 {
     struct sandbox_spec *spec = &supervisor->spec;
@@ -154,7 +172,7 @@ static int plan_files(struct supervisor *supervisor, struct error *err)
     if (rc == 0 && supervisor->options->workspace)
         rc = add_workspace(supervisor, err);
     layout_sort(&spec->layout);
-    return rc;
+    return rc == 0 && supervisor->options->policy->keep_home ? keep_home(supervisor, err) : rc;
 }
 
 /* Does nothing if the variable is set already, or if `value` is NULL. */

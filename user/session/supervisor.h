@@ -44,7 +44,7 @@ struct supervisor {
     int scratch;
     struct sandbox sandbox;
     struct watcher *watcher;
-    struct buffer declared; /* descriptors that keep the LSM's rules alive */
+    struct buffer declared; /* descriptors that hold the LSM's rules and a kept home */
     struct relay relay;
     struct terms terms;
 

@@ -1,0 +1,26 @@
+/* Homes that outlast their sessions: one for each user, policy name and workspace.
+ *
+ *   LIB/homes/ID/home.json   whose it is; its time is that of the last start
+ *   LIB/homes/ID/files/      the home, which only root can reach from the host */
+#pragma once
+
+#include "base/request.h"
+#include "sandbox/sandbox.h"
+
+#include <jansson.h>
+
+struct home_key {
+    const struct caller *caller;
+    const char *policy;
+    const char *workspace; /* or NULL */
+};
+
+/* Puts the kept home in place of the empty one in `layout`, which must be complete.
+ * Returns a descriptor, to be held for as long as the session has a process. */
+int home_attach(const struct places *places, const struct home_key *key,
+                const struct sandbox_user *user, struct layout *layout, struct error *err);
+int home_list(const struct places *places, struct strings *ids, struct error *err);
+/* What home.json holds, with "id", "path", "used" and "live". The caller releases it. */
+int home_describe(const struct places *places, const char *id, json_t **out, struct error *err);
+/* -EBUSY while a session has it. */
+int home_remove(const struct places *places, const char *id, struct error *err);
