@@ -14,6 +14,7 @@ extern const struct verb verb_diff;
 extern const struct verb verb_doctor;
 extern const struct verb verb_events;
 extern const struct verb verb_home;
+extern const struct verb verb_learn;
 extern const struct verb verb_metrics;
 extern const struct verb verb_forward;
 extern const struct verb verb_policy;

@@ -1,0 +1,292 @@
+/* The task is run by `cordon run` itself, so its options and exit codes are learn's too. */
+#include "cli/verbs.h"
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "learn/draft.h"
+#include "learn/output.h"
+#include "policy/config.h"
+
+#include <getopt.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <string.h>
+
+struct learning {
+    const struct request *request;
+    struct output output;
+    const char *from;
+    const char *policy;
+    const char *name;
+    bool quiet;
+    struct strings passed; /* run's options that learn does not look at, and the command */
+    struct policy *base;
+    char include[PATH_MAX];
+};
+
+static void learning_free(struct learning *learning)
+{
+    output_close(&learning->output);
+    strings_free(&learning->passed);
+    policy_freep(&learning->base);
+}
+
+static const char **value_of(struct learning *learning, int option)
+{
+    switch (option) {
+    case 'o':
+        return &learning->output.path;
+    case 'F':
+        return &learning->from;
+    case 'p':
+        return &learning->policy;
+    case 'N':
+        return &learning->name;
+    default:
+        return NULL;
+    }
+}
+
+/* A long option that is not learn's is run's, and so is a word after it that may be its value. */
+static int pass_option(struct learning *learning, int argc, char **argv)
+{
+    const char *word = argv[optind - 1];
+    const int rc = strings_add(&learning->passed, word);
+
+    if (rc < 0 || strchr(word, '=') || optind == argc || argv[optind][0] == '-')
+        return rc;
+    return strings_add(&learning->passed, argv[optind++]);
+}
+
+/* Returns an exit code, or -1 to go on. */
+static int parse(struct learning *learning, int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"output", required_argument, NULL, 'o'},
+        {"force", no_argument, NULL, 'f'},
+        {"from", required_argument, NULL, 'F'},
+        {"policy", required_argument, NULL, 'p'},
+        {"name", required_argument, NULL, 'N'},
+        {"audit", no_argument, NULL, 'a'},
+        {"quiet", no_argument, NULL, 'q'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    int rc = 0;
+
+    for (int option;
+         !rc && (option = getopt_long(argc, argv, "+:o:p:w:qh", options, NULL)) != -1;) {
+        const char **value = value_of(learning, option);
+
+        if (value && *value)
+            return cli_usage(&verb_learn, "\"%s\" and \"%s\" are given for one option", *value,
+                             optarg);
+        if (value)
+            *value = optarg;
+        else if (option == 'f')
+            learning->output.force = true;
+        else if (option == 'q')
+            learning->quiet = true;
+        else if (option == 'w')
+            rc = strings_addf(&learning->passed, "--workspace=%s", optarg);
+        else if (option == '?' && !optopt)
+            rc = pass_option(learning, argc, argv);
+        else if (option != 'a')
+            return cli_other_option(&verb_learn, option, argv);
+    }
+    if (learning->from && (optind < argc || learning->passed.count || learning->name))
+        return cli_usage(&verb_learn, "--from goes only with -o, --force and -p");
+    if (!learning->from && optind == argc)
+        return cli_usage(&verb_learn, "give a command after --, or --from SESSION");
+    if (!learning->from && !learning->output.path)
+        return cli_usage(&verb_learn, "say where the policy goes, with -o FILE");
+    rc = rc ?: strings_add(&learning->passed, "--");
+    while (rc == 0 && optind < argc)
+        rc = strings_add(&learning->passed, argv[optind++]);
+    return rc < 0 ? cli_usage(&verb_learn, "out of memory") : -1;
+}
+
+static int check_unsigned(const struct request *request, struct error *err)
+{
+    cleanup(config_free) struct config config = {0};
+    const int rc = config_load(&request->places, &config, err);
+
+    if (rc < 0 || !config.require_signed)
+        return rc;
+    return error_set(err, EPERM,
+                     "config.yaml has require_signed, which refuses to run a task unwalled; learn "
+                     "on another host, or use --from SESSION");
+}
+
+static int prepare(struct learning *learning, struct error *err)
+{
+    int rc = cli_need_root(learning->request, &verb_learn, err);
+
+    if (rc == 0 && !learning->from)
+        rc = check_unsigned(learning->request, err);
+    if (rc == 0 && learning->policy)
+        rc = policy_load(learning->request, learning->policy, &learning->base, err);
+    if (rc == 0 && learning->base && !learning->base->path)
+        rc = error_set(err, EINVAL, "-p: a pipe cannot be included; save the policy in a file");
+    if (rc == 0 && learning->output.path)
+        rc = output_open(&learning->output, learning->base, err);
+    if (rc == 0 && learning->base &&
+        output_spell_include(&learning->output, learning->base, learning->policy,
+                             learning->include) < 0)
+        rc = error_set(err, ENAMETOOLONG, "-p: the path is too long");
+    return rc;
+}
+
+static size_t count_needs(const struct lesson *lesson, enum need_kind kind)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < lesson->count; i++)
+        count += need_is(lesson->needs[i], kind);
+    return count;
+}
+
+static void sum_up(const struct learning *learning, const struct lesson *lesson)
+{
+    if (lesson->lost)
+        cli_say("%" PRIu64 " events were lost, so the policy may be INCOMPLETE", lesson->lost);
+    if (learning->quiet)
+        return;
+    if (!lesson->ended)
+        cli_say("the session has not ended, so it may need more");
+    if (learning->output.path)
+        cli_say("wrote %s (presets: %zu, destinations: %zu, inbound ports: %zu, programs: %zu, "
+                "left out: %zu); read it before you use it",
+                learning->output.path, count_needs(lesson, NEED_PRESET),
+                count_needs(lesson, NEED_DESTINATION), count_needs(lesson, NEED_LISTEN),
+                count_needs(lesson, NEED_PROGRAM), count_needs(lesson, NEED_REMARK));
+}
+
+/* What cannot go to its file is printed, so that the task need not run again. */
+static int write_policy(const struct learning *learning, const char *id, struct error *err)
+{
+    cleanup_close int kept = store_open_kept(&learning->request->places, id, err);
+    cleanup(lesson_free) struct lesson lesson = {.request = learning->request,
+                                                 .base = learning->base,
+                                                 .denials_only = learning->from != NULL,
+                                                 .kept = kept};
+    cleanup(buffer_free) struct buffer text = {0};
+    int rc = kept < 0 ? kept : lesson_learn(&lesson, err);
+
+    rc = rc ?: draft_write(&lesson, learning->base ? learning->include : NULL, &text, err);
+    if (rc < 0)
+        return rc;
+    if (learning->output.path)
+        rc = output_commit(&learning->output, &lesson, &text, err);
+    if (rc < 0 || !learning->output.path)
+        fputs(text.data, stdout);
+    if (rc == 0)
+        sum_up(learning, &lesson);
+    return rc;
+}
+
+static void outlive(int number)
+{
+    (void)number;
+}
+
+/* run dies of the Ctrl-C that ended its command, but that is how a server's task ends. */
+static void outlive_interrupt(void)
+{
+    struct sigaction before;
+
+    if (sigaction(SIGINT, NULL, &before) == 0 && before.sa_handler == SIG_DFL)
+        sigaction(SIGINT, &(struct sigaction){.sa_handler = outlive}, NULL);
+}
+
+static int run_task(const struct learning *learning, const char *name)
+{
+    cleanup(strings_free) struct strings words = {0};
+    int rc = strings_add(&words, "run") ?: strings_add(&words, "--audit");
+
+    rc = rc ?: strings_addf(&words, "--name=%s", name);
+    if (rc == 0 && learning->policy)
+        rc = strings_addf(&words, "--policy=%s", learning->policy);
+    if (rc == 0 && learning->quiet)
+        rc = strings_add(&words, "--quiet");
+    for (size_t i = 0; rc == 0 && i < learning->passed.count; i++)
+        rc = strings_add(&words, learning->passed.items[i]);
+
+    /* run may replace a word, so it gets a copy of the list that owns none. */
+    cleanup_free char **argv = rc < 0 ? NULL : calloc(words.count + 1, sizeof(*argv));
+    if (!argv) {
+        cli_say("out of memory");
+        return EXIT_CORDON_FAILED;
+    }
+    memcpy(argv, words.items, words.count * sizeof(*argv));
+    if (learning->quiet)
+        cli_say("AUDIT MODE: network and program rules are NOT ENFORCED while cordon learns");
+    outlive_interrupt();
+    optind = 0;
+    return verb_run.run(learning->request, (int)words.count, argv);
+}
+
+static int learn_task(const struct learning *learning)
+{
+    const struct places *places = &learning->request->places;
+    char made_up[32], earlier[SESSION_ID_SIZE], id[SESSION_ID_SIZE];
+    const char *name = learning->name ?: made_up;
+    struct error err;
+
+    snprintf(made_up, sizeof(made_up), "learn-%" PRIx64, clock_wall() / 1000);
+
+    const bool taken = store_find(places, name, earlier, &err) == 0;
+    const int code = run_task(learning, name);
+    if (store_find(places, name, id, &err) < 0 || (taken && strcmp(id, earlier) == 0))
+        return code ?: cli_fail(&err, EXIT_CORDON_FAILED);
+    if (code == EXIT_CORDON_FAILED || code == EXIT_MISSING) {
+        cli_say("nothing is written after status %d; `cordon learn --from %s` has what was seen",
+                code, id);
+        return code;
+    }
+    if (write_policy(learning, id, &err) < 0)
+        return cli_fail(&err, EXIT_CORDON_FAILED);
+    if (code != EXIT_OK)
+        cli_say("the task FAILED with status %d, so the policy covers only what it did until then",
+                code);
+    return code;
+}
+
+static int run_learn(const struct request *request, int argc, char **argv)
+{
+    cleanup(learning_free) struct learning learning = {
+        .request = request, .output = {.request = request, .directory = -1}};
+    const int code = parse(&learning, argc, argv);
+    /* 2 could be the task's own status. */
+    const int failure = learning.from ? EXIT_USAGE : EXIT_CORDON_FAILED;
+    char id[SESSION_ID_SIZE];
+    struct error err;
+
+    if (code >= 0)
+        return code == EXIT_OK ? EXIT_OK : failure;
+    if (prepare(&learning, &err) < 0)
+        return cli_fail(&err, failure);
+    if (!learning.from)
+        return learn_task(&learning);
+    if (store_find(&request->places, learning.from, id, &err) < 0 ||
+        write_policy(&learning, id, &err) < 0)
+        return cli_fail(&err, failure);
+    return EXIT_OK;
+}
+
+const struct verb verb_learn = {
+    .name = "learn",
+    .summary = "write a policy from what a task used, or a session was denied",
+    .help = "usage: cordon learn -o FILE [OPTION...] -- COMMAND [ARGUMENT...]\n"
+            "       cordon learn --from SESSION [-o FILE] [-p POLICY]\n\n"
+            "Runs a task that you TRUST with no network or program rule enforced, and writes the\n"
+            "policy that covers it. Files stay contained. It takes the options of `cordon run`.\n\n"
+            "  -o, --output FILE    where the policy goes\n"
+            "      --force          replace FILE\n"
+            "  -p, --policy POLICY  include this policy, and write only what it lacks\n"
+            "      --from SESSION   run nothing; print rules for what that session or container\n"
+            "                       was, or would have been, denied\n\n"
+            "Exits as `cordon run` does; with --from, 0 or 2.\n\n"
+            "example: sudo cordon learn -o build.yaml -w . -- make test\n",
+    .run = run_learn,
+};

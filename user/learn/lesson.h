@@ -1,0 +1,87 @@
+/* What one record says that a policy needs. Every name in a record was chosen by the session, so
+ * it becomes a rule only if that rule means the one thing, and otherwise a remark. */
+#pragma once
+
+#include "policy/policy.h"
+
+#include <jansson.h>
+
+enum need_kind {
+    NEED_PRESET,
+    NEED_DESTINATION,
+    NEED_LISTEN,
+    NEED_PROGRAM,
+    NEED_LOOKUP, /* until lesson_settle_lookups() */
+    NEED_REMARK, /* something that gets no rule; `why` says why */
+};
+
+enum {
+    LESSON_NEEDS_MAX = 4096,
+    NEED_USERS_MAX = 4,
+};
+
+struct need {
+    enum need_kind kind;
+    char *text;
+    uint64_t count;
+    struct strings users; /* the first few programs that used it */
+    bool more_users;
+    const char *why; /* static, or NULL */
+    bool dropped;    /* another need stands for it */
+
+    char *called;             /* a program: the word that started it, or NULL */
+    bool mutable;             /* a program: rewritten, or loaded as a library */
+    struct strings addresses; /* a lookup's answers, or where a destination led */
+    uint16_t port;            /* a destination */
+    bool udp;
+    bool refused; /* a lookup that was denied in earnest, so that no connection could follow */
+    bool wanted;  /* a lookup of a type that is an end in itself */
+    bool local;   /* a lookup that led to the host's own addresses */
+};
+
+struct lesson {
+    const struct request *request;
+    const struct policy *base; /* its rules are not repeated; may be NULL */
+    bool denials_only;
+    int kept; /* the session's lasting directory; not owned */
+
+    json_t *start; /* the record's first line */
+    const char *workspace;
+    bool container;
+    bool ended;
+    uint64_t lost; /* by the record, damaged, or past LESSON_NEEDS_MAX */
+    struct need **needs;
+    size_t count;
+    json_t *index;
+    bool failed; /* for want of memory */
+};
+
+/* Reads the record and settles the needs. Set the first four fields, and zero the rest. */
+int lesson_learn(struct lesson *lesson, struct error *err);
+void lesson_free(struct lesson *lesson);
+
+/* Finds or adds a need. NULL past the limit or without memory, which the lesson notes. */
+struct need *lesson_need(struct lesson *lesson, enum need_kind kind, const char *text);
+/* The same, and counts the record's `line` towards it. */
+struct need *lesson_note(struct lesson *lesson, enum need_kind kind, const char *text,
+                         const json_t *line);
+/* Drops `from`, and counts its uses towards another need, for the reason `why`, which may be NULL.
+ */
+void lesson_move(struct lesson *lesson, struct need *from, enum need_kind kind, const char *text,
+                 const char *why);
+void lesson_remark(struct lesson *lesson, const char *text, const json_t *line, const char *why);
+bool need_is(const struct need *need, enum need_kind kind);
+
+/* network.c */
+void lesson_note_connect(struct lesson *lesson, const json_t *line);
+void lesson_note_lookup(struct lesson *lesson, const json_t *line);
+void lesson_settle_lookups(struct lesson *lesson);
+
+/* programs.c. Until they are settled, programs are real paths. */
+void lesson_note_exec(struct lesson *lesson, const json_t *line);
+void lesson_note_runner(struct lesson *lesson, const json_t *line);
+void lesson_add_interpreters(struct lesson *lesson);
+int lesson_settle_programs(struct lesson *lesson, struct error *err);
+
+/* presets.c */
+void lesson_choose_presets(struct lesson *lesson);

@@ -1,0 +1,226 @@
+/* From the files that ran to rules that will find them again in a new session. */
+#include "learn/lesson.h"
+
+#include "audit/line.h"
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/moment.h"
+#include "base/text.h"
+#include "policy/resolve.h"
+#include "policy/search.h"
+#include "policy/shebang.h"
+#include "workspace/changes.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+enum {
+    SCRIPT_BYTES_MAX = 16 << 20
+};
+
+void lesson_note_exec(struct lesson *lesson, const json_t *line)
+{
+    const char *path = line_text(line, "path"), *reason = line_text(line, "reason");
+    const char *called = json_string_value(json_array_get(json_object_get(line, "argv"), 0));
+
+    if (strcmp(reason, "deny-rule") == 0 || strcmp(reason, "loader") == 0) {
+        lesson_remark(lesson, path, line,
+                      *reason == 'd' ? "a deny rule covers it" : "the loader can run any file");
+        return;
+    }
+
+    struct need *need = lesson_note(lesson, NEED_PROGRAM, path, line);
+    if (!need)
+        return;
+    need->mutable |= strcmp(reason, "changed") == 0 || strcmp(reason, "library") == 0;
+    if (called && !need->called)
+        need->called = strdup(called);
+}
+
+/* An interpreter may have no exec line of its own, but it is the `program` of what it does. */
+void lesson_note_runner(struct lesson *lesson, const json_t *line)
+{
+    const char *program = line_text(line, "program");
+
+    if (resolve_is_system(program) && strcmp(basename(program), "cordon") != 0)
+        lesson_need(lesson, NEED_PROGRAM, program);
+}
+
+static bool is_in_workspace(const struct lesson *lesson, const char *path)
+{
+    return lesson->workspace && path_is_within(path, lesson->workspace);
+}
+
+/* The session's own version of a file of the workspace, in memory. -ENOENT if it kept none. */
+static int open_changed(const struct lesson *lesson, const struct changes *changes,
+                        const char *path)
+{
+    const char *below = path + strlen(lesson->workspace);
+    cleanup(content_close) struct content content = CONTENT_NONE;
+    cleanup(buffer_free) struct buffer bytes = {0};
+
+    below += *below == '/';
+
+    const struct change *change = changes_find(changes, below, strlen(below));
+    if (!change)
+        return -ENOENT;
+    if (change->after.kind != VERSION_FILE || !change->after.packed)
+        return -ENODATA;
+    content_open_packed(&content, changes->pack, change->after.at, change->after.size);
+    return content_load(&content, SCRIPT_BYTES_MAX, &bytes)
+               ?: file_in_memory(buffer_text(&bytes), bytes.size);
+}
+
+static void add_interpreter(struct lesson *lesson, const struct need *script, const char *name)
+{
+    cleanup_free char *found = NULL;
+    struct error absent;
+
+    if (!*name || resolve_command(lesson->request, name, &found, &absent) < 0)
+        return;
+
+    /* The session wrote that line, so it must not bring in a file that it could not see. */
+    cleanup_free char *real = realpath(found, NULL);
+    struct need *need =
+        real && resolve_is_system(real) ? lesson_need(lesson, NEED_PROGRAM, real) : NULL;
+    if (need && !need->count) {
+        need->count = script->count;
+        need->why = "the interpreter of a script in the workspace";
+        need->called = need->called ?: strdup(basename(name));
+    }
+}
+
+/* A directory's rule does not declare the interpreters of its scripts. */
+static void add_interpreters_of(struct lesson *lesson, const struct changes *changes,
+                                struct need *script)
+{
+    struct error absent;
+    cleanup_close int fd = open_changed(lesson, changes, script->text);
+    char path[PATH_MAX];
+    struct shebang line;
+    struct stat status;
+
+    script->mutable |= fd != -ENOENT;
+    if (fd < 0)
+        fd = request_open(lesson->request, script->text, O_PATH | O_NOFOLLOW, 0, &absent);
+    if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) ||
+        path_format(path, "/proc/self/fd/%d", fd) < 0 || !shebang_read(path, &line)) {
+        script->mutable = true;
+        return;
+    }
+    add_interpreter(lesson, script, line.interpreter);
+    add_interpreter(lesson, script, line.program);
+}
+
+void lesson_add_interpreters(struct lesson *lesson)
+{
+    cleanup(changes_close) struct change_set set = CHANGE_SET_NONE;
+    const struct changes none = {.pack = -1};
+    struct error absent;
+    const bool changed = changes_open(lesson->kept, false, &set, &absent) == 0;
+
+    for (size_t i = 0, count = lesson->count; i < count; i++)
+        if (need_is(lesson->needs[i], NEED_PROGRAM) &&
+            is_in_workspace(lesson, lesson->needs[i]->text))
+            add_interpreters_of(lesson, changed ? &set.roots[ROOT_WORKSPACE] : &none,
+                                lesson->needs[i]);
+}
+
+/* A final slash means a directory, a final space is trimmed, and "\x" may stand for any byte. */
+static bool is_plain(const char *path)
+{
+    return path[0] == '/' && !strchr("/ .", path[strlen(path) - 1]) && !strchr(path, '\\') &&
+           text_is_legible(path) && !strstr(path, " (deleted)") && !strstr(path, "/memfd:");
+}
+
+static bool is_older_than_session(const struct lesson *lesson, const struct stat *status)
+{
+    uint64_t start;
+
+    return moment_parse(line_text(lesson->start, "time"), &start) == 0 &&
+           (uint64_t)status->st_ctim.tv_sec * NS_PER_SECOND + (uint64_t)status->st_ctim.tv_nsec <
+               start;
+}
+
+/* A file's rule needs the file at the start, and lapses when it is written. So only a script that
+ * the session left alone gets one. */
+static void settle_in_workspace(struct lesson *lesson, struct need *need, const struct stat *status)
+{
+    char rule[PATH_MAX];
+
+    if (status && !need->mutable && is_older_than_session(lesson, status) &&
+        path_format(rule, "$WORKSPACE%s", need->text + strlen(lesson->workspace)) == 0)
+        lesson_move(lesson, need, NEED_PROGRAM, rule, NULL);
+    else
+        lesson_move(lesson, need, NEED_PROGRAM, "$WORKSPACE/",
+                    "for programs built there; lets ANY file of the workspace run");
+}
+
+static bool is_plain_name(const char *name)
+{
+    static const char letters[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+-._";
+
+    return !name[strspn(name, letters)] && strcasecmp(name, "any") != 0;
+}
+
+/* A name outlasts an upgrade, and a link outside the system's directories must be declared to be
+ * seen. `word` is the session's choice, so it counts only if it leads to the same file. */
+static bool rename_as(struct lesson *lesson, struct need *need, const char *word)
+{
+    cleanup_free char *found = NULL;
+    struct error absent;
+
+    if (!word || !*word || resolve_command(lesson->request, word, &found, &absent) < 0)
+        return false;
+
+    cleanup_free char *real = realpath(found, NULL);
+    if (!real || strcmp(real, need->text) != 0 || !is_plain(found) ||
+        is_in_workspace(lesson, found) || path_is_within(found, "/proc") ||
+        path_is_within(found, "/dev") || strstr(found, "/../"))
+        return false;
+    /* A link's rule shows the installation around it, which only a trusted task may ask for. */
+    if (lesson->denials_only && !resolve_is_system(found))
+        return false;
+    lesson_move(lesson, need, NEED_PROGRAM,
+                is_plain_name(word) && resolve_is_system(found) ? word : found, NULL);
+    return true;
+}
+
+static int settle(struct lesson *lesson, struct need *need, struct error *err)
+{
+    const json_t *command = json_array_get(json_object_get(lesson->start, "command"), 0);
+    const bool plain = is_plain(need->text);
+    struct stat status;
+    const int rc = caller_enter(&lesson->request->caller, err);
+
+    if (rc < 0)
+        return rc;
+    const bool present = plain && lstat(need->text, &status) == 0 && search_is_program(&status);
+    caller_leave(&lesson->request->caller);
+
+    if (is_in_workspace(lesson, need->text))
+        settle_in_workspace(lesson, need, present ? &status : NULL);
+    else if (!plain)
+        lesson_move(lesson, need, NEED_REMARK, need->text, "no rule names just that");
+    else if (lesson->container)
+        return 0;
+    else if (!present)
+        lesson_move(lesson, need, NEED_REMARK, need->text,
+                    "it is no program of the host; build it in the workspace");
+    else if (!rename_as(lesson, need, json_string_value(command)) &&
+             !rename_as(lesson, need, need->called))
+        rename_as(lesson, need, basename(need->text));
+    return 0;
+}
+
+int lesson_settle_programs(struct lesson *lesson, struct error *err)
+{
+    int rc = 0;
+
+    for (size_t i = 0, count = lesson->count; rc == 0 && i < count; i++)
+        if (need_is(lesson->needs[i], NEED_PROGRAM))
+            rc = settle(lesson, lesson->needs[i], err);
+    return rc;
+}
