@@ -135,3 +135,13 @@ END
     assert_equal "$(rules .exec.allow)" "$WORK"'/a" # b'
     assert_equal "$("$CORDON" policy show --json "$POLICY" | jq .mode)" null
 }
+
+@test "learn: a task that is ended by an interrupt still gives its policy" {
+    background "$CORDON" learn --engine "$ENGINE" -o "$POLICY" -- sleep 30
+    local pid=$! code=0
+    wait_until has_event type=exec
+    kill -INT "$pid"
+    wait "$pid" || code=$?
+    assert_equal "$code" 130
+    assert_equal "$(rules .exec.allow)" sleep
+}
