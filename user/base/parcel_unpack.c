@@ -169,6 +169,14 @@ static int unpack(struct unpacker *unpacker, const struct parcel_entry *entry,
     return rc < 0 ? error_code(unpacker->err, rc, "cannot set the mode of %.800s", spot->shown) : 0;
 }
 
+/* A last "/" or "/." would have the kernel follow a link. */
+static void trim(char *path)
+{
+    for (size_t size = strlen(path); size > 1; path[--size] = '\0')
+        if (path[size - 1] != '/' && strcmp(path + size - 2, "/.") != 0)
+            break;
+}
+
 int parcel_unpack(int in, const char *path, const char *name, mode_t mask, struct error *err)
 {
     struct unpacker unpacker = {.in = in, .mask = mask, .err = err};
@@ -184,18 +192,19 @@ int parcel_unpack(int in, const char *path, const char *name, mode_t mask, struc
     if (path[0] == '\0' || path_format(shown, "%s/%s", path, name) < 0)
         return error_set(err, EINVAL, "the path \"%.200s\" is empty or too long", path);
     path_format(above, "%s", path);
-    path_format(last, "%s", path);
+    trim(above);
+    path_format(last, "%s", above);
 
-    const bool exists = lstat(path, &info) == 0;
+    const bool exists = lstat(above, &info) == 0;
     const bool into = exists && S_ISDIR(info.st_mode);
     /* An earlier copy may have put it there. */
     if (exists && S_ISLNK(info.st_mode))
         return error_set(err, ELOOP, "%.800s is a link; remove it, or name what it leads to", path);
-    if (!into && entry.kind != PARCEL_DIRECTORY && path[strlen(path) - 1] == '/')
+    if (!into && entry.kind != PARCEL_DIRECTORY && strcmp(above, path) != 0)
         return error_set(err, ENOTDIR, "there is no directory %.800s; make it first", path);
 
-    const char *directory = into ? path : dirname(above);
-    cleanup_close int parent = parcel_open_directory(AT_FDCWD, directory, 0);
+    const char *directory = into ? above : dirname(above);
+    cleanup_close int parent = parcel_open_directory(AT_FDCWD, directory, into ? O_NOFOLLOW : 0);
     if (parent < 0)
         return error_code(err, parent, "cannot copy into %.800s", directory);
     return unpack(&unpacker, &entry,
