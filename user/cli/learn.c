@@ -62,15 +62,11 @@ static int pass_option(struct learning *learning, int argc, char **argv)
 static int parse(struct learning *learning, int argc, char **argv)
 {
     static const struct option options[] = {
-        {"output", required_argument, NULL, 'o'},
-        {"force", no_argument, NULL, 'f'},
-        {"from", required_argument, NULL, 'F'},
-        {"policy", required_argument, NULL, 'p'},
-        {"name", required_argument, NULL, 'N'},
-        {"audit", no_argument, NULL, 'a'},
-        {"quiet", no_argument, NULL, 'q'},
-        {"help", no_argument, NULL, 'h'},
-        {0},
+        {"output", required_argument, NULL, 'o'}, {"force", no_argument, NULL, 'f'},
+        {"from", required_argument, NULL, 'F'},   {"policy", required_argument, NULL, 'p'},
+        {"name", required_argument, NULL, 'N'},   {"audit", no_argument, NULL, 'a'},
+        {"ask", no_argument, NULL, 'A'},          {"quiet", no_argument, NULL, 'q'},
+        {"help", no_argument, NULL, 'h'},         {0},
     };
     int rc = 0;
 
@@ -87,6 +83,8 @@ static int parse(struct learning *learning, int argc, char **argv)
             learning->output.force = true;
         else if (option == 'q')
             learning->quiet = true;
+        else if (option == 'A')
+            return cli_usage(&verb_learn, "nothing is denied while cordon learns; drop --ask");
         else if (option == 'w')
             rc = strings_addf(&learning->passed, "--workspace=%s", optarg);
         else if (option == '?' && !optopt)
