@@ -1,0 +1,184 @@
+#!/usr/bin/env bats
+# Changes to a running session: allow, deny --for, and approve.
+# shellcheck disable=SC2154
+
+load attach
+load probe
+
+# start_shell [OPTION...]: a session that runs what `gives` sends. Sets SUPERVISOR and SESSION.
+start_shell() {
+    mkfifo "$TEST_DIR/in" "$TEST_DIR/out"
+    exec {TO}<>"$TEST_DIR/in" {FROM}<>"$TEST_DIR/out"
+    start_session -q --allow-exec sh --allow-exec probe --env PROBE_SECONDS=20 "$@" -- sh \
+        <"$TEST_DIR/in" >"$TEST_DIR/out"
+    SUPERVISOR=$!
+    echo 'echo ready' >&"$TO"
+    hears ready
+    find_session
+}
+
+hears() {
+    local got
+    read -r -t 60 -u "$FROM" got
+    assert_equal "$got" "$1"
+}
+
+# gives WORDS ACT...
+gives() {
+    echo "probe ${*:2}" >&"$TO"
+    hears "$1"
+}
+
+# hold HOST PORT: leaves a connection open, whose end is the next thing to be heard.
+hold() {
+    gives holding hold "$@"
+}
+
+expiries_are() {
+    [[ $(grep -c '"action":"expire"' "$RECORD") == "$1" ]]
+}
+
+@test "allow opens an address, a name, and another port of a name that was looked up" {
+    outside 'ok ok' tcp "$PRIVATE" 7001 tcp echo.lab.test 7002
+    start_shell
+    gives 'EPERM ENOENT' tcp "$PRIVATE" 7001 tcp echo.lab.test 7001
+    SUDO_UID=$TEST_UID SUDO_GID=$TEST_UID SUDO_USER=$TEST_USER \
+        cordon allow "$SESSION" --net "$PRIVATE:7001" --net echo.lab.test:7001
+    gives 'ok ok EPERM' tcp "$PRIVATE" 7001 tcp echo.lab.test 7001 tcp "$ECHO" 7002
+    cordon allow "$SESSION" --net echo.lab.test:7002
+    gives 'ok EPERM' tcp "$ECHO" 7002 tcp "$PRIVATE" 7002
+    assert_event type=grant action=allow rule=echo.lab.test:7001 user="$TEST_USER"
+    wait_until has_event type=connect verdict=allow rule="$PRIVATE:7001"
+}
+
+@test "an allow ends on time with its connections, and leaves the rules that it overlaps" {
+    policy <<<"network: {allow: [\"$PRIVATE:7002\"]}"
+    start_shell
+    cordon allow "$SESSION" --net "$PRIVATE:7001-7002" --net echo.lab.test:7001 --for 1s
+    hold echo.lab.test 7001
+    hears ECONNABORTED
+    wait_until expiries_are 2
+    gives 'EPERM ok ENOENT EPERM' tcp "$PRIVATE" 7001 tcp "$PRIVATE" 7002 \
+        tcp echo.lab.test 7001 tcp "$ECHO" 7001
+    assert_event type=grant action=expire rule=echo.lab.test:7001 user=root
+    assert_equal "$(jq 'select(.action == "allow") | has("expires")' "$RECORD")" $'true\ntrue'
+}
+
+@test "a deny ends on time, and leaves a lasting deny of the same place" {
+    policy <<<"network: {allow: [\"echo.lab.test:7001\", \"$PRIVATE:7001\"]}"
+    start_shell
+    gives 'ok ok' tcp echo.lab.test 7001 tcp "$PRIVATE" 7001
+    cordon deny "$SESSION" --net "$PRIVATE"
+    cordon deny "$SESSION" --net echo.lab.test --net "$PRIVATE" --for 1s
+    gives 'EPERM EPERM' tcp "$ECHO" 7001 tcp "$PRIVATE" 7001
+    wait_until expiries_are 2
+    gives 'ok ok EPERM' tcp "$ECHO" 7001 tcp echo.lab.test 7001 tcp "$PRIVATE" 7001
+}
+
+@test "a stopped supervisor is continued to end an allow" {
+    start_shell
+    cordon allow "$SESSION" --net "$PRIVATE:7001" --for 1s
+    kill -STOP "$SUPERVISOR"
+    wait_until expiries_are 1
+    gives EPERM tcp "$PRIVATE" 7001
+}
+
+@test "a container's allow ends although its keeper was killed, and a lasting one stays" {
+    policy <<<'exec: any'
+    container_make box
+    container_confine box
+    container_start box
+    cordon attach -q -p "$POLICY" --pid "$CONTAINER_PID"
+    find_session
+    cordon allow "$SESSION" --net "$PRIVATE:7002"
+    cordon allow "$SESSION" --net "$PRIVATE:7001" --net echo.lab.test:7001 --for 2s
+    assert_equal "$(container_exec box probe tcp "$PRIVATE" 7001 tcp echo.lab.test 7001)" 'ok ok'
+    kill_locker "locks/$SESSION"
+    wait_until expiries_are 2
+    assert_event type=session.resume
+    kill_locker "locks/$SESSION"
+    cordon ps
+    run container_exec box probe tcp "$PRIVATE" 7001 tcp "$ECHO" 7001 tcp echo.lab.test 7001 \
+        tcp "$PRIVATE" 7002
+    assert_equal "$output" 'EPERM EPERM ENOENT ok'
+}
+
+@test "a keeper takes over the terms that version 1 stored" {
+    policy <<<"exec: any"$'\n'"network: {allow: [\"$PRIVATE:7001\"]}"
+    container_make box
+    container_confine box
+    container_start box
+    cordon attach -q -p "$POLICY" --pid "$CONTAINER_PID"
+    find_session
+    kill_locker "locks/$SESSION"
+    cp "$REPO/tests/fixtures/terms-v1.json" "$CORDON_ROOT/run/cordon/sessions/$SESSION/terms.json"
+    cordon ps
+    assert_event type=grant action=expire rule="$PRIVATE:7001" user=ada
+}
+
+@test "allow says when a deny wins, and refuses bad input and require_signed" {
+    policy <<<"network: {deny: [\"*.lab.test\", \"$PRIVATE:7001\"]}"
+    start_shell
+    run -2 cordon allow "$SESSION" --net echo.lab.test:7001
+    assert_contains "$output" 'the deny rule *.lab.test beats'
+    run -0 cordon allow "$SESSION" --net "$PRIVATE:7001-7002"
+    assert_contains "$output" 'still beats a part'
+    gives 'EPERM ok' tcp "$PRIVATE" 7001 tcp "$PRIVATE" 7002
+    run -2 cordon allow "$SESSION" --net unix:/run/x
+    run -2 cordon allow "$SESSION" --net 10.0.0.1/8
+    run -2 cordon allow "$SESSION" --net "$ECHO:7001" --for soon
+    run -2 cordon allow "$SESSION" --net "$ECHO:7001" --for 0s
+    mkdir -p "$CORDON_ROOT/etc/cordon"
+    printf '%s\n' 'version: 1' 'require_signed: true' >"$CORDON_ROOT/etc/cordon/config.yaml"
+    run -2 cordon allow "$SESSION" --net "$ECHO:7001"
+    assert_contains "$output" require_signed
+    cordon deny "$SESSION" --net "$PRIVATE" --for 1h
+    gives 'EPERM EPERM' tcp "$ECHO" 7001 tcp "$PRIVATE" 7002
+}
+
+# bats test_tags=kernel
+@test "allow --exec holds for its time on bpf-lsm, and landlock says what to do" {
+    policy <<<'exec: {deny: [/usr/bin/id]}'
+    outside ok exec /usr/bin/true
+    start_shell
+    gives EACCES exec /usr/bin/true
+    if [[ $ENGINE == landlock ]]; then
+        run -2 cordon allow "$SESSION" --exec true
+        assert_contains "$output" 'start a new one with --allow-exec'
+        return
+    fi
+    run -2 cordon allow "$SESSION" --exec id
+    assert_contains "$output" exec.deny
+    cordon allow "$SESSION" --exec true --for 1h
+    gives ok exec /usr/bin/true
+    cordon allow "$SESSION" --exec true --exec sh --for 1s
+    wait_until expiries_are 1
+    gives EACCES exec /usr/bin/true
+    assert_event type=grant action=expire path=/usr/bin/true
+}
+
+@test "nothing inside a session can allow anything" {
+    local socket
+    start_shell --ask --allow-exec "$CORDON" --env "CORDON_ROOT=$CORDON_ROOT"
+    socket=$CORDON_ROOT/run/cordon/sessions/$SESSION/control
+    [[ -S $socket ]]
+    gives ENOENT unix "$socket"
+    echo "$CORDON allow $SESSION --net $PRIVATE:7001 2>/dev/null; echo \$?" >&"$TO"
+    hears 2
+    gives EPERM tcp "$PRIVATE" 7001
+    run ! has_event type=grant
+    cordon allow "$SESSION" --net "$PRIVATE:7001"
+    gives ok tcp "$PRIVATE" 7001
+}
+
+@test "approve asks once for each denial, and ignores what was typed before the question" {
+    start_shell --ask
+    run -2 cordon approve </dev/null
+    assert_contains "$output" 'needs a terminal'
+    gives 'EPERM EPERM EPERM EPERM ENOENT' tcp "$PRIVATE" 7001 tcp "$PRIVATE" 7001 \
+        tcp "$PRIVATE" 7002 tcp "$PRIVATE" 7002 tcp echo.lab.test 7001
+    run -0 python3 "$BATS_TEST_DIRNAME/approver.py" "$CORDON" \
+        "$PRIVATE:7001=n" "$PRIVATE:7002=s" echo.lab.test:443=o
+    gives 'EPERM ok' tcp "$PRIVATE" 7001 tcp "$PRIVATE" 7002
+    assert_equal "$(jq -r 'select(.type == "grant") | has("expires")' "$RECORD")" $'false\ntrue'
+}
