@@ -53,15 +53,6 @@ add_mount() {
         options: $(json_strings rbind "${@:4}")}]"
 }
 
-# kill_locker FILE: the process that has the lock on a file in cordon's live state.
-kill_locker() {
-    local pid
-    pid=$(awk -v inode=":$(stat -c %i "$CORDON_ROOT/run/cordon/$1")\$" \
-        '$2 == "POSIX" && $6 ~ inode { print $5; exit }' /proc/locks)
-    kill -KILL "$pid"
-    wait_until has_ended "$pid"
-}
-
 kill_keeper() {
     find_session
     kill_locker "locks/$SESSION"

@@ -232,3 +232,12 @@ container_remove() {
     [[ ! -e /run/netns/$1 ]] || ip netns delete "$1"
     remove_tree "${CONTAINERS:?}/$1"
 }
+
+# kill_locker FILE: the process that has the lock on a file in cordon's live state.
+kill_locker() {
+    local pid
+    pid=$(awk -v inode=":$(stat -c %i "$CORDON_ROOT/run/cordon/$1")\$" \
+        '$2 == "POSIX" && $6 ~ inode { print $5; exit }' /proc/locks)
+    kill -KILL "$pid"
+    wait_until has_ended "$pid"
+}

@@ -5,6 +5,11 @@
 load attach
 load probe
 
+teardown() {
+    [[ ! ${SUPERVISOR-} ]] || stop "$SUPERVISOR"
+    containers_teardown
+}
+
 # start_shell [OPTION...]: a session that runs what `gives` sends. Sets SUPERVISOR and SESSION.
 start_shell() {
     mkfifo "$TEST_DIR/in" "$TEST_DIR/out"
@@ -161,7 +166,8 @@ expiries_are() {
     local socket
     start_shell --ask --allow-exec "$CORDON" --env "CORDON_ROOT=$CORDON_ROOT"
     socket=$CORDON_ROOT/run/cordon/sessions/$SESSION/control
-    [[ -S $socket ]]
+    # The kernel says this only to a caller that has reached the socket.
+    assert_equal "$(probe unix "$socket")" EPROTOTYPE
     gives ENOENT unix "$socket"
     echo "$CORDON allow $SESSION --net $PRIVATE:7001 2>/dev/null; echo \$?" >&"$TO"
     hears 2

@@ -59,6 +59,22 @@ def start(rounds: int) -> Iterator[str]:
     yield times.row("start with a token", "token", "bubblewrap", Target(4, at_most=True))
 
 
+def live(rounds: int) -> Iterator[str]:
+    policy = network_policy(1, 80, "sh", "curl")
+    script = f"curl -sS {SERVER} && read -r line"
+    command = [*session("live", policy, "--name", "live"), "sh", "-c", script]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        assert process.stdout is not None
+        if not process.stdout.readline().startswith(b"hello"):
+            raise RuntimeError("the session did not resolve a name")
+        for verb in ("allow", "deny"):
+            change = ["cordon", verb, "live", "--for", "1h", "--net"]
+            rules = [f"{SERVER}:{8000 + i}" for i in range(rounds)]
+            times = [runner.wall_seconds([*change, rule]) * 1000 for rule in rules]
+            yield absolute_row(f"`{verb}`, until it holds", times, "ms", Target(100, at_most=True))
+        process.communicate(b"\n")
+
+
 def memory(rounds: int) -> Iterator[str]:
     policy = network_policy(1, 80, "sh", "curl")
     command = [*session("memory", policy), "sh", "-c", f"curl -sS {SERVER} && read -r line"]
@@ -282,6 +298,7 @@ MEASURES: dict[str, tuple[Callable[[int], Iterator[str]], int]] = {
     "exec": (exec_loop, 21),
     "build": (build, 5),
     "workspace": (workspace, 51),
+    "live": (live, 51),
     "broker": (broker, 15),
     "broker-memory": (broker_memory, 3),
     "review": (stream.review, 3),

@@ -15,6 +15,7 @@ static void (*const walls[])(struct probes *probes) = {
     probes_files,
     probes_processes,
     probes_credentials,
+    probes_grants,
     probes_record,
     probes_closed,
 
