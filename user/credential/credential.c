@@ -127,6 +127,30 @@ static struct credentials *credentials_new(const struct credential_session *sess
     return credentials;
 }
 
+static int check_alternative(const struct credentials *credentials, const struct slot *slot,
+                             struct error *err)
+{
+    const struct credential_spec *spec = slot->spec;
+    const struct credential_spec *other = NULL;
+
+    if (!spec->alternative || slot_is_issued(slot))
+        return 0;
+    for (size_t i = 0; i < credentials->count; i++) {
+        if (strcmp(credentials->slots[i].spec->name, spec->alternative) != 0)
+            continue;
+        if (slot_is_issued(&credentials->slots[i]))
+            return 0;
+        other = credentials->slots[i].spec;
+    }
+    if (other && other->from.env && spec->from.env)
+        return error_set(err, ENOKEY,
+                         "neither %s nor %s is set; set one, and have sudo keep it, as with "
+                         "--preserve-env=%s",
+                         spec->from.env, other->from.env, spec->from.env);
+    return error_set(err, ENOKEY, "the credentials %s and %.80s are both missing; provide one",
+                     spec->name, spec->alternative);
+}
+
 int credentials_open(const struct credential_session *session, struct loop *loop,
                      const struct credential_hooks *hooks, struct credentials **out,
                      struct error *err)
@@ -146,6 +170,8 @@ int credentials_open(const struct credential_session *session, struct loop *loop
         slot_init(&credentials->slots[credentials->count++], credentials, i);
         rc = slot_open(&credentials->slots[i], err);
     }
+    for (size_t i = 0; rc == 0 && i < count; i++)
+        rc = check_alternative(credentials, &credentials->slots[i], err);
     if (rc < 0) {
         credentials_revoke(credentials, &ignored);
         return rc;

@@ -28,6 +28,7 @@ static const struct topic {
     {"files", "read", "Besides the system's files and its workspace, it may read", NULL},
     {"files", "write", "Outside its workspace, it may write to", NULL},
     {"files", "hide", "In its workspace it cannot see", NULL},
+    {"files", "etc", "It is given these files in /etc:", NULL},
     {"env", "set", "It is given the variables", NULL},
     {"env", "pass", "It inherits the variables", NULL},
     {"limits", NULL, "Its limits are", "The policy sets no limits on time or resources."},

@@ -148,20 +148,6 @@ static json_t *form_exec(struct form *form, const struct policy *policy)
     return object;
 }
 
-static json_t *form_files(struct form *form, const struct policy *policy)
-{
-    json_t *object = json_object();
-
-    if (policy->workspace != WORKSPACE_DISPOSABLE)
-        put(form, object, "workspace", json_string(policy_workspace_mode_name(policy->workspace)));
-    if (policy->keep_home)
-        put(form, object, "home", json_string("keep"));
-    put(form, object, "read", set_of_entries(form, &policy->read));
-    put(form, object, "write", set_of_entries(form, &policy->write));
-    put(form, object, "hide", set_of_entries(form, &policy->hide));
-    return object;
-}
-
 static json_t *map_of_assignments(struct form *form, const struct strings *list)
 {
     cleanup(json_decrefp) json_t *assignments = set_of_strings(form, list);
@@ -174,6 +160,21 @@ static json_t *map_of_assignments(struct form *form, const struct strings *list)
         form->failed |= json_object_setn_new(set, text, size, json_string(text + size + 1)) < 0;
     }
     return set;
+}
+
+static json_t *form_files(struct form *form, const struct policy *policy)
+{
+    json_t *object = json_object();
+
+    if (policy->workspace != WORKSPACE_DISPOSABLE)
+        put(form, object, "workspace", json_string(policy_workspace_mode_name(policy->workspace)));
+    if (policy->keep_home)
+        put(form, object, "home", json_string("keep"));
+    put(form, object, "read", set_of_entries(form, &policy->read));
+    put(form, object, "write", set_of_entries(form, &policy->write));
+    put(form, object, "hide", set_of_entries(form, &policy->hide));
+    put(form, object, "etc", map_of_assignments(form, &policy->etc));
+    return object;
 }
 
 static json_t *form_env(struct form *form, const struct policy *policy)
@@ -249,6 +250,7 @@ static json_t *form_credential(struct form *form, const struct credential_spec *
         {"resource", spec->resource},
         {"revoke_url", spec->revoke_url},
         {"audience", spec->audience},
+        {"or", spec->alternative},
     };
     json_t *object = json_object();
     char text[QUANTITY_TEXT_SIZE];

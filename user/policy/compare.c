@@ -116,6 +116,17 @@ static void compare_environment(const struct pass *pass)
             compare_gain(pass, "env.pass", "passes in the caller's %s", to->env_pass.items[i]);
 }
 
+static void compare_etc(const struct pass *pass)
+{
+    for (size_t i = 0; i < pass->to->etc.count; i++) {
+        const char *file = pass->to->etc.items[i];
+
+        if (!strings_contain(&pass->from->etc, file))
+            compare_gain(pass, "files.etc", "has this text in /etc/%.*s", (int)strcspn(file, "="),
+                         file);
+    }
+}
+
 static const char *format_count(uint64_t count, char out[QUANTITY_TEXT_SIZE])
 {
     snprintf(out, QUANTITY_TEXT_SIZE, "%" PRIu64, count);
@@ -157,7 +168,7 @@ int compare_policies(const struct policy *before, const struct policy *after,
 {
     static void (*const parts[])(const struct pass *pass) = {
         compare_modes,       compare_network,     compare_listening, compare_paths,
-        compare_environment, compare_credentials, compare_limits,
+        compare_environment, compare_credentials, compare_limits,    compare_etc,
     };
     const struct pass passes[] = {{before, after, true, out}, {after, before, false, out}};
 

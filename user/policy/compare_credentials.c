@@ -199,7 +199,8 @@ static void compare_life(const struct pass *pass, const struct credential_spec *
                       b->ttl ? quantity_format_duration(b->ttl, texts[1]) : "the issuer's");
     if (b->renew && !a->renew)
         compare_gain(pass, KEY, "renews %s", b->name);
-    if (b->optional && !a->optional)
+    const bool unbound = a->alternative && strcmp(a->alternative, b->alternative ?: "") != 0;
+    if (b->optional && (!a->optional || unbound))
         compare_gain(pass, KEY, "starts without %s when its source is missing", b->name);
 }
 

@@ -76,13 +76,28 @@ static bool is_shared(const char *directory, const char *home)
            fnmatch("*/.local", directory, 0) == 0;
 }
 
+/* The outermost one, since a package's dependencies lie below it. */
+static bool find_npm_package(const char *path, char root[PATH_MAX])
+{
+    const char *name = strstr(path, "/node_modules/");
+
+    if (!name)
+        return false;
+    name += strlen("/node_modules/");
+    const char *end = strchrnul(name, '/');
+    if (name[0] == '@' && *end)
+        end = strchrnul(end + 1, '/');
+    return path_format(root, "%.*s", (int)(end - path), path) == 0 && has(root, "package.json");
+}
+
 enum installation_kind installation_find(const char *path, const char *home, char root[PATH_MAX])
 {
     for (path_format(root, "%s", path); !is_shared(root, home); trail_go_up(root))
         for (size_t i = 0; i < ARRAY_SIZE(shapes); i++)
             if (shapes[i].fits(root))
                 return shapes[i].kind;
-    return INSTALLATION_NONE;
+    return find_npm_package(path, root) && !is_shared(root, home) ? INSTALLATION_PRIVATE
+                                                                  : INSTALLATION_NONE;
 }
 
 int installation_find_base(const char *directory, char base[PATH_MAX])

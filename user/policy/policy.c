@@ -35,12 +35,13 @@ void policy_free_credential(struct credential_spec *spec)
 {
     struct broker_spec *broker = &spec->broker;
     char *const texts[] = {
-        spec->name,      spec->from.file,    spec->from.env, spec->path_env,
-        spec->host,      spec->user,         spec->database, spec->audience,
-        spec->url,       spec->path,         spec->field,    spec->namespace,
-        spec->app,       spec->installation, spec->resource, spec->subject_audience,
-        spec->client_id, spec->revoke_url,   broker->host,   broker->header,
-        broker->prefix,  broker->basic_user, broker->env,    broker->git,
+        spec->name,        spec->from.file,    spec->from.env, spec->path_env,
+        spec->host,        spec->user,         spec->database, spec->audience,
+        spec->url,         spec->path,         spec->field,    spec->namespace,
+        spec->app,         spec->installation, spec->resource, spec->subject_audience,
+        spec->client_id,   spec->revoke_url,   broker->host,   broker->header,
+        broker->prefix,    broker->basic_user, broker->env,    broker->git,
+        spec->alternative,
     };
     struct strings *const lists[] = {&spec->from.command, &spec->scope,        &spec->revoke,
                                      &spec->policies,     &spec->repositories, &spec->permissions};
@@ -95,6 +96,7 @@ void policy_freep(struct policy **policy)
     strings_free(&self->shown);
     strings_free(&self->files);
     strings_free(&self->private_names);
+    strings_free(&self->etc);
     strings_free(&self->env_set);
     strings_free(&self->env_pass);
     free(self->credentials);

@@ -126,6 +126,7 @@ struct credential_spec {
     uint64_t ttl; /* 0: as long as the issuer says */
     bool renew;
     bool optional;
+    char *alternative; /* `or`: the credential that must be there if this one is missing */
     struct secret_source from;
     struct broker_spec broker;
     struct origin origin;
@@ -197,6 +198,7 @@ struct policy {
     struct entries read;
     struct entries write;
     struct entries hide;
+    struct strings etc; /* DIRECTORY/FILE=TEXT, each name once */
 
     struct strings env_set; /* NAME=VALUE, each name once */
     struct strings env_pass;

@@ -5,6 +5,7 @@
 #include "policy/expose.h"
 #include "policy/shebang.h"
 
+#include <fnmatch.h>
 #include <glob.h>
 #include <string.h>
 
@@ -15,6 +16,16 @@ static const struct {
     const char *directories;
 } wrappers[] = {
     {"/usr/share/postgresql-common/pg_wrapper", "/usr/lib/postgresql/*/bin"},
+};
+
+/* Packages' scripts that start programs of their own, whose paths change with the version and the
+ * installer. `programs` is a pattern that starts at the script's directory. */
+static const struct {
+    const char *script;
+    const char *programs;
+} launchers[] = {
+    {"*/node_modules/@openai/codex/bin/codex.js",
+     "../{,../codex-linux-*/,node_modules/@openai/codex-linux-*/}vendor/*/{bin,codex-path}/*"},
 };
 
 /* One thing to look for. */
@@ -215,6 +226,30 @@ static int declare_wrapped(struct survey *survey, const struct quest *quest,
     return rc;
 }
 
+static int declare_launched(struct survey *survey, const struct quest *quest,
+                            const struct program *script, struct error *err)
+{
+    cleanup(globfree) glob_t found = {0};
+    char directory[PATH_MAX];
+    char path[PATH_MAX];
+    int rc = 0;
+
+    path_format(directory, "%s", script->path);
+    trail_go_up(directory);
+    /* The directory's own name must not act as a pattern. */
+    if (strpbrk(directory, "*?[{\\"))
+        return 0;
+    for (size_t i = 0; i < ARRAY_SIZE(launchers); i++)
+        if (fnmatch(launchers[i].script, script->path, 0) == 0 &&
+            path_format(path, "%s/%s", directory, launchers[i].programs) == 0 &&
+            glob(path, GLOB_BRACE, NULL, &found) == GLOB_NOSPACE)
+            return error_memory(err);
+    for (size_t i = 0; rc == 0 && i < found.gl_pathc; i++)
+        if (path_format(path, "%s", found.gl_pathv[i]) == 0)
+            rc = declare_path(survey, quest, path, err);
+    return rc;
+}
+
 /* `script` is a copy, since adding a find moves the others. */
 static int declare_interpreter(struct survey *survey, struct find script, struct error *err)
 {
@@ -236,7 +271,8 @@ static int declare_interpreter(struct survey *survey, struct find script, struct
     if (rc == 0 && line.program[0])
         rc = declare_env_program(survey, quest, script.program.alias, line.program, err);
     if (rc == 0)
-        rc = declare_wrapped(survey, &quest, &script.program, err);
+        rc = declare_wrapped(survey, &quest, &script.program, err)
+                 ?: declare_launched(survey, &quest, &script.program, err);
     if (rc == 0 || (is_absence(rc) && quest.rule->optional))
         return 0;
     error_wrap(err, rc, "the interpreter of %.300s", script.program.alias);

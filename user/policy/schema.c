@@ -194,9 +194,13 @@ static int add_hidden(struct reading *reading, const char *text, const struct or
 }
 
 static const struct key files_keys[] = {
-    {"workspace", .word = read_workspace}, {"home", .word = read_home},
-    {"read", .words = add_readable},       {"write", .words = add_writable},
-    {"hide", .words = add_hidden},         {0},
+    {"workspace", .word = read_workspace},
+    {"home", .word = read_home},
+    {"read", .words = add_readable},
+    {"write", .words = add_writable},
+    {"hide", .words = add_hidden},
+    {"etc", .node = schema_read_etc},
+    {0},
 };
 
 static int set_variable(struct reading *reading, const struct node *name, const struct node *value,

@@ -13,6 +13,9 @@ enum {
 /* Adds one file's keys to the policy, its includes first. */
 int schema_read(struct reading *reading, const struct node *root, struct error *err);
 
+/* The value of `files.etc`; in schema_etc.c. */
+int schema_read_etc(struct reading *reading, const struct node *node, struct error *err);
+
 /* The value of `credentials`, and the words for what it holds; in schema_credentials.c. */
 int schema_read_credentials(struct reading *reading, const struct node *node, struct error *err);
 const char *schema_issuer_name(enum issuer_kind issuer);

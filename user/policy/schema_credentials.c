@@ -166,6 +166,12 @@ static int read_optional(struct reading *reading, const char *text, struct error
     return value_truth(text, &reading->credential->optional, err);
 }
 
+static int read_alternative(struct reading *reading, const char *text, struct error *err)
+{
+    return value_check_plain(text, "._-", "a credential's name", err)
+               ?: value_text(text, &reading->credential->alternative, err);
+}
+
 static int read_path_env(struct reading *reading, const char *text, struct error *err)
 {
     return value_variable(text, &reading->credential->path_env, err);
@@ -277,6 +283,7 @@ static const struct key credential_keys[] = {
     {"issuer", .word = read_issuer, .required = "jwt"},
     {"from", .keys = from_keys},
     {"optional", .word = read_optional},
+    {"or", .word = read_alternative},
     {"ttl", .word = read_ttl},
     {"renew", .word = read_renew},
     {"format", .word = read_format},

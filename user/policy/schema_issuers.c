@@ -35,7 +35,8 @@ static const char *const *const format_keys[] = {
     [CREDENTIAL_FORMAT_AWS] = SCHEMA_WORDS(NULL),
 };
 
-static const char *const common_keys[] = {"issuer", "renew", "format", "path_env", "broker", NULL};
+static const char *const common_keys[] = {"issuer", "renew", "format", "path_env",
+                                          "broker", "or",    NULL};
 
 static bool has_key(const char *const *keys, const char *name)
 {
@@ -91,6 +92,7 @@ static const char *find_conflict(const struct credential_spec *spec, const struc
     } conflicts[] = {
         {table_find(map, "from") && sources != 1, "\"from\" takes one of file, env and command"},
         {spec->optional && sources == 0, "\"optional\" is about \"from\", which is not there"},
+        {spec->alternative && !spec->optional, "\"or\" needs \"optional: true\""},
         {issuer == ISSUER_COMMAND && spec->from.command.count == 0,
          "the issuer command runs a program; write \"from: {command: [PROGRAM, ARGUMENT]}\""},
         {issuer == ISSUER_STATIC && !spec->broker.host,

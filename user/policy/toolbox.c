@@ -155,6 +155,28 @@ static int add_usual_nvm(const struct request *request, struct strings *out)
     return add_version(versions, "", out);
 }
 
+/* Where `npm install -g` puts commands for those who gave it a prefix of their own. */
+static int add_usual_npm(const struct request *request, struct strings *out)
+{
+    cleanup(buffer_free) struct buffer settings = {0};
+    const char *home = request->caller.home;
+    char *rest = NULL;
+
+    if (toolbox_read_setting(home, ".npmrc", &settings) && settings.data)
+        for (const char *line = strtok_r(settings.data, "\r\n", &rest); line;
+             line = strtok_r(NULL, "\r\n", &rest)) {
+            if (strncmp(line, "prefix", strlen("prefix")) != 0)
+                continue;
+            const char *value = line + strlen("prefix");
+            value += strspn(value, " =");
+            if (value[0] == '/')
+                return strings_addf(out, "%s/bin", value);
+            if (strncmp(value, "~/", 2) == 0 || strncmp(value, "${HOME}/", strlen("${HOME}/")) == 0)
+                return strings_addf(out, "%s%s/bin", home, strchr(value, '/'));
+        }
+    return strings_addf(out, "%s/.npm-global/bin", home);
+}
+
 int toolbox_add_usual(const struct request *request, struct strings *out)
 {
     cleanup(globfree) glob_t found = {0};
@@ -165,6 +187,7 @@ int toolbox_add_usual(const struct request *request, struct strings *out)
         rc = strings_addf(out, "%s/bin", root);
     if (rc < 0 || add_usual_pyenv(request, out) < 0 || add_usual_nvm(request, out) < 0 ||
         strings_addf(out, "%s/.local/bin", request->caller.home) < 0 ||
+        add_usual_npm(request, out) < 0 ||
         glob("/{usr/local,opt}/*/bin", GLOB_BRACE, NULL, &found) == GLOB_NOSPACE)
         return -ENOMEM;
     for (size_t i = 0; rc == 0 && i < found.gl_pathc; i++)

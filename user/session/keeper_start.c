@@ -66,7 +66,8 @@ static int find_unhonoured(struct keeper *keeper, const struct target *target, s
         bool given;
     } rows[] = {
         {"files", policy->read.count || policy->write.count || policy->hide.count ||
-                      policy->workspace != WORKSPACE_DISPOSABLE || policy->keep_home},
+                      policy->etc.count || policy->workspace != WORKSPACE_DISPOSABLE ||
+                      policy->keep_home},
         {"env.set", policy->env_set.count && !target->starting},
         {"env.pass", policy->env_pass.count},
         {"limits.time", limits->time},

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/mount.h"
 #include "sandbox/root.h"
+#include "session/etc.h"
 #include "session/home.h"
 
 #include <fcntl.h>
@@ -171,6 +172,7 @@ static int plan_files(struct supervisor *supervisor, struct error *err)
                                      spec->user.gid, split, err);
     if (rc == 0 && supervisor->options->workspace)
         rc = add_workspace(supervisor, err);
+    rc = rc ?: etc_add_files(&spec->layout, supervisor->options->policy, err);
     layout_sort(&spec->layout);
     return rc == 0 && supervisor->options->policy->keep_home ? keep_home(supervisor, err) : rc;
 }

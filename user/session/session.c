@@ -52,7 +52,9 @@ static int explain_start(struct supervisor *supervisor, struct error *err)
     }
     if (result->outcome.ending == ENDING_MISSING)
         strings_addf(&result->errors, "%s: command not found in the session%s", name,
-                     found || strchr(name, '/') ? ", which sees only declared files" : "");
+                     found || strchr(name, '/') ? ", which sees only declared files"
+                                                : "; install it, or if sudo hides its directory, "
+                                                  "use: sudo env PATH=\"$PATH\" cordon ...");
     else if (result->outcome.ending == ENDING_UNDECLARED && !supervisor->journal.denials)
         strings_addf(&result->errors, "%s: %s", name, strerror(result->outcome.value));
     else if (result->outcome.ending == ENDING_UNDECLARED && options->quiet)
