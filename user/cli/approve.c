@@ -5,6 +5,7 @@
 #include "audit/word.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "policy/resolve.h"
 #include "session/control.h"
 #include "session/follow.h"
 #include "session/grant_offer.h"
@@ -47,6 +48,10 @@ static void show(const struct approval *approval, const json_t *line,
     }
     buffer_printf(&text, ".\n  rule: %s ", exec ? "--exec" : "--net");
     word_add(&text, order->text);
+    if (exec && !resolve_is_system(order->text))
+        buffer_puts(&text, "\n  The session may have written this file itself.");
+    if (strcmp(json_string_value(json_object_get(line, "reason")) ?: "", "host-service") == 0)
+        buffer_puts(&text, "\n  This is a service on this host, outside the walls.");
     puts(buffer_text(&text));
     fflush(stdout);
 }

@@ -12,6 +12,19 @@
 
 #define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
+static bool is_read_only_system(const struct supervisor *supervisor, const char *path)
+{
+    const struct resolution *resolution = &supervisor->resolution;
+    const char *workspace = supervisor->options->workspace;
+
+    for (size_t i = 0; i < resolution->exposure_count; i++)
+        if (resolution->exposures[i].kind == EXPOSURE_WRITE &&
+            path_is_within(path, resolution->exposures[i].path))
+            return false;
+    return resolve_is_system(path) && !strstr(path, "/.") && !strstr(path, "//") &&
+           !(workspace && path_is_within(path, workspace));
+}
+
 /* A link is followed only where the session cannot have made it. */
 static int open_path(const struct supervisor *supervisor, const char *path)
 {
@@ -19,7 +32,7 @@ static int open_path(const struct supervisor *supervisor, const char *path)
 
     if (site)
         return file_open(site->root, path, O_PATH, RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS);
-    if (resolve_is_system(path) && !strstr(path, "/.."))
+    if (is_read_only_system(supervisor, path))
         return sandbox_open_system(&supervisor->sandbox, path);
     return sandbox_open(&supervisor->sandbox, path);
 }
