@@ -160,17 +160,6 @@ static void a_slip_is_named_with_its_place(void **state)
     desk_assert_refused(desk, desk_load(desk, "p.yaml"), "2:10: version \"2\" is not supported");
 }
 
-static void what_is_not_built_is_refused(void **state)
-{
-    static const char *const texts[] = {
-        "limits: {idle: 30m}",
-    };
-    struct desk *desk = *state;
-
-    for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
-        desk_assert_refused(desk, desk_read(desk, texts[i]), "not supported by this version");
-}
-
 /* Reads `start`, then `count` times `item` with its number in place of "#", then `end`. */
 static int read_repeated(struct desk *desk, const char *start, const char *item, int count,
                          const char *end)
@@ -337,7 +326,6 @@ int main(void)
         desk_test(wide_encodings_read_like_utf8),
         desk_test(json_may_escape_an_emoji),
         desk_test(a_slip_is_named_with_its_place),
-        desk_test(what_is_not_built_is_refused),
         desk_test(each_limit_is_where_it_is_stated),
         desk_test(includes_are_bounded),
         desk_test(a_name_is_installed_or_a_preset),

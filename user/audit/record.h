@@ -40,7 +40,8 @@ struct record_start {
 
 struct record_end {
     int status; /* cordon's exit code; negative when unknown */
-    /* exit, signal, time-limit, memory-limit, process-limit, disk-limit, error or crash */
+    /* exit, signal, time-limit, memory-limit, process-limit, disk-limit, idle-limit, stopped, error
+     * or crash */
     const char *reason;
     const char *message; /* or NULL */
 };

@@ -7,11 +7,12 @@
 #define VERSION "0.1.0"
 
 static const struct verb *const verbs[] = {
-    &verb_run,    &verb_ps,         &verb_events,  &verb_forward, &verb_allow,
-    &verb_deny,   &verb_approve,    &verb_attach,  &verb_detach,  &verb_diff,
-    &verb_apply,  &verb_rm,         &verb_prune,   &verb_home,    &verb_learn,
-    &verb_policy, &verb_credential, &verb_runtime, &verb_metrics, &verb_verify,
-    &verb_review, &verb_doctor,     NULL,
+    &verb_run,     &verb_start,   &verb_exec,   &verb_stop,   &verb_ps,
+    &verb_events,  &verb_forward, &verb_allow,  &verb_deny,   &verb_approve,
+    &verb_attach,  &verb_detach,  &verb_diff,   &verb_apply,  &verb_rm,
+    &verb_prune,   &verb_home,    &verb_learn,  &verb_policy, &verb_credential,
+    &verb_runtime, &verb_metrics, &verb_verify, &verb_review, &verb_doctor,
+    NULL,
 };
 
 static void print_help(FILE *out)
@@ -38,7 +39,8 @@ static int dispatch(int argc, char **argv)
         return EXIT_USAGE;
     }
     if (!(*verb)->reads_request && cli_request_read(&request, &err) < 0)
-        return cli_fail(&err, strcmp(argv[0], "run") == 0 ? EXIT_CORDON_FAILED : EXIT_USAGE);
+        return cli_fail(&err, *verb == &verb_run || *verb == &verb_exec ? EXIT_CORDON_FAILED
+                                                                        : EXIT_USAGE);
 
     const int code = (*verb)->run(&request, argc, argv);
     if ((fflush(stdout) != 0 || ferror(stdout)) && code == EXIT_OK) {

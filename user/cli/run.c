@@ -2,8 +2,9 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "cli/run.h"
 #include "policy/resolve.h"
-#include "session/session.h"
+#include "session/command.h"
 #include "workspace/workspace.h"
 
 #include <fcntl.h>
@@ -23,6 +24,7 @@ enum long_option {
     OPTION_EVENTS,
     OPTION_ENGINE,
     OPTION_AUDIT,
+    OPTION_ASK,
 };
 
 static const struct option long_options[] = {
@@ -38,12 +40,14 @@ static const struct option long_options[] = {
     {"events", required_argument, NULL, OPTION_EVENTS},
     {"engine", required_argument, NULL, OPTION_ENGINE},
     {"audit", no_argument, NULL, OPTION_AUDIT},
+    {"ask", no_argument, NULL, OPTION_ASK},
     {"quiet", no_argument, NULL, 'q'},
     {"help", no_argument, NULL, 'h'},
     {0},
 };
 
 struct invocation {
+    const struct verb *verb;
     struct session_options session;
     const char *policy;
     const char *workspace;
@@ -83,7 +87,10 @@ static int status_of(const struct outcome *outcome)
         return EXIT_UNDECLARED;
     case ENDING_MISSING:
         return EXIT_MISSING;
+    case ENDING_STOPPED:
+        return EXIT_OK;
     case ENDING_TIME_LIMIT:
+    case ENDING_IDLE_LIMIT:
         return EXIT_TIME_LIMIT;
     default:
         return EXIT_SIGNAL_BASE + outcome->value;
@@ -136,20 +143,27 @@ static int parse(struct invocation *invocation, int argc, char **argv)
         struct strings *list = list_value(invocation, option);
         /* A second -p that replaced the first would drop its deny rules without a word. */
         if (single && *single && option != OPTION_ENGINE)
-            return cli_usage(&verb_run, "\"%s\" and \"%s\" are given for one option", *single,
-                             optarg);
+            return cli_usage(invocation->verb, "\"%s\" and \"%s\" are given for one option",
+                             *single, optarg);
         if (single)
             *single = optarg;
         else if (option == 'q')
             invocation->session.quiet = true;
         else if (option == OPTION_AUDIT)
             invocation->audit = true;
+        else if (option == OPTION_ASK)
+            invocation->session.ask = true;
         else if (!list)
-            return cli_other_option(&verb_run, option, argv);
+            return cli_other_option(invocation->verb, option, argv);
         else if (strings_add(list, optarg) < 0)
-            return cli_usage(&verb_run, "out of memory");
+            return cli_usage(invocation->verb, "out of memory");
     }
     invocation->session.argv = argv + optind;
+    if (invocation->verb != &verb_run)
+        return optind == argc ? -1
+                              : cli_usage(invocation->verb,
+                                          "\"%s\" is not an option; `cordon exec` runs commands",
+                                          argv[optind]);
     return optind < argc ? -1 : cli_usage(&verb_run, "no command is given");
 }
 
@@ -264,7 +278,7 @@ static int prepare(struct invocation *invocation, struct error *err)
     int rc = check_values(invocation, err);
 
     rc = rc ?: read_policy(invocation, err);
-    rc = rc ?: cli_need_root(invocation->session.request, &verb_run, err);
+    rc = rc ?: cli_need_root(invocation->session.request, invocation->verb, err);
     if (rc == 0 && invocation->resume)
         rc = find_resumed(invocation, err);
     if (rc == 0 && invocation->workspace)
@@ -294,9 +308,42 @@ static void die_of_interrupt(void)
     sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
 }
 
+static void warn_of_audit(const struct session_options *session)
+{
+    if (session->policy->audit && !session->quiet)
+        cli_say("AUDIT MODE: network and program rules are NOT ENFORCED; what they would deny is "
+                "only recorded");
+}
+
+int run_start_session(const struct verb *verb, const struct request *request, int argc, char **argv,
+                      int *tether, char id[SESSION_ID_SIZE])
+{
+    cleanup(invocation_free) struct invocation invocation = {
+        .verb = verb,
+        .session = {.request = request, .resume = -1, .events = -1, .status_of = status_of}};
+    cleanup(strings_free) struct strings notes = {0};
+    char *const command[] = {(char *)"cordon", (char *)verb->name, NULL};
+    const int code = parse(&invocation, argc, argv);
+    struct error err;
+
+    if (code >= 0)
+        return code;
+    invocation.session.argv = command;
+    invocation.policy = invocation.policy ?: "shell";
+    if (prepare(&invocation, &err) < 0 || (invocation.events && open_events(&invocation, &err) < 0))
+        return cli_fail(&err, EXIT_CORDON_FAILED);
+    warn_of_audit(&invocation.session);
+
+    const int rc = command_session_start(&invocation.session, tether, id, &notes, &err);
+    for (size_t i = 0; !invocation.session.quiet && i < notes.count; i++)
+        cli_say("%s", notes.items[i]);
+    return rc < 0 ? cli_fail(&err, EXIT_CORDON_FAILED) : -1;
+}
+
 static int run(const struct request *request, int argc, char **argv)
 {
     cleanup(invocation_free) struct invocation invocation = {
+        .verb = &verb_run,
         .session = {.request = request, .resume = -1, .events = -1, .status_of = status_of}};
     cleanup(session_result_free) struct session_result result = {0};
     const int code = parse(&invocation, argc, argv);
@@ -313,9 +360,7 @@ static int run(const struct request *request, int argc, char **argv)
         return cli_fail(&err, rc == -ENOENT ? EXIT_MISSING : EXIT_UNDECLARED);
     if (invocation.events && open_events(&invocation, &err) < 0)
         return cli_fail(&err, EXIT_CORDON_FAILED);
-    if (invocation.session.policy->audit && !invocation.session.quiet)
-        cli_say("AUDIT MODE: network and program rules are NOT ENFORCED; what they would deny is "
-                "only recorded");
+    warn_of_audit(&invocation.session);
     rc = session_run(&invocation.session, &result, &err);
     for (size_t i = 0; i < result.errors.count; i++)
         cli_say("%s", result.errors.items[i]);
@@ -338,6 +383,7 @@ const struct verb verb_run = {
             "      --allow-net DEST       add a destination to the policy\n"
             "      --allow-exec PROGRAM   add a program, a directory/, or `any`\n"
             "      --audit                record network and program denials; do not enforce them\n"
+            "      --ask                  let `cordon approve` offer each denial\n"
             "      --env NAME=VALUE       set a variable\n"
             "      --name NAME            name the session\n"
             "      --label KEY=VALUE      add a label to its record\n"

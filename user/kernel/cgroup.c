@@ -82,6 +82,15 @@ int cgroup_group_create(const char *name, struct cgroup_group *out, struct error
     return open_group(name, true, out, err);
 }
 
+int cgroup_group_create_below(const struct cgroup_group *group, const char *name,
+                              struct cgroup_group *out)
+{
+    if (mkdirat(group->fd, name, 0755) < 0)
+        return -errno;
+    out->fd = openat(group->fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return out->fd < 0 ? -errno : path_format(out->path, "%s/%s", group->path, name);
+}
+
 int cgroup_group_find(const char *name, struct cgroup_group *out, struct error *err)
 {
     return open_group(name, false, out, err);
@@ -270,8 +279,21 @@ int cgroup_group_empty(const struct cgroup_group *group, int last, struct error 
                      name_of(group));
 }
 
+static void remove_children(const struct cgroup_group *group)
+{
+    cleanup_close int fd = openat(group->fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    cleanup_closedir DIR *entries = fd < 0 ? NULL : fdopendir(fd);
+
+    if (entries)
+        take_fd(&fd);
+    for (const struct dirent *entry; entries && (entry = readdir(entries));)
+        if (entry->d_type == DT_DIR && entry->d_name[0] != '.')
+            unlinkat(group->fd, entry->d_name, AT_REMOVEDIR);
+}
+
 int cgroup_group_remove(struct cgroup_group *group, struct error *err)
 {
+    remove_children(group);
     if (unlinkat(group->parent, name_of(group), AT_REMOVEDIR) < 0 && errno != ENOENT)
         return error_errno(err, "cannot remove the cgroup %s", name_of(group));
     cgroup_group_close(group);

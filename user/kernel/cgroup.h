@@ -23,6 +23,9 @@ struct cgroup_group {
 #define CGROUP_GROUP_NONE ((struct cgroup_group){.parent = -1, .fd = -1})
 
 int cgroup_group_create(const char *name, struct cgroup_group *out, struct error *err);
+/* It is removed with `group`. */
+int cgroup_group_create_below(const struct cgroup_group *group, const char *name,
+                              struct cgroup_group *out);
 /* -ENOENT if there is none. */
 int cgroup_group_find(const char *name, struct cgroup_group *out, struct error *err);
 /* A group that cordon did not make, by its path in the hierarchy. -ENOENT if there is none. */

@@ -291,6 +291,8 @@ static json_t *form_limits(struct form *form, const struct limits *limits)
     json_t *object = json_object();
     char text[QUANTITY_TEXT_SIZE];
 
+    if (limits->idle)
+        put(form, object, "idle", json_string(quantity_format_duration(limits->idle, text)));
     if (limits->time)
         put(form, object, "time", json_string(quantity_format_duration(limits->time, text)));
     if (limits->memory)

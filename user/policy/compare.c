@@ -144,6 +144,7 @@ static void compare_limits(const struct pass *pass)
         const char *host_default; /* may be more or less than any value */
     } rows[] = {
         {"limits.time", from->time, to->time, quantity_format_duration, NULL},
+        {"limits.idle", from->idle, to->idle, quantity_format_duration, "24h"},
         {"limits.memory", from->memory, to->memory, quantity_format_size, NULL},
         {"limits.cpu", from->millicpus, to->millicpus, quantity_format_cpus, NULL},
         {"limits.processes", from->processes ?: LIMITS_DEFAULT_PROCESSES,

@@ -163,6 +163,7 @@ enum {
 /* 0 is "not given". */
 struct limits {
     uint64_t time;
+    uint64_t idle;
     uint64_t memory;
     uint64_t disk;
     uint32_t processes;

@@ -244,12 +244,21 @@ static int fail_range(const char *text, const char *range, struct error *err)
     return error_set(err, ERANGE, "\"%.80s\" is out of range; this limit is %s", text, range);
 }
 
-static int read_time(struct reading *reading, const char *text, struct error *err)
+static int read_duration(const char *text, uint64_t *time, struct error *err)
 {
-    uint64_t *time = &reading->policy->limits.time;
     const int rc = quantity_parse_duration(text, time, err);
 
     return rc == 0 && *time < NS_PER_MS ? fail_range(text, "at least 1ms, or left out", err) : rc;
+}
+
+static int read_time(struct reading *reading, const char *text, struct error *err)
+{
+    return read_duration(text, &reading->policy->limits.time, err);
+}
+
+static int read_idle(struct reading *reading, const char *text, struct error *err)
+{
+    return read_duration(text, &reading->policy->limits.idle, err);
 }
 
 static int read_size(const char *text, uint64_t *size, struct error *err)
@@ -299,7 +308,7 @@ static const struct key limits_keys[] = {
     {"processes", .word = read_processes},
     {"cpu", .word = read_cpu},
     {"disk", .word = read_disk},
-    {.name = "idle"},
+    {"idle", .word = read_idle},
     {0},
 };
 

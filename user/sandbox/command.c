@@ -3,30 +3,44 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/process.h"
+#include "sandbox/builtin.h"
 #include "sandbox/channel.h"
 #include "sandbox/filter.h"
 #include "sandbox/landlock.h"
 
 #include <fcntl.h>
 #include <grp.h>
+#include <linux/sched.h>
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 static int become_user(const struct sandbox_user *user, struct error *err)
 {
     /* A new user namespace gives every capability in it. */
     for (int capability = 0; prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0;)
         capability++;
+    /* Until its exec it has a copy of init's memory, which no other command may read. */
     if (errno != EINVAL || setresgid(user->gid, user->gid, user->gid) < 0 ||
-        setresuid(user->uid, user->uid, user->uid) < 0)
+        setresuid(user->uid, user->uid, user->uid) < 0 || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
         return error_errno(err, "cannot become %s", user->name);
 
     const int rc = process_limit_capabilities(0);
     return rc < 0 ? error_code(err, rc, "cannot give up capabilities") : 0;
+}
+
+/* In a long session each command has a terminal, or none, of its own. */
+static bool take_lead(const struct command *command)
+{
+    if (command->users >= 0)
+        return setsid() >= 0 &&
+               (command->terminal < 0 || ioctl(command->terminal, TIOCSCTTY, 0) == 0);
+    return setpgid(0, 0) == 0 &&
+           (command->terminal < 0 || tcsetpgrp(command->terminal, getpid()) == 0);
 }
 
 static int take_stdio(struct command *command, struct error *err)
@@ -37,7 +51,7 @@ static int take_stdio(struct command *command, struct error *err)
     command->channel = fcntl(command->channel, F_DUPFD_CLOEXEC, 3);
     if (command->ruleset >= 0 && (command->ruleset = fcntl(command->ruleset, F_DUPFD, 3)) < 0)
         return error_errno(err, "cannot set up stdio");
-    if (setpgid(0, 0) < 0 || (command->terminal >= 0 && tcsetpgrp(command->terminal, getpid()) < 0))
+    if (!take_lead(command))
         return error_errno(err, "cannot give the command a process group");
     for (int i = 0; i < 3; i++) {
         const int fd = command->spec->stdio[i];
@@ -116,20 +130,20 @@ static const char *find_program(const struct sandbox_spec *spec, char found[PATH
     return NULL;
 }
 
-static void run(struct command *command, int mapped)
+static void run(struct command *command)
 {
     const struct sandbox_spec *spec = command->spec;
     char found[PATH_MAX];
     struct error err;
-    char byte;
-
-    if (read(mapped, &byte, 1) != 1)
-        return;
 
     const int rc = take_stdio(command, &err) ?: become_user(&spec->user, &err) ?: set_surroundings(spec, &err) ?: confine(command, &err);
     if (rc < 0) {
         channel_fail(command->channel, rc, &err);
         return;
+    }
+    if (command->builtin) {
+        close(command->channel);
+        _exit(builtin_run(spec->argv));
     }
 
     const char *program = find_program(spec, found);
@@ -148,6 +162,7 @@ static int map_id(pid_t pid, const char *file, uint32_t id)
     return file_set(AT_FDCWD, path, map);
 }
 
+/* The child runs the command, if there is one yet, or else waits to be killed. */
 pid_t command_start(const struct command *command, struct error *err)
 {
     const struct sandbox_user *user = &command->spec->user;
@@ -160,7 +175,11 @@ pid_t command_start(const struct command *command, struct error *err)
     const pid_t pid = (pid_t)syscall(SYS_clone, CLONE_NEWUSER | SIGCHLD, 0, 0, 0, 0);
     if (pid == 0) {
         struct command own = *command;
-        run(&own, mapped[0]);
+        char byte;
+        if (!own.spec->argv)
+            pause();
+        else if (read(mapped[0], &byte, 1) == 1)
+            run(&own);
         _exit(EXIT_FAILURE);
     }
 
@@ -172,4 +191,66 @@ pid_t command_start(const struct command *command, struct error *err)
     if (rc < 0)
         return error_code(err, rc, "cannot make a user namespace (see user.max_user_namespaces)");
     return pid;
+}
+
+int command_make_users(struct command *command, struct error *err)
+{
+    const pid_t pid = command_start(command, err);
+    char path[48];
+
+    if (pid < 0)
+        return pid;
+    snprintf(path, sizeof(path), "/proc/%d/ns/user", pid);
+    command->users = open(path, O_RDONLY | O_CLOEXEC);
+
+    const int rc = command->users < 0 ? error_errno(err, "cannot keep the user namespace") : 0;
+    kill(pid, SIGKILL);
+    waitpid(pid, NULL, 0);
+    return rc;
+}
+
+pid_t command_join(const struct command *command, int group, struct error *err)
+{
+    struct clone_args args = {
+        .flags = CLONE_INTO_CGROUP, .exit_signal = SIGCHLD, .cgroup = (unsigned)group};
+    pid_t pid = (pid_t)syscall(SYS_clone3, &args, sizeof(args));
+    /* The LSM programs let nobody in a session clone into a cgroup. Moving waits for RCU. */
+    const bool moves = pid < 0 && errno == ENOSYS;
+
+    if (moves)
+        pid = (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+    if (pid != 0)
+        return pid < 0 ? error_errno(err, "cannot start a process in the session") : pid;
+
+    struct command own = *command;
+    int rc = moves ? file_set(group, "cgroup.procs", "0") : 0;
+    if (rc == 0 && setns(own.users, CLONE_NEWUSER) < 0)
+        rc = -errno;
+    if (rc == 0)
+        run(&own);
+    else
+        channel_fail(own.channel, error_code(err, rc, "cannot enter the session"), err);
+    _exit(EXIT_FAILURE);
+}
+
+int command_open_terminal(struct command *command, int *master, struct error *err)
+{
+    const struct sandbox_spec *spec = command->spec;
+    const int flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
+    bool wanted = false;
+
+    for (size_t i = 0; i < ARRAY_SIZE(spec->stdio); i++)
+        wanted |= spec->stdio[i] == SANDBOX_TERMINAL;
+    if (!wanted)
+        return 0;
+    *master = open("/dev/ptmx", flags | O_NONBLOCK);
+    if (*master >= 0 && unlockpt(*master) == 0)
+        command->terminal = ioctl(*master, TIOCGPTPEER, flags);
+
+    const int slave = command->terminal;
+    if (slave < 0 || tcsetattr(slave, TCSANOW, &spec->terminal) < 0 ||
+        ioctl(slave, TIOCSWINSZ, &spec->window) < 0 ||
+        fchown(slave, spec->user.uid, spec->user.gid) < 0)
+        return error_errno(err, "cannot make the session's terminal");
+    return 0;
 }

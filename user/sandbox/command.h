@@ -8,7 +8,16 @@ struct command {
     int channel;
     int terminal; /* the pty's slave, or -1 */
     int ruleset;  /* Landlock's, or -1 */
+    int users;    /* a long session's user namespace, or -1 */
+    bool builtin;
 };
+
+/* Makes a pty, if the command's stdio names one. */
+int command_open_terminal(struct command *command, int *master, struct error *err);
 
 /* Called by init. Returns the child's pid; what fails later is told over the channel. */
 pid_t command_start(const struct command *command, struct error *err);
+/* Makes the user namespace that a long session's commands share. */
+int command_make_users(struct command *command, struct error *err);
+/* command_start() into that namespace, and into the cgroup `group`. */
+pid_t command_join(const struct command *command, int group, struct error *err);

@@ -10,6 +10,7 @@
 #include "sandbox/channel.h"
 #include "sandbox/command.h"
 #include "sandbox/landlock.h"
+#include "sandbox/launcher.h"
 #include "sandbox/root.h"
 
 #include <fcntl.h>
@@ -26,6 +27,7 @@
 struct init {
     const struct sandbox_spec *spec;
     struct command command;
+    struct launcher launcher;
     int channel;
     int credentials; /* a writable mount of them */
     int master;
@@ -64,30 +66,14 @@ static int leave_the_host(const struct sandbox_spec *spec, int channel, struct e
     return 0;
 }
 
-static bool wants_terminal(const struct sandbox_spec *spec)
-{
-    for (size_t i = 0; i < ARRAY_SIZE(spec->stdio); i++)
-        if (spec->stdio[i] == SANDBOX_TERMINAL)
-            return true;
-    return false;
-}
-
 /* Init leads the terminal's session, so that the command's group is no orphan and can stop. */
 static int open_terminal(struct init *init, struct error *err)
 {
-    const struct sandbox_spec *spec = init->spec;
-    const int flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
+    const int rc = command_open_terminal(&init->command, &init->master, err);
 
-    init->master = open("/dev/ptmx", flags | O_NONBLOCK);
-    if (init->master >= 0 && unlockpt(init->master) == 0)
-        init->command.terminal = ioctl(init->master, TIOCGPTPEER, flags);
-
-    const int slave = init->command.terminal;
-    if (slave < 0 || fchown(slave, spec->user.uid, spec->user.gid) < 0 ||
-        tcsetattr(slave, TCSANOW, &spec->terminal) < 0 ||
-        ioctl(slave, TIOCSWINSZ, &spec->window) < 0 || ioctl(slave, TIOCSCTTY, 0) < 0)
-        return error_errno(err, "cannot make the session's terminal");
-    return 0;
+    if (rc == 0 && init->master >= 0 && ioctl(init->command.terminal, TIOCSCTTY, 0) < 0)
+        return error_errno(err, "cannot take the session's terminal");
+    return rc;
 }
 
 static int keep_credentials(struct init *init, struct error *err)
@@ -117,7 +103,7 @@ static int prepare(struct init *init, struct error *err)
 
     if (rc == 0 && spec->credentials >= 0)
         rc = keep_credentials(init, err);
-    if (rc == 0 && wants_terminal(spec))
+    if (rc == 0)
         rc = open_terminal(init, err);
     if (rc == 0 && spec->engine == ENGINE_LANDLOCK)
         rc = landlock_prepare(spec, &init->command.ruleset, err);
@@ -126,14 +112,24 @@ static int prepare(struct init *init, struct error *err)
     return rc < 0 ? rc : announce(init, err);
 }
 
+static int keep_only(uint64_t capabilities, struct error *err)
+{
+    const int rc = process_limit_capabilities(capabilities);
+
+    return rc < 0 ? error_code(err, rc, "init cannot give up its capabilities") : 0;
+}
+
 static int start_command(struct init *init, struct error *err)
 {
     const uint64_t kept = 1U << CAP_KILL | 1U << CAP_DAC_OVERRIDE;
     struct sandbox_news news;
-    int rc = channel_receive(init->channel, &news);
+    const int rc = channel_receive(init->channel, &news);
 
     if (rc < 0 || news.kind != SANDBOX_GO)
         return error_set(err, ECANCELED, "the start was called off");
+    /* It owns the user namespace, and so needs no capability to put a child in it. */
+    if (!init->spec->argv)
+        return command_make_users(&init->command, err) ?: keep_only(kept | 1U << CAP_CHOWN, err);
     init->child = command_start(&init->command, err);
     if (init->child < 0)
         return init->child;
@@ -141,12 +137,11 @@ static int start_command(struct init *init, struct error *err)
         if (init->spec->stdio[i] >= 0)
             close(init->spec->stdio[i]);
     closep(&init->command.ruleset);
-    rc = process_limit_capabilities(kept);
-    return rc < 0 ? error_code(err, rc, "init cannot give up its capabilities") : 0;
+    return keep_only(kept, err);
 }
 
 /* Reaps orphans too. Returns true once the command has ended. */
-static bool reap(const struct init *init, int signals)
+static bool reap(struct init *init, int signals)
 {
     struct signalfd_siginfo signal;
     int status;
@@ -154,6 +149,8 @@ static bool reap(const struct init *init, int signals)
     if (read(signals, &signal, sizeof(signal)) < 0)
         return false;
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0;) {
+        if (!WIFSTOPPED(status))
+            launcher_reaped(&init->launcher, pid, status);
         if (pid != init->child)
             continue;
         if (!WIFSTOPPED(status)) {
@@ -168,10 +165,12 @@ static bool reap(const struct init *init, int signals)
 }
 
 /* Returns false once the supervisor is gone. */
-static bool obey(const struct init *init)
+static bool obey(struct init *init)
 {
     struct sandbox_news news;
 
+    if (!init->spec->argv)
+        return launcher_obey(&init->launcher, init->channel);
     if (channel_receive(init->channel, &news) < 0)
         return false;
     /* The command may have left the group that it was given. */
@@ -180,7 +179,7 @@ static bool obey(const struct init *init)
     return true;
 }
 
-static int serve(const struct init *init, const sigset_t *children, struct error *err)
+static int serve(struct init *init, const sigset_t *children, struct error *err)
 {
     const uint64_t deadline = init->spec->deadline;
     const struct itimerspec when = {
@@ -216,7 +215,8 @@ int init_run(const struct sandbox_spec *spec, int channel)
 {
     struct init init = {
         .spec = spec,
-        .command = {.spec = spec, .channel = channel, .terminal = -1, .ruleset = -1},
+        .command = {.spec = spec, .channel = channel, .terminal = -1, .ruleset = -1, .users = -1},
+        .launcher = {.model = &init.command},
         .channel = channel,
         .credentials = -1,
         .master = -1,

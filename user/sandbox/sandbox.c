@@ -1,6 +1,7 @@
 #include "sandbox/sandbox.h"
 
 #include "base/cleanup.h"
+#include "base/envelope.h"
 #include "base/file.h"
 #include "sandbox/channel.h"
 #include "sandbox/init.h"
@@ -52,6 +53,11 @@ int sandbox_build(const struct sandbox_spec *spec, const struct cgroup_group *gr
 int sandbox_tell(const struct sandbox *sandbox, enum sandbox_news_kind kind, int value)
 {
     return channel_tell(sandbox->channel, kind, value);
+}
+
+int sandbox_order(const struct sandbox *sandbox, const struct sandbox_order *order)
+{
+    return envelope_send(sandbox->channel, order, sizeof(*order), order->fds, ORDER_FDS);
 }
 
 int sandbox_hear(const struct sandbox *sandbox, struct sandbox_news *news)

@@ -45,7 +45,7 @@ struct sandbox_spec {
     int scratch;              /* that tmpfs, if it is attached nowhere yet; or -1 */
     int credentials;          /* their mount, or -1 */
 
-    char *const *argv;
+    char *const *argv; /* NULL in a long session, whose commands come as orders */
     char *const *environment;
     const char *search_path;
     const char *directory;
@@ -67,6 +67,7 @@ enum sandbox_news_kind {
     SANDBOX_FAILED,      /* value: an errno */
     SANDBOX_LISTENER,    /* fds: seccomp's, for exec notifications */
     SANDBOX_NOT_STARTED, /* value: the errno of exec */
+    SANDBOX_STARTED,     /* value: an ordered command's pid; fds: its pty's master */
     SANDBOX_STOPPED,
     SANDBOX_ENDED, /* value: a wait status */
     SANDBOX_TIMED_OUT,
@@ -82,6 +83,29 @@ struct sandbox_news {
     int fds[2]; /* the receiver's to close; -1 where there is none */
     struct error error;
 };
+
+enum {
+    SANDBOX_ARGUMENTS_MAX = 2 << 20 /* bytes */
+};
+
+enum order_fd {
+    ORDER_ARGUMENTS = 3, /* after stdio */
+    ORDER_CHANNEL,       /* for news of this command */
+    ORDER_GROUP,         /* its cgroup */
+    ORDER_FDS
+};
+
+/* To a long session's init: start a command or, with `pid`, signal one's process group. */
+struct sandbox_order {
+    int fds[ORDER_FDS];
+    bool builtin;
+    struct termios terminal;
+    struct winsize window;
+    pid_t pid;
+    int signal;
+};
+
+#define SANDBOX_ORDER_NONE ((struct sandbox_order){.fds = {-1, -1, -1, -1, -1, -1}})
 
 struct sandbox {
     int pidfd;
@@ -105,6 +129,7 @@ static inline bool sandbox_walls_programs(const struct sandbox_spec *spec)
 int sandbox_build(const struct sandbox_spec *spec, const struct cgroup_group *group,
                   struct sandbox *out, struct error *err);
 int sandbox_tell(const struct sandbox *sandbox, enum sandbox_news_kind kind, int value);
+int sandbox_order(const struct sandbox *sandbox, const struct sandbox_order *order);
 /* -EPIPE once init is gone. */
 int sandbox_hear(const struct sandbox *sandbox, struct sandbox_news *news);
 /* Opens a path of the session as O_PATH. It follows no link. */

@@ -23,16 +23,23 @@ struct known_file {
     struct stat info;
 };
 
+/* One for each command. */
+struct listener {
+    struct listener *next;
+    struct watcher *watcher;
+    struct watch watch;
+    bool started;
+};
+
 struct watcher {
     const struct resolution *resolution;
     bool exec_any;
     bool audit;
-    bool started;
     struct tracee tracee;
     struct known_file *files;
     size_t file_count;
     struct loop *loop;
-    struct watch watch;
+    struct listener *listeners;
     watcher_report report;
     void *context;
 };
@@ -64,7 +71,6 @@ int watcher_open(const struct sandbox *sandbox, const struct sandbox_spec *spec,
                                 .exec_any = spec->exec_any,
                                 .audit = spec->audit,
                                 .tracee = {sandbox->root, caller, 0},
-                                .watch.fd = -1,
                                 .report = report,
                                 .context = context};
     for (size_t i = 0; rc == 0 && !spec->exec_any && sandbox_loaders[i]; i++)
@@ -205,8 +211,9 @@ static int examine(const struct watcher *watcher, int *fd, struct exec_attempt *
     return -ELOOP;
 }
 
-static int answer(struct watcher *watcher, const struct seccomp_notif *call, struct error *err)
+static int answer(struct listener *listener, const struct seccomp_notif *call, struct error *err)
 {
+    struct watcher *watcher = listener->watcher;
     struct seccomp_notif_resp response = {.id = call->id};
     struct exec_attempt attempt = {.pid = (pid_t)call->pid};
     cleanup(strings_free) struct strings argv = {0};
@@ -220,41 +227,64 @@ static int answer(struct watcher *watcher, const struct seccomp_notif *call, str
     const int undecided = examine(watcher, &fd, &attempt, paths);
     if (!undecided) {
         snprintf(link, sizeof(link), "/proc/%u/exe", call->pid);
-        if (watcher->started && readlink(link, program, sizeof(program) - 1) > 0)
+        if (listener->started && readlink(link, program, sizeof(program) - 1) > 0)
             attempt.program = program;
         tracee_read_arguments(call, &argv);
         attempt.argv = &argv;
     }
-    watcher->started = true;
+    listener->started = true;
     response.error = undecided
                          ?: attempt.finding == EXEC_DECLARED || attempt.unenforced ? 0
                                                                                    : -EACCES;
     response.flags = response.error ? 0U : (uint32_t)SECCOMP_USER_NOTIF_FLAG_CONTINUE;
     /* If the process was killed meanwhile, the pid that was read may have been another's. */
-    if (ioctl(watcher->watch.fd, SECCOMP_IOCTL_NOTIF_SEND, &response) < 0)
+    if (ioctl(listener->watch.fd, SECCOMP_IOCTL_NOTIF_SEND, &response) < 0)
         return errno == ENOENT ? 0 : error_errno(err, "cannot answer an exec");
     return undecided ? 0 : watcher->report(watcher->context, &attempt, err);
 }
 
+static void drop(struct watcher *watcher, struct listener *listener)
+{
+    struct listener **link = &watcher->listeners;
+
+    while (*link != listener)
+        link = &(*link)->next;
+    *link = listener->next;
+    loop_watch(watcher->loop, &listener->watch, 0);
+    close(listener->watch.fd);
+    free(listener);
+}
+
 static int on_call(void *context, uint32_t events, struct error *err)
 {
-    struct watcher *watcher = context;
+    struct listener *listener = context;
     struct seccomp_notif call = {0};
 
-    if (!(events & EPOLLIN))
-        return loop_watch(watcher->loop, &watcher->watch, 0);
-    if (ioctl(watcher->watch.fd, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0)
+    if (!(events & EPOLLIN)) {
+        /* An error alone is a wait that was interrupted. */
+        if (events & EPOLLHUP)
+            drop(listener->watcher, listener);
+        return 0;
+    }
+    if (ioctl(listener->watch.fd, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0)
         return errno == ENOENT || errno == EINTR ? 0 : error_errno(err, "cannot hear of an exec");
-    return answer(watcher, &call, err);
+    return answer(listener, &call, err);
 }
 
 int watcher_listen(struct watcher *watcher, int listener, struct loop *loop, struct error *err)
 {
+    struct listener *added = malloc(sizeof(*added));
+
+    if (!added) {
+        close(listener);
+        return error_memory(err);
+    }
+    *added = (struct listener){watcher->listeners, watcher, {on_call, added, listener, 0}, false};
+    watcher->listeners = added;
     watcher->loop = loop;
-    watcher->watch = (struct watch){.ready = on_call, .context = watcher, .fd = listener};
     ioctl(listener, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
 
-    const int rc = loop_watch(loop, &watcher->watch, EPOLLIN);
+    const int rc = loop_watch(loop, &added->watch, EPOLLIN);
     return rc < 0 ? error_code(err, rc, "cannot watch the session's execs") : 0;
 }
 
@@ -262,9 +292,10 @@ void watcher_freep(struct watcher **watcher)
 {
     if (!*watcher)
         return;
-    if ((*watcher)->loop)
-        loop_watch((*watcher)->loop, &(*watcher)->watch, 0);
-    closep(&(*watcher)->watch.fd);
+    for (struct listener *listener = (*watcher)->listeners, *next; listener; listener = next) {
+        next = listener->next;
+        drop(*watcher, listener);
+    }
     free((*watcher)->files);
     free(take_pointer(watcher));
 }

@@ -29,7 +29,7 @@ static int open_group(struct cgroup_group *group, struct error *err)
     return rc == -EEXIST ? cgroup_group_find(BACKGROUND_GROUP, group, err) : rc;
 }
 
-static int let_go(struct background *background, struct error *err)
+static int let_go(struct background *background, const int keep[BACKGROUND_KEPT], struct error *err)
 {
     const int channel = fcntl(background->channel, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 
@@ -37,9 +37,10 @@ static int let_go(struct background *background, struct error *err)
         return error_errno(err, "cannot go into the background");
     background->channel = channel;
     umask(022);
-    if (process_close_others((int[]){channel}, 1) < 0 || setsid() < 0 || chdir("/") < 0 ||
-        open("/dev/null", O_RDWR) != STDIN_FILENO || dup2(STDIN_FILENO, STDOUT_FILENO) < 0 ||
-        dup2(STDIN_FILENO, STDERR_FILENO) < 0)
+    if (process_close_others((int[]){channel, keep[0], keep[1], keep[2]}, BACKGROUND_KEPT + 1) <
+            0 ||
+        setsid() < 0 || chdir("/") < 0 || open("/dev/null", O_RDWR) != STDIN_FILENO ||
+        dup2(STDIN_FILENO, STDOUT_FILENO) < 0 || dup2(STDIN_FILENO, STDERR_FILENO) < 0)
         return error_errno(err, "cannot go into the background");
     return 0;
 }
@@ -62,6 +63,14 @@ static int hear(int channel, char id[SESSION_ID_SIZE], struct strings *notes, st
 int background_start(void (*run)(void *context, struct background *background), void *context,
                      char id[SESSION_ID_SIZE], struct strings *notes, struct error *err)
 {
+    return background_start_keeping((int[]){-1, -1, -1}, run, context, id, notes, err);
+}
+
+int background_start_keeping(const int keep[BACKGROUND_KEPT],
+                             void (*run)(void *context, struct background *background),
+                             void *context, char id[SESSION_ID_SIZE], struct strings *notes,
+                             struct error *err)
+{
     cleanup(cgroup_group_close) struct cgroup_group group = CGROUP_GROUP_NONE;
     cleanup_close int child = -1;
     int ends[2];
@@ -77,7 +86,7 @@ int background_start(void (*run)(void *context, struct background *background), 
     const pid_t pid = cgroup_group_fork(&group, 0, &child);
     if (pid == 0) {
         struct background background = {ends[1]};
-        rc = let_go(&background, err);
+        rc = let_go(&background, keep, err);
         if (rc == 0)
             run(context, &background);
         else

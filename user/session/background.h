@@ -10,6 +10,10 @@
 /* Below CGROUP_PARENT. */
 #define BACKGROUND_GROUP "background"
 
+enum {
+    BACKGROUND_KEPT = 3
+};
+
 /* The new process's line to its starter. */
 struct background {
     int channel; /* -1 once it has reported */
@@ -18,6 +22,11 @@ struct background {
 /* Calls `run` in the new process, which ends when that returns. Returns what it reports. */
 int background_start(void (*run)(void *context, struct background *background), void *context,
                      char id[SESSION_ID_SIZE], struct strings *notes, struct error *err);
+/* The same, and the process keeps these descriptors; negative ones are skipped. */
+int background_start_keeping(const int keep[BACKGROUND_KEPT],
+                             void (*run)(void *context, struct background *background),
+                             void *context, char id[SESSION_ID_SIZE], struct strings *notes,
+                             struct error *err);
 /* Lets the starter go on. Only the first report counts. `err` is read if `rc` is a failure. */
 void background_report(struct background *background, int rc, const char id[SESSION_ID_SIZE],
                        const struct strings *notes, const struct error *err);

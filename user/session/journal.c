@@ -27,6 +27,8 @@ int journal_add(struct journal *journal, const struct event *given, struct error
     journal->denials += event.verdict == VERDICT_DENY && !event.unenforced;
     if (journal->notices)
         notices_add(journal->notices, &event, &journal->lines);
+    if (journal->on_denial && event.verdict == VERDICT_DENY)
+        journal->on_denial(journal->denial_context, &event);
     journal->unflushed = true;
     return record_add(journal->record, &event, err);
 }

@@ -25,6 +25,8 @@ struct journal {
     const struct site *site; /* a target's, or NULL */
     struct notices *notices; /* NULL when quiet */
     struct buffer lines;     /* for stderr, until the supervisor takes them */
+    void (*on_denial)(void *context, const struct event *event); /* or NULL */
+    void *denial_context;
     bool unflushed;
     bool started; /* the first exec is on the record */
     uint64_t denials;

@@ -71,6 +71,7 @@ static int find_unhonoured(struct keeper *keeper, const struct target *target, s
         {"env.set", policy->env_set.count && !target->starting},
         {"env.pass", policy->env_pass.count},
         {"limits.time", limits->time},
+        {"limits.idle", limits->idle},
         {"limits.memory", limits->memory},
         {"limits.disk", limits->disk},
         {"limits.processes", limits->processes},

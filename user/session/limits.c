@@ -13,6 +13,7 @@
 
 enum {
     DEFAULT_DISK_SHARE = 4,
+    DEFAULT_IDLE_SECONDS = 24 * 60 * 60,
     DISK_CHECK_MS = 500
 };
 
@@ -24,6 +25,8 @@ void supervisor_choose_limits(struct supervisor *supervisor)
     *limits = supervisor->options->policy->limits;
     if (!limits->processes)
         limits->processes = LIMITS_DEFAULT_PROCESSES;
+    if (!limits->idle)
+        limits->idle = NS_PER_SECOND * DEFAULT_IDLE_SECONDS;
     if (!limits->disk)
         limits->disk = (memory / DEFAULT_DISK_SHARE) >> 20 << 20;
 }
@@ -101,6 +104,11 @@ void supervisor_explain_limit(struct supervisor *supervisor)
     case ENDING_TIME_LIMIT:
         key = "time";
         quantity_format_duration(limits->time, value);
+        break;
+    case ENDING_IDLE_LIMIT:
+        key = "idle";
+        quantity_format_duration(limits->idle, value);
+        by_default = !given->idle;
         break;
     case ENDING_MEMORY_LIMIT:
         key = "memory";

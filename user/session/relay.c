@@ -5,7 +5,9 @@
 #include "sandbox/sandbox.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <string.h>
+#include <sys/signalfd.h>
 #include <sys/stat.h>
 
 enum {
@@ -163,6 +165,18 @@ void relay_say(struct relay *relay, const char *lines)
         flow_insert(relay->messages, lines, strlen(lines));
     else
         terminal_say(&relay->terminal, lines);
+}
+
+void relay_heed_only_endings(int signals)
+{
+    sigset_t ending;
+
+    sigemptyset(&ending);
+    sigaddset(&ending, SIGINT);
+    sigaddset(&ending, SIGTERM);
+    sigaddset(&ending, SIGHUP);
+    if (signals >= 0)
+        signalfd(signals, &ending, 0);
 }
 
 int relay_finish(struct relay *relay, int interrupt, struct error *err)

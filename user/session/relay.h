@@ -21,6 +21,9 @@ int relay_open(struct relay *relay, const int stdio[3], uid_t uid, gid_t gid, st
 int relay_start(struct relay *relay, struct loop *loop, int master, struct error *err);
 /* Puts cordon's own lines on the caller's stderr. */
 void relay_say(struct relay *relay, const char *lines);
+/* Output may wait on a slow reader for as long as it likes, but not against a signal to end. This
+ * makes a signalfd fit to be `interrupt`. */
+void relay_heed_only_endings(int signals);
 /* Once the session has no process: delivers the last output, and gives back unread input. */
 int relay_finish(struct relay *relay, int interrupt, struct error *err);
 void relay_close(struct relay *relay);

@@ -8,7 +8,6 @@
 
 #include <signal.h>
 #include <string.h>
-#include <sys/signalfd.h>
 
 static const char *const reasons[] = {
     [ENDING_ERROR] = "error",
@@ -20,6 +19,8 @@ static const char *const reasons[] = {
     [ENDING_MEMORY_LIMIT] = "memory-limit",
     [ENDING_PROCESS_LIMIT] = "process-limit",
     [ENDING_DISK_LIMIT] = "disk-limit",
+    [ENDING_IDLE_LIMIT] = "idle-limit",
+    [ENDING_STOPPED] = "stopped",
 };
 
 int supervisor_drain(struct supervisor *supervisor, struct error *err)
@@ -33,46 +34,46 @@ int supervisor_drain(struct supervisor *supervisor, struct error *err)
 }
 
 /* A program that the host has and the policy does not declare is not in the session at all. */
-static int explain_start(struct supervisor *supervisor, struct error *err)
+int supervisor_explain_start(struct supervisor *supervisor, const char *name,
+                             struct outcome *outcome, struct strings *errors, struct error *err)
 {
-    const struct session_options *options = supervisor->options;
-    struct session_result *result = supervisor->result;
-    const char *name = options->argv[0];
     cleanup_free char *found = NULL;
     struct error ignored;
 
-    if (result->outcome.ending == ENDING_MISSING && sandbox_walls_programs(&supervisor->spec) &&
-        (name[0] == '/' || !strchr(name, '/')) &&
-        resolve_command(options->request, name, &found, &ignored) == 0) {
+    if (outcome->ending != ENDING_MISSING)
+        return 0;
+    if (sandbox_walls_programs(&supervisor->spec) && (name[0] == '/' || !strchr(name, '/')) &&
+        resolve_command(supervisor->options->request, name, &found, &ignored) == 0) {
         const struct exec_attempt attempt = {.finding = EXEC_UNDECLARED, .path = found};
-        result->outcome = (struct outcome){ENDING_UNDECLARED, EACCES};
-        const int rc = journal_exec(&supervisor->journal, &attempt, err);
-        if (rc < 0)
-            return rc;
+        *outcome = (struct outcome){ENDING_UNDECLARED, EACCES};
+        return journal_exec(&supervisor->journal, &attempt, err);
     }
-    if (result->outcome.ending == ENDING_MISSING)
-        strings_addf(&result->errors, "%s: command not found in the session%s", name,
-                     found || strchr(name, '/') ? ", which sees only declared files"
-                                                : "; install it, or if sudo hides its directory, "
-                                                  "use: sudo env PATH=\"$PATH\" cordon ...");
-    else if (result->outcome.ending == ENDING_UNDECLARED && !supervisor->journal.denials)
+    strings_addf(errors, "%s: command not found in the session%s", name,
+                 found || strchr(name, '/') ? ", which sees only declared files"
+                                            : "; install it, or if sudo hides its directory, "
+                                              "use: sudo env PATH=\"$PATH\" cordon ...");
+    return 0;
+}
+
+static int explain_start(struct supervisor *supervisor, struct error *err)
+{
+    struct session_result *result = supervisor->result;
+    const char *name = supervisor->options->argv[0];
+    const int rc =
+        supervisor_explain_start(supervisor, name, &result->outcome, &result->errors, err);
+
+    if (rc < 0 || result->outcome.ending != ENDING_UNDECLARED)
+        return rc;
+    if (!supervisor->journal.denials)
         strings_addf(&result->errors, "%s: %s", name, strerror(result->outcome.value));
-    else if (result->outcome.ending == ENDING_UNDECLARED && options->quiet)
+    else if (supervisor->options->quiet)
         strings_addf(&result->errors, "%s is not declared; add it with --allow-exec", name);
     return 0;
 }
 
-/* Output may wait on a slow reader for as long as it likes, but not against a signal to end. */
 static int deliver_output(struct supervisor *supervisor, struct error *err)
 {
-    sigset_t ending;
-
-    sigemptyset(&ending);
-    sigaddset(&ending, SIGINT);
-    sigaddset(&ending, SIGTERM);
-    sigaddset(&ending, SIGHUP);
-    if (supervisor->signals.fd >= 0)
-        signalfd(supervisor->signals.fd, &ending, 0);
+    relay_heed_only_endings(supervisor->signals.fd);
     supervisor_tell_denials(supervisor);
     return relay_finish(&supervisor->relay, supervisor->signals.fd, err);
 }
@@ -228,6 +229,7 @@ int session_run(const struct session_options *options, struct session_result *re
     failures_note(&failures, deliver_output(&supervisor, &failures.latest));
     if (failures.rc < 0)
         result->outcome.ending = ENDING_ERROR;
+    supervisor_close_desk(&supervisor, failures.rc, err);
     pass_on_interrupt(&supervisor);
     return failures.rc;
 }

@@ -20,6 +20,8 @@ enum ending {
     ENDING_MEMORY_LIMIT,
     ENDING_PROCESS_LIMIT,
     ENDING_DISK_LIMIT,
+    ENDING_IDLE_LIMIT,
+    ENDING_STOPPED, /* a long session, on request */
 };
 
 struct outcome {
@@ -38,6 +40,10 @@ struct session_options {
     int events; /* gets a copy of the record, and is taken; or -1 */
     enum engine_choice engine;
     bool quiet;
+    /* Only a long session has these: the line to its starter, and a pipe whose hang-up ends it, or
+     * -1. */
+    struct background *background;
+    int tether;
     bool ask;                                        /* `cordon approve` may offer its denials */
     int (*status_of)(const struct outcome *outcome); /* the exit code, for the record */
 };

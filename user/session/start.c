@@ -193,8 +193,10 @@ static int build_sandbox(struct supervisor *supervisor, struct error *err)
     struct relay *relay = &supervisor->relay;
     int hold[KERNEL_LINK_COUNT + 1];
     int join[QUOTA_KINDS];
-    int rc = relay_open(relay, supervisor->options->request->stdio, spec->user.uid, spec->user.gid,
-                        &supervisor->loop, err);
+    int rc = supervisor->options->background
+                 ? 0
+                 : relay_open(relay, supervisor->options->request->stdio, spec->user.uid,
+                              spec->user.gid, &supervisor->loop, err);
 
     if (rc < 0)
         return rc;
@@ -208,6 +210,7 @@ static int build_sandbox(struct supervisor *supervisor, struct error *err)
         join[i] = supervisor->quotas.of[i].tasks;
 
     struct sandbox_spec whole = *spec;
+    whole.argv = supervisor->options->background ? NULL : spec->argv;
     whole.hold = hold;
     whole.hold_count = ARRAY_SIZE(hold);
     whole.join = join;

@@ -30,6 +30,11 @@ static int on_signal(void *context, uint32_t events, struct error *err)
         return errno == EAGAIN ? 0 : error_errno(err, "cannot read a signal");
 
     const int signal = (int)info.ssi_signo;
+    if (supervisor->desk) {
+        if (signal == SIGTERM || signal == SIGINT || signal == SIGHUP)
+            supervisor_end(supervisor, (struct outcome){ENDING_SIGNAL, signal});
+        return 0;
+    }
     if (signal == SIGWINCH || signal == SIGCONT)
         terminal_resume(&supervisor->relay.terminal);
     if (signal == SIGTSTP)
@@ -92,10 +97,21 @@ static int suspend(struct supervisor *supervisor, struct error *err)
     return rc;
 }
 
-static void end(struct supervisor *supervisor, enum ending ending, int value)
+void supervisor_end(struct supervisor *supervisor, struct outcome outcome)
 {
-    supervisor->result->outcome = (struct outcome){ending, value};
+    supervisor->result->outcome = outcome;
     supervisor->over = true;
+}
+
+struct outcome supervisor_outcome_of(const struct sandbox_news *news)
+{
+    if (news->kind == SANDBOX_NOT_STARTED)
+        return (struct outcome){news->value == ENOENT ? ENDING_MISSING : ENDING_UNDECLARED,
+                                news->value};
+    if (news->kind != SANDBOX_ENDED)
+        return (struct outcome){ENDING_ERROR, news->value};
+    return WIFEXITED(news->value) ? (struct outcome){ENDING_EXIT, WEXITSTATUS(news->value)}
+                                  : (struct outcome){ENDING_SIGNAL, WTERMSIG(news->value)};
 }
 
 static int on_news(void *context, uint32_t events, struct error *err)
@@ -113,17 +129,14 @@ static int on_news(void *context, uint32_t events, struct error *err)
     case SANDBOX_STOPPED:
         return suspend(supervisor, err);
     case SANDBOX_NOT_STARTED:
-        end(supervisor, news.value == ENOENT ? ENDING_MISSING : ENDING_UNDECLARED, news.value);
+        supervisor_end(supervisor, supervisor_outcome_of(&news));
         return 0;
     case SANDBOX_ENDED:
-        if (WIFEXITED(news.value))
-            end(supervisor, ENDING_EXIT, WEXITSTATUS(news.value));
-        else
-            end(supervisor, ENDING_SIGNAL, WTERMSIG(news.value));
+        supervisor_end(supervisor, supervisor_outcome_of(&news));
         supervisor_check_limits(supervisor);
         return 0;
     case SANDBOX_TIMED_OUT:
-        end(supervisor, ENDING_TIME_LIMIT, SIGKILL);
+        supervisor_end(supervisor, (struct outcome){ENDING_TIME_LIMIT, SIGKILL});
         return 0;
     default:
         *err = news.error;
@@ -178,8 +191,8 @@ void supervisor_tell_denials(struct supervisor *supervisor)
 {
     struct buffer *lines = &supervisor->journal.lines;
 
-    /* A keeper has nobody to tell. */
-    if (lines->size > 0 && !supervisor->journal.site)
+    /* A keeper, or a long session, has nobody to tell. */
+    if (lines->size > 0 && !supervisor->journal.site && !supervisor->options->background)
         relay_say(&supervisor->relay, lines->data);
     buffer_consume(lines, lines->size);
 }
@@ -213,5 +226,5 @@ int supervisor_serve(struct supervisor *supervisor, struct error *err)
     const int rc = loop_watch(&supervisor->loop, &supervisor->news, EPOLLIN);
     if (rc < 0)
         return error_code(err, rc, "cannot watch the session");
-    return supervisor_watch_limits(supervisor, err) ?: supervisor_loop(supervisor, err);
+    return supervisor_watch_limits(supervisor, err) ?: (supervisor->options->background ? supervisor_open_desk(supervisor, err) : 0) ?: supervisor_loop(supervisor, err);
 }

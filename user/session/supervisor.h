@@ -46,6 +46,7 @@ struct supervisor {
     struct watcher *watcher;
     struct buffer declared; /* descriptors that hold the LSM's rules and a kept home */
     struct relay relay;
+    struct desk *desk; /* a long session's, or NULL */
     struct terms terms;
 
     struct watch signals;
@@ -70,6 +71,12 @@ void supervisor_init(struct supervisor *supervisor, const struct session_options
 void supervisor_free(struct supervisor *supervisor);
 /* Records what the resolver and the ring still hold. */
 int supervisor_drain(struct supervisor *supervisor, struct error *err);
+/* Says why the command `name` is missing, or finds and records that it is undeclared. */
+int supervisor_explain_start(struct supervisor *supervisor, const char *name,
+                             struct outcome *outcome, struct strings *errors, struct error *err);
+/* desk.c: takes commands, and lets the starter go on. Closing answers whoever still waits. */
+int supervisor_open_desk(struct supervisor *supervisor, struct error *err);
+void supervisor_close_desk(struct supervisor *supervisor, int rc, const struct error *err);
 /* start.c: builds the walls, and starts the command inside them. */
 int supervisor_start(struct supervisor *supervisor, struct error *err);
 /* Completes `start` from the options. `copy` is as for record_create(). */
@@ -91,6 +98,9 @@ int supervisor_take_signals(struct supervisor *supervisor, struct error *err);
 int supervisor_serve(struct supervisor *supervisor, struct error *err);
 /* The part of that which a keeper shares: until `over`. */
 int supervisor_loop(struct supervisor *supervisor, struct error *err);
+void supervisor_end(struct supervisor *supervisor, struct outcome outcome);
+/* Of a command, from the news that it ended or did not start. */
+struct outcome supervisor_outcome_of(const struct sandbox_news *news);
 void supervisor_tell_denials(struct supervisor *supervisor);
 /* sources.c: fails if the session could get at what issues its credentials. */
 int supervisor_check_sources(const struct supervisor *supervisor, struct error *err);

@@ -1,0 +1,41 @@
+#include "session/call.h"
+
+#include "base/cleanup.h"
+#include "base/envelope.h"
+
+#include <sys/socket.h>
+
+/* By descriptor, since the directory's own path may not fit in an address. */
+struct sockaddr_un call_address(int live)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+
+    snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/" LIVE_COMMANDS, live);
+    return address;
+}
+
+static int pack(const struct strings *list)
+{
+    return list && list->count ? envelope_pack(list->items) : -1;
+}
+
+void call_answer(int client, struct answer *answer, const struct strings *denials,
+                 const struct strings *words)
+{
+    cleanup_close int packed_denials = pack(denials);
+    cleanup_close int packed_words = pack(words);
+
+    answer->fds[ANSWER_DENIALS] = packed_denials;
+    answer->fds[ANSWER_WORDS] = packed_words;
+    if (client >= 0 && envelope_send(client, answer, sizeof(*answer), answer->fds, ANSWER_FDS) < 0)
+        shutdown(client, SHUT_RDWR);
+}
+
+void call_refuse(int client, int rc, const struct error *err)
+{
+    struct answer answer = ANSWER_NONE;
+
+    answer.rc = rc;
+    snprintf(answer.error.text, sizeof(answer.error.text), "%s", err->text);
+    call_answer(client, &answer, NULL, NULL);
+}
