@@ -75,6 +75,17 @@ def live(rounds: int) -> Iterator[str]:
         process.communicate(b"\n")
 
 
+def live_exec(rounds: int) -> Iterator[str]:
+    options = session("live", network_policy(1, 443, "true"))[2:-1]
+    live = subprocess.check_output(["cordon", "start", *options], text=True).strip()
+    commands = {"bubblewrap": [*BUBBLEWRAP, "true"], "exec": ["cordon", "exec", live, "true"]}
+    try:
+        times = compare_starts(rounds, commands)
+    finally:
+        subprocess.run(["cordon", "stop", live], check=True)
+    yield times.row("`exec` in a live session", "exec", "bubblewrap", Target(1, at_most=True))
+
+
 def memory(rounds: int) -> Iterator[str]:
     policy = network_policy(1, 80, "sh", "curl")
     command = [*session("memory", policy), "sh", "-c", f"curl -sS {SERVER} && read -r line"]
@@ -290,6 +301,7 @@ def runtime(rounds: int) -> Iterator[str]:
 # Each measure, and its number of rounds.
 MEASURES: dict[str, tuple[Callable[[int], Iterator[str]], int]] = {
     "start": (start, 200),
+    "live-exec": (live_exec, 200),
     "runtime": (runtime, 101),
     "memory": (memory, 5),
     "bulk": (bulk, 101),
