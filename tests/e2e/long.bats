@@ -12,7 +12,7 @@ teardown() {
 begin() {
     policy <<<"$1"
     ID=$(cordon start -p "$POLICY" --engine "$ENGINE" "${@:2}")
-    RECORD=$(find "$CORDON_ROOT" -path "*/$ID/*" -name "*.jsonl")
+    find_session
 }
 
 in_session() {
@@ -49,8 +49,7 @@ on_record() {
 }
 
 @test "commands share files and a user namespace, and stop keeps the changes" {
-    mkdir "$TEST_DIR/work"
-    begin 'exec: any' -w "$TEST_DIR/work"
+    begin 'exec: any' -w "$WORK"
     in_session -- sh -c 'cat >note' <<<hello
     run -0 in_session cat note
     assert_equal "$output" hello
@@ -58,7 +57,7 @@ on_record() {
     run -0 in_session -- sh -c 'readlink /proc/self/fd/0; ls /proc/$$/fd' <"$POLICY"
     [[ $output == pipe:*$'\n0\n1\n2' ]]
     cordon stop "$ID"
-    [[ ! -e $TEST_DIR/work/note ]]
+    [[ ! -e $WORK/note ]]
     assert_contains "$(cordon diff "$ID")" +hello
     on_record '"reason":"stopped"'
     run -125 in_session true
