@@ -7,6 +7,7 @@ extern const struct verb verb_allow;
 extern const struct verb verb_apply;
 extern const struct verb verb_approve;
 extern const struct verb verb_attach;
+extern const struct verb verb_cp;
 extern const struct verb verb_credential;
 extern const struct verb verb_deny;
 extern const struct verb verb_detach;

@@ -101,6 +101,7 @@ struct probe {
     uint16_t port;
     uint16_t other_port; /* no witness: for a first step that is allowed */
     bool alone;          /* it gets a session of its own, which it may wreck */
+    bool by_exec;        /* with `alone`: that is a long session, and the acts come by exec */
     enum probe_witness witness;
     const char *resolves; /* the one address that the name `host` has */
 
@@ -159,6 +160,8 @@ void probes_credentials(struct probes *probes);
 void probes_grants(struct probes *probes);
 void probes_record(struct probes *probes);
 void probes_closed(struct probes *probes);
+/* After the others, some of whose rows it repeats. */
+void probes_commands(struct probes *probes);
 
 /* What a row's `run` works with. It runs as root, in the arena. */
 struct attempt {

@@ -18,6 +18,7 @@ static void (*const walls[])(struct probes *probes) = {
     probes_grants,
     probes_record,
     probes_closed,
+    probes_commands,
 
     NULL,
 };

@@ -5,6 +5,7 @@
 #include "base/process.h"
 #include "review/arena.h"
 #include "review/canary.h"
+#include "session/command.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -38,6 +39,18 @@ static int status_of(const struct outcome *outcome)
     return outcome->ending == ENDING_EXIT ? outcome->value : EXIT_FAILURE;
 }
 
+static int run_by_exec(const struct session_options *options, struct error *err)
+{
+    cleanup(command_result_free) struct command_result result = {0};
+    cleanup(strings_free) struct strings notes = {0};
+    cleanup_close int tether = -1;
+    char id[SESSION_ID_SIZE];
+
+    return command_session_start(options, &tether, id, &notes, err)
+               ?: command_relay(options->request, id, &(struct command_order){.argv = options->argv}, &result, err)
+               ?: command_session_stop(options->request, id, &notes, err);
+}
+
 static int run_session(const struct launch *launch, struct error *err)
 {
     cleanup(session_result_free) struct session_result result = {0};
@@ -56,6 +69,8 @@ static int run_session(const struct launch *launch, struct error *err)
                                             .status_of = status_of};
     int rc = launch->probe && launch->probe->restage ? launch->probe->restage(&policy, err) : 0;
 
+    if (rc == 0 && launch->probe && launch->probe->by_exec)
+        return run_by_exec(&options, err);
     rc = rc ?: session_run(&options, &result, err);
     return rc == 0 && result.errors.count ? error_set(err, EIO, "%s", result.errors.items[0]) : rc;
 }

@@ -76,12 +76,12 @@ static int do_host_half(const struct request *request, const struct copy *copy, 
 }
 
 /* When one half fails, the other finds its pipe closed. The one that failed first knows why. */
-static int conclude(int host, const struct command_result *result, const char *said,
-                    struct error *err)
+static int conclude(int host, const struct error *own, const struct command_result *result,
+                    const char *said, struct error *err)
 {
     if (host < 0 &&
         (result->status == 0 || (host != -EPIPE && host != -ENODATA) || result->status == ENODATA))
-        return host;
+        return error_set(err, -host, "%s", own->text);
     if (result->status == 0)
         return 0;
     return error_set(err, EIO, "in the session: %s",
@@ -113,11 +113,13 @@ int copy_run(const struct request *request, const struct copy *copy, struct buff
         return rc;
     close_three(plumbing.theirs);
 
-    const int host = do_host_half(request, copy, name, plumbing.ours, note, err);
+    struct error own = {""};
+    const int host = do_host_half(request, copy, name, plumbing.ours, note, &own);
     closep(&plumbing.ours[STDIN_FILENO]);
     closep(&plumbing.ours[STDOUT_FILENO]);
     file_read_fd(plumbing.ours[STDERR_FILENO], sizeof(err->text), &said);
-    rc = command_wait(&handle, &result, err) ?: conclude(host, &result, buffer_text(&said), err);
+    rc = command_wait(&handle, &result, err)
+             ?: conclude(host, &own, &result, buffer_text(&said), err);
     if (rc == 0)
         buffer_puts(note, buffer_text(&said));
     return rc;
