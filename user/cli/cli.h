@@ -7,6 +7,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define CORDON_VERSION "0.1.0"
+
 enum exit_code {
     EXIT_OK = 0,
     EXIT_FINDING = 1,

@@ -4,15 +4,13 @@
 
 #include <string.h>
 
-#define VERSION "0.1.0"
-
 static const struct verb *const verbs[] = {
-    &verb_run,        &verb_start,   &verb_exec,    &verb_stop,   &verb_cp,
-    &verb_ps,         &verb_events,  &verb_forward, &verb_allow,  &verb_deny,
-    &verb_approve,    &verb_attach,  &verb_detach,  &verb_diff,   &verb_apply,
-    &verb_rm,         &verb_prune,   &verb_home,    &verb_learn,  &verb_policy,
-    &verb_credential, &verb_runtime, &verb_metrics, &verb_verify, &verb_review,
-    &verb_doctor,     NULL,
+    &verb_run,    &verb_start,  &verb_exec,       &verb_stop,    &verb_cp,
+    &verb_tool,   &verb_mcp,    &verb_ps,         &verb_events,  &verb_forward,
+    &verb_allow,  &verb_deny,   &verb_approve,    &verb_attach,  &verb_detach,
+    &verb_diff,   &verb_apply,  &verb_rm,         &verb_prune,   &verb_home,
+    &verb_learn,  &verb_policy, &verb_credential, &verb_runtime, &verb_metrics,
+    &verb_verify, &verb_review, &verb_doctor,     NULL,
 };
 
 static void print_help(FILE *out)
@@ -64,7 +62,7 @@ int main(int argc, char **argv)
         return EXIT_OK;
     }
     if (strcmp(argv[1], "--version") == 0) {
-        puts("cordon " VERSION);
+        puts("cordon " CORDON_VERSION);
         return EXIT_OK;
     }
     return dispatch(argc - 1, argv + 1);

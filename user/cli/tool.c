@@ -1,0 +1,66 @@
+#include "cli/verbs.h"
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "policy/quantity.h"
+#include "tool/call.h"
+
+#include <getopt.h>
+
+/* Too long a block is kept just far enough to be refused, and read on so that its writer lives. */
+static int read_block(int fd, struct buffer *block, struct error *err)
+{
+    enum {
+        SLACK = 1 << 20
+    };
+    cleanup(buffer_free) struct buffer rest = {0};
+    const int rc = file_read_fd(fd, CALL_SIZE_MAX + SLACK, block);
+
+    if (rc == -EFBIG)
+        file_read_fd(fd, (size_t)4 * CALL_SIZE_MAX, &rest);
+    return rc < 0 && rc != -EFBIG ? error_code(err, rc, "cannot read the tool_use block") : 0;
+}
+
+static int run(const struct request *request, int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"timeout", required_argument, NULL, 't'}, {"help", no_argument, NULL, 'h'}, {0}};
+    cleanup(buffer_free) struct buffer block = {0};
+    cleanup(json_decrefp) json_t *result = NULL;
+    char id[SESSION_ID_SIZE];
+    struct call_target target = {request, id, CALL_TIMEOUT_DEFAULT};
+    struct error err;
+
+    for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
+        if (option != 't')
+            return cli_other_option(&verb_tool, option, argv);
+        if (quantity_parse_duration(optarg, &target.timeout, &err) < 0)
+            return cli_usage(&verb_tool, "--timeout: %s", err.text);
+    }
+    if (argc - optind != 1)
+        return cli_usage(&verb_tool, "give one session");
+
+    int rc = cli_need_root(request, &verb_tool, &err);
+    rc = rc ?: read_block(request->stdio[STDIN_FILENO], &block, &err);
+    rc = rc ?: store_find(&request->places, argv[optind], id, &err);
+    rc = rc ?: call_run_block(&target, &block, &result, &err);
+    if (rc < 0)
+        return cli_fail(&err, EXIT_CORDON_FAILED);
+    json_dumpf(result, stdout, JSON_COMPACT | JSON_ENSURE_ASCII);
+    putchar('\n');
+    return EXIT_OK;
+}
+
+const struct verb verb_tool = {
+    .name = "tool",
+    .summary = "run a model's tool call in a session",
+    .help = "usage: cordon tool SESSION [--timeout DURATION]\n\n"
+            "Reads one tool_use block for `bash` or `str_replace_based_edit_tool` on stdin, and\n"
+            "prints its tool_result. SESSION comes from `cordon start`.\n\n"
+            "      --timeout DURATION  for a bash command; the default is 2m, and 0 is none\n\n"
+            "Exits with 0 whenever there is a result, an error result too, and with 125 when the\n"
+            "session has ended or cordon fails.\n\n"
+            "example: echo '{\"type\": \"tool_use\", \"id\": \"1\", \"name\": \"bash\",\n"
+            "                \"input\": {\"command\": \"ls\"}}' | sudo cordon tool 3f9c\n",
+    .run = run,
+};

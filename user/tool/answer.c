@@ -1,0 +1,56 @@
+#include "tool/answer.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+enum {
+    NOTE_SIZE = 2048,
+    DENIALS_SHOWN = 20,
+};
+
+__attribute__((format(printf, 2, 0))) static void add_note(struct buffer *text, const char *format,
+                                                           va_list arguments)
+{
+    const bool mid_line = text->size > 0 && text->data[text->size - 1] != '\n';
+    char note[NOTE_SIZE];
+
+    vsnprintf(note, sizeof(note), format, arguments);
+    buffer_printf(text, "%s[cordon: %s]\n", mid_line ? "\n" : "", note);
+}
+
+void answer_note(struct answer *answer, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    add_note(&answer->text, format, arguments);
+    va_end(arguments);
+}
+
+int answer_fail(struct answer *answer, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    add_note(&answer->text, format, arguments);
+    va_end(arguments);
+    answer->is_error = true;
+    return 0;
+}
+
+void answer_denials(struct answer *answer, const struct strings *denials)
+{
+    for (size_t i = 0; i < denials->count && i < DENIALS_SHOWN; i++)
+        answer_note(answer, "%s", denials->items[i]);
+    if (denials->count > DENIALS_SHOWN)
+        answer_note(answer, "further denials are not shown");
+    if (denials->count > 0)
+        answer_note(answer, "That is the sandbox's policy, not a fault: retrying will not help, "
+                            "and it cannot be changed from inside. Go on without it, or tell the "
+                            "user what you need and why, with the rule above.");
+}
+
+void answer_free(struct answer *answer)
+{
+    buffer_free(&answer->text);
+}

@@ -1,0 +1,183 @@
+#include "tool/call.h"
+
+#include "base/cleanup.h"
+#include "base/text_json.h"
+#include "session/control.h"
+#include "tool/editor.h"
+#include "tool/holder.h"
+
+#include <string.h>
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+static int run_bash(const struct call_target *target, const json_t *input, struct answer *answer,
+                    struct error *err)
+{
+    const json_t *restart = json_object_get(input, "restart");
+    const json_t *command = json_object_get(input, "command");
+    const char *text = json_string_value(command);
+
+    if (restart && !json_is_boolean(restart) && !json_is_null(restart))
+        return answer_fail(answer, "\"restart\" must be true or false");
+    if (!text && (!json_is_true(restart) || (command && !json_is_null(command))))
+        return answer_fail(answer, "give \"command\" as a string, or \"restart\": true");
+    if (text && strlen(text) != json_string_length(command))
+        return answer_fail(answer, "\"command\" has a NUL character, which bash cannot take");
+    if (json_string_length(command) > HOLDER_COMMAND_MAX)
+        return answer_fail(answer, "\"command\" is longer than %d bytes; put it in a file",
+                           HOLDER_COMMAND_MAX);
+    if (json_is_true(restart)) {
+        const int rc = holder_run(target, NULL, answer, err);
+        if (rc < 0)
+            return rc;
+        answer_note(answer, "the shell was restarted");
+    }
+    return text ? holder_run(target, text, answer, err) : 0;
+}
+
+static int run_editor(const struct call_target *target, const json_t *input, struct answer *answer,
+                      struct error *err)
+{
+    return editor_call(target->request, target->id, input, &answer->text, &answer->is_error, err);
+}
+
+static json_t *field(const char *type, const char *description)
+{
+    return json_pack("{ss ss}", "type", type, "description", description);
+}
+
+static json_t *bash_schema(void)
+{
+    return json_pack("{ss s{so so}}", "type", "object", "properties", "command",
+                     field("string", "The command to run."), "restart",
+                     field("boolean", "Kill the shell and its jobs, and start afresh."));
+}
+
+static json_t *editor_schema(void)
+{
+    json_t *command = json_pack("{ss s[ssss]}", "type", "string", "enum", "view", "create",
+                                "str_replace", "insert");
+    json_t *range =
+        json_pack("{ss s{ss} ss}", "type", "array", "items", "type", "integer", "description",
+                  "view: the first and last line, from 1; -1 is the end.");
+
+    return json_pack("{ss s[ss] s{so so so so so so so so}}", "type", "object", "required",
+                     "command", "path", "properties", "command", command, "view_range", range,
+                     "path", field("string", "The file, or for view a directory."), "file_text",
+                     field("string", "create: the whole text."), "old_str",
+                     field("string", "str_replace: text that occurs exactly once."), "new_str",
+                     field("string", "str_replace: what takes its place."), "insert_line",
+                     field("integer", "insert: the line to insert after; 0 is the top."),
+                     "insert_text", field("string", "insert: the text."));
+}
+
+static const struct tool {
+    const char *name;
+    const char *description;
+    json_t *(*schema)(void);
+    int (*run)(const struct call_target *target, const json_t *input, struct answer *answer,
+               struct error *err);
+} tools[] = {
+    {"bash",
+     "Runs a command in a sandbox, in one lasting bash: the directory, variables and functions "
+     "persist. There is no terminal and stdin is empty. Long output is cut in the middle. Only "
+     "the programs and network destinations that the user declared are available.",
+     bash_schema, run_bash},
+    {"str_replace_based_edit_tool", "Views, creates and edits text files in the sandbox.",
+     editor_schema, run_editor},
+};
+
+static const struct tool *find_tool(const char *name)
+{
+    for (size_t i = 0; name && i < ARRAY_SIZE(tools); i++)
+        if (strcmp(tools[i].name, name) == 0)
+            return &tools[i];
+    return NULL;
+}
+
+bool call_has_tool(const char *name)
+{
+    return find_tool(name) != NULL;
+}
+
+json_t *call_list_tools(void)
+{
+    cleanup(json_decrefp) json_t *list = json_array();
+
+    for (size_t i = 0; i < ARRAY_SIZE(tools); i++)
+        if (json_array_append_new(list, json_pack("{ss ss so}", "name", tools[i].name,
+                                                  "description", tools[i].description,
+                                                  "inputSchema", tools[i].schema())) < 0)
+            return NULL;
+    return json_incref(list);
+}
+
+json_t *call_parse(const char *text, size_t size, struct error *err)
+{
+    const size_t mark = sizeof(BYTE_ORDER_MARK) - 1;
+    const size_t skip = size >= mark && memcmp(text, BYTE_ORDER_MARK, mark) == 0 ? mark : 0;
+    json_error_t why;
+
+    if (size > CALL_SIZE_MAX) {
+        error_set(err, EFBIG, "the input is longer than %d bytes", CALL_SIZE_MAX);
+        return NULL;
+    }
+
+    /* With a repeated key, the application could have shown one command and cordon run another. */
+    json_t *value = json_loadb(text + skip, size - skip,
+                               JSON_ALLOW_NUL | JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &why);
+    if (!value)
+        error_set(err, EINVAL, "the input is not JSON: line %d, column %d: %s", why.line,
+                  why.column, why.text);
+    return value;
+}
+
+static int need_session(const struct call_target *target, struct error *err)
+{
+    return control_is_serving(&target->request->places, target->id)
+               ? 0
+               : error_set(err, ESRCH, "session %s has ended", target->id);
+}
+
+int call_run(const struct call_target *target, const char *name, const json_t *input,
+             struct answer *answer, struct error *err)
+{
+    const struct tool *tool = find_tool(name);
+
+    if (!tool)
+        return answer_fail(answer, "\"name\" must be bash or str_replace_based_edit_tool");
+    if (!json_is_object(input))
+        return answer_fail(answer, "the tool's input must be an object");
+
+    const int rc = need_session(target, err) ?: tool->run(target, input, answer, err);
+    if (rc == 0 && answer->text.failed)
+        return error_memory(err);
+    return need_session(target, err) ?: rc;
+}
+
+int call_run_block(const struct call_target *target, const struct buffer *block, json_t **result,
+                   struct error *err)
+{
+    cleanup(answer_free) struct answer answer = {0};
+    int rc = need_session(target, err);
+
+    if (rc < 0)
+        return rc;
+
+    cleanup(json_decrefp) json_t *use = call_parse(buffer_text(block), block->size, err);
+    const char *type = json_string_value(json_object_get(use, "type"));
+    const char *id = json_string_value(json_object_get(use, "id"));
+    if (!use)
+        answer_fail(&answer, "%s", err->text);
+    else if (!type || strcmp(type, "tool_use") != 0 || !id)
+        answer_fail(&answer, "give one object with \"type\": \"tool_use\", \"id\", \"name\" and "
+                             "\"input\"");
+    else
+        rc = call_run(target, json_string_value(json_object_get(use, "name")),
+                      json_object_get(use, "input"), &answer, err);
+    if (rc < 0)
+        return rc;
+    *result = json_pack("{ss ss so sb}", "type", "tool_result", "tool_use_id", id ?: "", "content",
+                        text_json(buffer_text(&answer.text)), "is_error", answer.is_error);
+    return *result ? 0 : error_memory(err);
+}

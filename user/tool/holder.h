@@ -1,0 +1,14 @@
+/* The session's lasting shell. A process in the background holds its pipes, so that it outlives
+ * each caller, its jobs never block on output that nobody reads, and a command whose caller dies
+ * is killed. That process ends with the shell. Callers take turns. */
+#pragma once
+
+#include "tool/call.h"
+
+enum {
+    HOLDER_COMMAND_MAX = 1 << 20 /* bytes */
+};
+
+/* Starts a shell if there is none. A NULL `command` ends the shell instead. */
+int holder_run(const struct call_target *target, const char *command, struct answer *answer,
+               struct error *err);
