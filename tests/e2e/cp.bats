@@ -12,6 +12,7 @@ setup() {
 
 teardown() {
     [[ ! $ID ]] || "$CORDON" stop "$ID"
+    ! mountpoint -q "$WORK/small" || umount -l "$WORK/small"
     common_teardown
 }
 
@@ -106,15 +107,17 @@ describe() {
 }
 
 @test "an edit keeps modes and links, and one that finds no room loses nothing" {
-    policy <<<'limits: {disk: 1M}'
+    mkdir small
+    mount -t tmpfs -o "size=16k,mode=700,uid=$TEST_UID" small small
+    policy <<<"files: {write: [$WORK/small]}"
     begin -p "$POLICY"
     inside 'cd /tmp; echo one >a; chmod 751 a; ln -s a soft; echo one >b; ln b hard'
     edit '{"command":"str_replace","path":"/tmp/soft","old_str":"one","new_str":"two"}'
     edit '{"command":"str_replace","path":"/tmp/hard","old_str":"one","new_str":"2"}'
     assert_equal "$(inside 'cd /tmp; cat a b; stat -c %a a; readlink soft')" $'two\n2\n751\na'
-    inside 'head -c 2M /dev/zero >/tmp/full || :'
-    run edit '{"command":"create","path":"/tmp/a","file_text":"'"$(printf %050000d 0)"'"}'
+    inside "echo old >$WORK/small/a"
+    run edit '{"command":"create","path":"'"$WORK"'/small/a","file_text":"'"$(printf %050000d 0)"'"}'
     assert_contains "$output" 'No space left'
-    assert_equal "$(inside 'cat /tmp/a; find /tmp -name ".cordon*"')" two
+    assert_equal "$(cat small/a && ls -A small)" $'old\na'
     assert_contains "$(edit '{"command":"view","path":"/tmp"}')" $'/tmp/a\n/tmp/b\n'
 }
