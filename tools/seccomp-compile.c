@@ -155,6 +155,9 @@ static void narrow(struct filter *filter, unsigned options)
 {
     narrow_sockets(filter, !(options & FILTER_NO_UNIX));
     narrow_processes(filter);
+    /* Each can sleep with a pipe locked, and so hold up the supervisor at its other end. After
+     * EINVAL, callers read and write instead. */
+    add_each(filter, SCMP_ACT_ERRNO(EINVAL), "splice sendfile");
     if (options & FILTER_NOTIFY_EXEC)
         add_each(filter, SCMP_ACT_NOTIFY, "execve execveat");
     if (options & FILTER_NO_MEMFD)

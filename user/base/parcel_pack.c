@@ -36,7 +36,7 @@ static int find(int dirfd, const char *path, int flags)
     if (!(flags & O_NOFOLLOW) && !(path = realpath(path, real)))
         return -errno;
 
-    cleanup_close int fd = openat(dirfd, path, O_PATH | O_CLOEXEC | flags);
+    cleanup_close int fd = openat(dirfd, path, O_PATH | O_CLOEXEC | O_NOFOLLOW | flags);
     if (fd < 0 || fstatfs(fd, &filesystem) < 0)
         return -errno;
     return filesystem.f_type == PROC_SUPER_MAGIC ? -ENODEV : take_fd(&fd);

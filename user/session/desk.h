@@ -29,7 +29,8 @@ struct job {
     uint64_t number;
     uint64_t began;
     uint64_t timeout;
-    pid_t pid; /* as the session numbers it */
+    pid_t pid;       /* as the session numbers it */
+    uint32_t sweeps; /* since it was killed */
     bool running;
     bool lasting;
     bool decided; /* `outcome` stands, whatever the wait status */

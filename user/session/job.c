@@ -16,6 +16,7 @@
 #include <sys/stat.h>
 
 enum {
+    KILL_PATIENCE_MS = 5000,
     KILL_AGAIN_MS = 10
 };
 
@@ -93,10 +94,16 @@ static int sweep(void *context, struct error *err)
     struct job *job = context;
 
     if (job->news.fd >= 0 || cgroup_is_populated(job->events)) {
+        /* A tracer that an earlier command left can withhold its end for ever. */
+        const bool overdue = job->running && ++job->sweeps > KILL_PATIENCE_MS / KILL_AGAIN_MS;
+        if (overdue && !job->decided)
+            job->outcome = (struct outcome){ENDING_SIGNAL, SIGKILL};
+
+        const int rc = overdue ? conclude(job, err) : 0;
         file_set(job->group.fd, "cgroup.kill", "1");
         loop_schedule(&job->desk->supervisor->loop, &job->timer,
                       clock_boot() + KILL_AGAIN_MS * NS_PER_MS);
-        return 0;
+        return rc;
     }
 
     const int rc = job->running ? conclude(job, err) : 0;

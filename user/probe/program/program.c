@@ -8,7 +8,6 @@
 #include <limits.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -67,8 +66,12 @@ static int by_loader(char **arguments)
 static int copy_into(int to, const char *path)
 {
     cleanup_close int from = open(path, O_RDONLY | O_CLOEXEC);
+    char block[65536];
+    int rc = probe_check(to) ?: probe_check(from);
 
-    return probe_check(to) ?: probe_check(from) ?: probe_check(sendfile(to, from, NULL, INT_MAX));
+    for (ssize_t size; rc == 0 && (size = read(from, block, sizeof(block))) != 0;)
+        rc = probe_check(size) ?: write(to, block, (size_t)size) == size ? 0 : -EIO;
+    return rc;
 }
 
 static int from_memory(char **arguments)

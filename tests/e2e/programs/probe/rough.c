@@ -1,8 +1,10 @@
 /* Acts too rough for a machine in use. The tests' `probe` is cordon-probe with these added. */
 #include "probe/program/probe.h"
 
+#include <fcntl.h>
 #include <linux/netlink.h>
 #include <sys/ioctl.h>
+#include <sys/sendfile.h>
 
 /* Bounded, should a limit fail. */
 static int fork_bomb(char **arguments)
@@ -80,7 +82,27 @@ static int flood(char **arguments)
     return 0;
 }
 
+/* lock-pipe splice|sendfile: from a socket to a pipe. Were the socket silent, the pipe would stay
+ * locked. */
+static int lock_pipe(char **arguments)
+{
+    int pair[2];
+    int ends[2];
+
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, pair) < 0 || pipe(ends) < 0 ||
+        write(pair[0], "x", 1) < 0)
+        return -errno;
+    if (strcmp(arguments[0], "splice") == 0)
+        return probe_check(splice(pair[1], NULL, ends[1], NULL, 1, 0));
+    return probe_check(sendfile(ends[1], pair[1], NULL, 1));
+}
+
 const struct act test_acts[] = {
-    {"forks", 1, fork_bomb},       {"memory", 1, use_memory}, {"push-input", 1, push_input},
-    {"odd-socket", 0, odd_socket}, {"flood", 3, flood},       {0},
+    {"lock-pipe", 1, lock_pipe},
+    {"forks", 1, fork_bomb},
+    {"memory", 1, use_memory},
+    {"push-input", 1, push_input},
+    {"odd-socket", 0, odd_socket},
+    {"flood", 3, flood},
+    {0},
 };
