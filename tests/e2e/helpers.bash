@@ -155,7 +155,11 @@ has_event() {
     for field; do
         pattern+="(?=.*\"${field%%=*}\":\"?\\Q${field#*=}\\E[\",}])"
     done
-    find_session 2>/dev/null && grep -qP "$pattern" "$RECORD"
+    find_session 2>/dev/null || return
+    grep -qP "$pattern" "$RECORD" && return
+    # Older parts come second, since the live file may just have become one.
+    compgen -G "${RECORD%jsonl}[0-9]*" >/dev/null &&
+        grep -qP "$pattern" < <("$CORDON" events --format json "$SESSION")
 }
 
 assert_event() {
