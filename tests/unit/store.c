@@ -255,6 +255,25 @@ static void kills_at_any_moment_leave_nothing(void **state)
     assert_int_equal(scratch_count(scratch, "lib/names"), 0);
 }
 
+static void a_chosen_id_outwaits_a_recoverer_that_came_first(void **state)
+{
+    struct scratch *scratch = *state;
+    struct claim claim;
+    char id[SESSION_ID_SIZE];
+
+    crash_session(scratch, NULL, id);
+
+    const pid_t recoverer = fork();
+    if (recoverer == 0) {
+        usleep(50000);
+        _exit(store_each_crashed(&scratch->places, agree, NULL, &scratch->err) < 0);
+    }
+    assert_int_equal(store_create_as(&scratch->places, id, NULL, &claim, &scratch->err), 0);
+    assert_int_equal(exit_code_of(recoverer), 0);
+    assert_string_equal(claim.id, id);
+    store_release(&claim);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -265,6 +284,7 @@ int main(void)
         scratch_test(a_failed_recovery_is_tried_again),
         scratch_test(one_of_many_gets_a_name),
         scratch_test(each_crash_is_recovered_once_and_all_wait_for_it),
+        scratch_test(a_chosen_id_outwaits_a_recoverer_that_came_first),
         scratch_test(kills_at_any_moment_leave_nothing),
     };
 

@@ -15,7 +15,8 @@
 #include <sys/stat.h>
 
 enum {
-    ID_ATTEMPTS = 100
+    ID_ATTEMPTS = 1000,
+    ID_PAUSE_US = 2000,
 };
 
 int store_open_area(const char *base, const char *name, bool make, struct error *err)
@@ -79,13 +80,16 @@ static int lock_new_id(const struct places *places, const char *chosen, struct c
 
     if (locks < 0)
         return locks;
-    for (int attempt = 0; rc == -EEXIST && attempt < (chosen ? 1 : ID_ATTEMPTS); attempt++) {
+    for (int attempt = 0; rc == -EEXIST && attempt < ID_ATTEMPTS; attempt++) {
         uint64_t bits;
         if (getrandom(&bits, sizeof(bits), 0) < 0)
             return error_errno(err, "cannot get random bytes");
         snprintf(claim->id, sizeof(claim->id), "%012" PRIx64, bits >> 16);
         if (chosen)
             memcpy(claim->id, chosen, SESSION_ID_SIZE);
+        /* A recoverer that took the new lock for a crash is about to remove it. */
+        if (chosen && attempt > 0)
+            usleep(ID_PAUSE_US);
         if (!store_has(places, claim->id))
             rc = store_lock_new(locks, claim->id);
     }
