@@ -181,8 +181,11 @@ expiries_are() {
     start_shell --ask
     run -2 cordon approve </dev/null
     assert_contains "$output" 'needs a terminal'
-    gives 'EPERM EPERM EPERM EPERM ENOENT' tcp "$PRIVATE" 7001 tcp "$PRIVATE" 7001 \
-        tcp "$PRIVATE" 7002 tcp "$PRIVATE" 7002 tcp echo.lab.test 7001
+    gives 'EPERM EPERM EPERM EPERM' tcp "$PRIVATE" 7001 tcp "$PRIVATE" 7001 \
+        tcp "$PRIVATE" 7002 tcp "$PRIVATE" 7002
+    # The ring is read in batches, so a lookup could be recorded before these.
+    wait_until has_event verdict=deny port=7002
+    gives ENOENT tcp echo.lab.test 7001
     run -0 python3 "$BATS_TEST_DIRNAME/approver.py" "$CORDON" \
         "$PRIVATE:7001=n" "$PRIVATE:7002=s" echo.lab.test:443=o
     gives 'EPERM ok' tcp "$PRIVATE" 7001 tcp "$PRIVATE" 7002
