@@ -1,10 +1,10 @@
 #include "container/find_client.h"
 
 #include "base/cleanup.h"
+#include "base/file.h"
 #include "credential/child.h"
 
 #include <string.h>
-#include <sys/mman.h>
 
 enum {
     CLIENT_SECONDS = 30,
@@ -30,7 +30,7 @@ static int execute(const void *context)
 int client_ask_within(const struct request *request, const char *const *argv, unsigned seconds,
                       struct buffer *output, struct error *err)
 {
-    cleanup_close int complaints = memfd_create("complaints", MFD_CLOEXEC);
+    cleanup_close int complaints = file_in_memory("", 0);
     const struct question question = {argv, request->environment, complaints};
     const struct child child = {.name = argv[0],
                                 .who = &(struct caller){0},
@@ -40,7 +40,7 @@ int client_ask_within(const struct request *request, const char *const *argv, un
     char complaint[COMPLAINT_BYTES] = "";
 
     if (complaints < 0)
-        return error_errno(err, "cannot run %s", argv[0]);
+        return error_code(err, complaints, "cannot run %s", argv[0]);
 
     const int rc = child_run(&child, output, err);
     if (rc == -ENOPKG)

@@ -88,6 +88,13 @@ static int conclude(struct job *job, struct error *err)
     return 0;
 }
 
+static void decide(struct job *job, struct outcome outcome)
+{
+    if (!job->decided)
+        job->outcome = outcome;
+    job->decided = true;
+}
+
 /* cgroup.kill can miss a process, so it is repeated until none is left. */
 static int sweep(void *context, struct error *err)
 {
@@ -96,8 +103,8 @@ static int sweep(void *context, struct error *err)
     if (job->news.fd >= 0 || cgroup_is_populated(job->events)) {
         /* A tracer that an earlier command left can withhold its end for ever. */
         const bool overdue = job->running && ++job->sweeps > KILL_PATIENCE_MS / KILL_AGAIN_MS;
-        if (overdue && !job->decided)
-            job->outcome = (struct outcome){ENDING_SIGNAL, SIGKILL};
+        if (overdue)
+            decide(job, (struct outcome){ENDING_SIGNAL, SIGKILL});
 
         const int rc = overdue ? conclude(job, err) : 0;
         file_set(job->group.fd, "cgroup.kill", "1");
@@ -127,13 +134,6 @@ void job_signal(struct job *job, int signal)
         order.signal = signal;
         sandbox_order(&supervisor->sandbox, &order);
     }
-}
-
-static void decide(struct job *job, struct outcome outcome)
-{
-    if (!job->decided)
-        job->outcome = outcome;
-    job->decided = true;
 }
 
 static int on_timeout(void *context, struct error *err)
