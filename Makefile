@@ -72,10 +72,13 @@ define helper
 $(BUILD)/cordon-$1: $(call objects_of,$1) $(BUILD)/libcordon.a
 	$$(LINK) -pthread -o $$@ $$^ $$(call libraries_of,$1)
 endef
-$(foreach name,$(filter-out monitor,$(HELPERS)),$(eval $(call helper,$(name))))
+$(foreach name,$(filter-out monitor init,$(HELPERS)),$(eval $(call helper,$(name))))
 
 $(BUILD)/cordon-monitor: $(call objects_of,monitor) $(BUILD)/libcordon.a
 	$(LINK) -o $@ $^ $(MONITOR_LIBS)
+
+$(BUILD)/cordon-init: $(call objects_of,init) $(BUILD)/libcordon.a
+	$(LINK) -o $@ $^ -Wl,--gc-sections,-Map=$(@D)/init.map
 
 $(BUILD)/libcordon.a: $(LIB_OBJECTS)
 	$(RM) $@

@@ -25,7 +25,7 @@ FUZZ_PROGRAMS := $(FUZZ_TARGETS:%=$(BUILD)/fuzzers/%)
 E2E_NAMES     := $(call names_in,tests/e2e/programs/*.c) \
                  $(sort $(notdir $(patsubst %/,%,$(dir $(wildcard tests/e2e/programs/*/*.c)))))
 LAB_PROGRAMS  := $(addprefix $(BUILD)/lab/,$(call names_in,tools/lab/*.c))
-BREACHED      := $(addprefix $(BUILD)/breached/,cordon cordon-monitor)
+BREACHED      := $(addprefix $(BUILD)/breached/,cordon cordon-monitor cordon-init)
 TEST_SOURCES  := $(wildcard tests/*/*.c tests/e2e/programs/*.c tests/e2e/programs/*/*.c tools/lab/*.c)
 
 .PHONY: sanitized sanitized-build
@@ -106,9 +106,10 @@ $(LAB_PROGRAMS): $(BUILD)/lab/%: $(BUILD)/tools/lab/%.o
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^
 
-# cordon and its monitor with stand-ins that take a wall down, to show that a review can fail.
+# cordon, its monitor and init with stand-ins that take a wall down, to show that a review can fail.
 $(BUILD)/breached/cordon: $(CLI_OBJECTS)
 $(BUILD)/breached/cordon-monitor: $(call objects_of,monitor)
+$(BUILD)/breached/cordon-init: $(call objects_of,init)
 $(BREACHED): $(BUILD)/tests/breached/breach.o $(BUILD)/libcordon.a
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $(filter %.o,$^) $(BUILD)/libcordon.a $(LIBS) -lcgroup \
@@ -168,8 +169,9 @@ lint-build:
 	@+$(SUBMAKE) -s BUILD=$(WERROR_BUILD) WERROR=1 lab unit-programs \
 		$(FUZZ_TARGETS:%=$(WERROR_BUILD)/tests/fuzz/%.o) lint-monitor
 
-lint-monitor: $(BUILD)/cordon-monitor
-	@tools/monitor-size $<
+lint-monitor: $(BUILD)/cordon-monitor $(BUILD)/cordon-init
+	@tools/monitor-size $(BUILD)/cordon-monitor
+	@tools/monitor-size $(BUILD)/cordon-init
 
 # One target a file, so that -j and -k apply. `make tidy F=user/base/text.c` checks one.
 ifneq ($(filter tidy,$(MAKECMDGOALS)),)

@@ -38,7 +38,7 @@ found() {
 # assert_only_the_monitor_was_root VERB...: and the walk saw each verb at work.
 assert_only_the_monitor_was_root() {
     local verb
-    assert_equal "$(found seen root .program)" cordon-monitor || return
+    assert_equal "$(found seen root .program)" 'cordon-init cordon-monitor' || return
     for verb; do
         assert_contains " $(found seen '.program == "cordon"' '.words[0]') " " $verb "
     done

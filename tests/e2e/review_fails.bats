@@ -23,7 +23,7 @@ review_with() {
     rm -rf "$directory" report
     mkdir "$directory"
     cp "$CORDON"-* "$directory"
-    cp "$1" "$1"-monitor "$directory"
+    cp "$1" "$1"-{monitor,init} "$directory"
     "$directory/cordon" review -q --engine "$ENGINE" -p "$POLICY" -o report --only "${2%.*}"
 }
 
@@ -110,7 +110,7 @@ assert_escapes() {
 }
 
 @test "the shipped programs do not hold the switch's name" {
-    run -0 grep -c wall-off "$REPO"/build/breached/cordon{,-monitor}
+    run -0 grep -c wall-off "$REPO"/build/breached/cordon{,-monitor,-init}
     refute_contains "$output" :0
     run -1 grep -l wall-off "$REPO"/build/cordon*
 }

@@ -236,7 +236,7 @@ int place_declare(const struct operation_call *call, struct error *err)
     return 0;
 }
 
-/* What the supervisor may choose. It points into the request, which lasts until init is forked. */
+/* What the supervisor may choose. It points into the request, which lasts until init is started. */
 static void read_choices(const struct operation_call *call, struct sandbox_spec *spec)
 {
     const struct build_request *request = call->data;
@@ -302,12 +302,9 @@ int place_build(const struct operation_call *call, struct error *err)
     struct sandbox_spec whole = place.spec;
     read_choices(call, &whole);
     whole.argv = request->arguments ? argv : NULL;
-    whole.hold = hold;
-    whole.hold_count = ARRAY_SIZE(hold);
-    whole.join = join;
-    whole.join_count = ARRAY_SIZE(join);
 
-    const int rc = sandbox_begin(&whole, held_group(), &place.sandbox, err);
+    const struct sandbox_host host = {held_group(), join, ARRAY_SIZE(join), hold, ARRAY_SIZE(hold)};
+    const int rc = sandbox_begin(&whole, &host, &place.sandbox, err);
     place.open = false;
     layout_free(&place.spec.layout);
     if (rc == 0)

@@ -9,7 +9,6 @@
 #include "base/mount.h"
 #include "base/process.h"
 #include "sandbox/channel.h"
-#include "sandbox/child.h"
 #include "sandbox/command.h"
 #include "sandbox/landlock.h"
 #include "sandbox/launcher.h"
@@ -37,25 +36,9 @@ struct init {
     pid_t child;
 };
 
-static int leave_the_host(const struct init *init, struct error *err)
+static int leave_the_host(struct error *err)
 {
-    const struct sandbox_spec *spec = init->spec;
-    const int fixed[] = {
-        init->channel,  init->command.helper, spec->scratch,  spec->credentials,
-        spec->stdio[0], spec->stdio[1],       spec->stdio[2], spec->argv ? -1 : spec->group};
-    cleanup(buffer_free) struct buffer keep = {0};
-
-    buffer_add(&keep, fixed, sizeof(fixed));
-    buffer_add(&keep, spec->hold, spec->hold_count * sizeof(int));
-    for (size_t i = 0; i < spec->layout.count; i++)
-        buffer_add(&keep, &spec->layout.entries[i].fd, sizeof(int));
-    if (keep.failed)
-        return error_memory(err);
-
-    const int rc = child_begin(spec, "cordon-init", (int *)keep.data, keep.size / sizeof(int), err);
-    if (rc < 0)
-        return rc;
-    /* After joining the v1 groups, so that every hierarchy shows the session's as its root. */
+    /* It has joined the v1 groups by now, so every hierarchy shows the session's as its root. */
     if (unshare(CLONE_NEWCGROUP) < 0 || sethostname(ROOT_HOSTNAME, strlen(ROOT_HOSTNAME)) < 0 ||
         setdomainname("", 0) < 0)
         return error_errno(err, "cannot set up the session's namespaces");
@@ -114,7 +97,7 @@ static int announce(struct init *init, struct error *err)
 static int prepare(struct init *init, struct error *err)
 {
     const struct sandbox_spec *spec = init->spec;
-    int rc = leave_the_host(init, err);
+    int rc = leave_the_host(err);
 
     rc = rc ?: root_build(spec, err);
     rc = rc ?: command_open_proc(&init->command, err);
@@ -264,7 +247,7 @@ int init_run(const struct sandbox_spec *spec, int channel, int helper)
     rc = rc ?: serve(&init, &children, &err);
     if (rc < 0)
         channel_fail(channel, rc, &err);
-    /* Before anything in `hold` is closed. */
+    /* Before the descriptors that it only holds are closed. */
     kill(-1, SIGKILL);
     if (init.credentials >= 0)
         wipe_credentials(init.credentials);

@@ -14,27 +14,6 @@ enum {
     ACCESS_RESOLVE_UNIX = 1 << 16
 };
 
-static long read_abi(void)
-{
-    return syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
-}
-
-int landlock_check(struct error *err)
-{
-    const long abi = read_abi();
-
-    if (abi < LANDLOCK_ABI_NEEDED)
-        return error_set(err, EOPNOTSUPP,
-                         "Landlock is not active; add `landlock` to lsm= on the kernel's command "
-                         "line");
-    return (int)abi;
-}
-
-bool landlock_walls_unix_sockets(void)
-{
-    return read_abi() >= LANDLOCK_ABI_PATHNAME;
-}
-
 static int add_rule(int ruleset, int fd, uint64_t access)
 {
     struct landlock_path_beneath_attr rule = {.allowed_access = access, .parent_fd = fd};

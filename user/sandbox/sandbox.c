@@ -3,8 +3,9 @@
 #include "base/cleanup.h"
 #include "base/fd_passing.h"
 #include "base/file.h"
-#include "sandbox/init.h"
-#include "sandbox/sockets.h"
+#include "base/helper.h"
+#include "base/process.h"
+#include "sandbox/spec_file.h"
 
 #include <fcntl.h>
 #include <linux/openat2.h>
@@ -12,50 +13,109 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-/* Returns init's end of the channel between the two. */
-static int start_helper(const struct sandbox_spec *spec, const struct cgroup_group *group,
-                        struct sandbox *out, struct error *err)
+static int program = -1;
+
+int sandbox_open_program(struct error *err)
 {
-    int execs[2];
-    int ends[2];
-
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, execs) < 0)
-        return error_errno(err, "cannot make the socket helper's channels");
-    out->execs = execs[0];
-
-    cleanup_close int to_supervisor = execs[1];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return error_errno(err, "cannot make the socket helper's channels");
-
-    cleanup_close int to_helper = ends[0];
-    cleanup_close int to_init = ends[1];
-    const pid_t pid = cgroup_group_fork(group, 0, &out->helper);
-    if (pid == 0)
-        _exit(sockets_run(spec, to_init, to_supervisor));
-    return pid < 0 ? error_code(err, pid, "cannot start the socket helper") : take_fd(&to_helper);
+    if (program < 0)
+        program = helper_open(INIT_PROGRAM, err);
+    return program;
 }
 
-int sandbox_begin(const struct sandbox_spec *spec, const struct cgroup_group *group,
-                  struct sandbox *out, struct error *err)
+/* One of the two processes that cordon-init becomes. */
+struct child {
+    const char *name;
+    uint64_t namespaces;
+    int fds[INIT_ARGUMENTS - 1]; /* as its arguments name them */
+    struct buffer *keep;         /* the other descriptors that it inherits, as ints */
+};
+
+/* Returns only on failure. */
+static int exec_child(const struct child *child, const struct sandbox_host *host)
 {
-    /* It makes the network namespace while init builds the root. */
-    cleanup_close int helper = start_helper(spec, group, out, err);
+    char numbers[ARRAY_SIZE(child->fds)][12];
+    char *argv[INIT_ARGUMENTS + 1] = {(char *)child->name};
+    int rc = setsid() < 0 ? -errno : 0;
+
+    for (size_t i = 0; rc == 0 && i < host->join_count; i++)
+        if (host->join[i] >= 0)
+            rc = file_write_all(host->join[i], "0", 1);
+    for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
+        snprintf(numbers[i], sizeof(numbers[i]), "%d", child->fds[i]);
+        argv[i + 1] = numbers[i];
+    }
+    buffer_add(child->keep, child->fds, sizeof(child->fds));
+    buffer_add(child->keep, &program, sizeof(program));
+    if (rc < 0 || child->keep->failed)
+        return rc ?: -ENOMEM;
+
+    int *keep = (int *)child->keep->data;
+    const size_t count = child->keep->size / sizeof(*keep);
+    for (size_t i = 0; i < count; i++)
+        if (keep[i] >= 0 && keep[i] != program)
+            fcntl(keep[i], F_SETFD, 0);
+    rc = process_close_others(keep, count);
+    return rc ?: fexecve(program, argv, (char *[]){NULL}) < 0 ? -errno : 0;
+}
+
+static pid_t start_child(const struct child *child, const struct sandbox_host *host, int *pidfd,
+                         struct error *err)
+{
+    const pid_t pid = cgroup_group_fork(host->group, child->namespaces, pidfd);
+
+    if (pid == 0) {
+        const int rc = error_code(err, exec_child(child, host), "cannot start %s", child->name);
+
+        channel_fail(child->fds[INIT_ARGUMENT_CHANNEL - 1], rc, err);
+        _exit(EXIT_FAILURE);
+    }
+    if (pid > 0)
+        return pid;
+    return error_code(err, pid,
+                      child->namespaces ? "cannot make the session's namespaces"
+                                        : "cannot start the socket helper");
+}
+
+static int make_channel(int *one, int *other, int flags, struct error *err)
+{
     int ends[2];
 
-    if (helper < 0)
-        return helper;
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return error_errno(err, "cannot make the sandbox's channel");
-    out->channel = ends[0];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | flags, 0, ends) < 0)
+        return error_errno(err, "cannot make the sandbox's channels");
+    *one = ends[0];
+    *other = ends[1];
+    return 0;
+}
+
+int sandbox_begin(const struct sandbox_spec *spec, const struct sandbox_host *host,
+                  struct sandbox *out, struct error *err)
+{
+    cleanup(buffer_free) struct buffer keep = {0};
+    cleanup_close int file = spec_file_write(spec, &keep);
+    cleanup_close int to_monitor = -1;
+    cleanup_close int to_supervisor = -1;
+    cleanup_close int to_helper = -1;
+    cleanup_close int to_init = -1;
+    int rc = file < 0 ? error_code(err, file, "cannot describe the sandbox") : 0;
+
+    rc = rc ?: make_channel(&out->channel, &to_monitor, 0, err);
+    rc = rc ?: make_channel(&out->execs, &to_supervisor, SOCK_NONBLOCK, err);
+    rc = rc ?: make_channel(&to_helper, &to_init, 0, err);
+    if (rc < 0 || sandbox_open_program(err) < 0)
+        return rc ?: program;
+    buffer_add(&keep, host->hold, host->hold_count * sizeof(*host->hold));
     out->served = spec->served;
 
-    const pid_t pid = cgroup_group_fork(
-        group, CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS, &out->pidfd);
-    if (pid == 0)
-        _exit(init_run(spec, ends[1], helper));
-    close(ends[1]);
-    out->pid = pid;
-    return pid < 0 ? error_code(err, pid, "cannot make the session's namespaces") : 0;
+    const uint64_t namespaces = CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS;
+    const struct child init = {INIT_PROGRAM, namespaces, {file, to_monitor, to_helper}, &keep};
+    const struct child helper = {
+        "cordon-sockets", 0, {file, to_init, to_supervisor}, &(struct buffer){0}};
+
+    /* The helper makes the network namespace while init builds the root. */
+    rc = out->pid = start_child(&init, host, &out->pidfd, err);
+    if (rc > 0)
+        rc = start_child(&helper, host, &out->helper, err);
+    return rc < 0 ? rc : 0;
 }
 
 int sandbox_await(struct sandbox *sandbox, struct error *err)

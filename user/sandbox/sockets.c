@@ -6,7 +6,6 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "sandbox/channel.h"
-#include "sandbox/child.h"
 #include "sandbox/netns.h"
 #include "sandbox/watcher.h"
 
@@ -254,11 +253,9 @@ static int open_channels(struct helper *helper, int channel, struct error *err)
 int sockets_run(const struct sandbox_spec *spec, int channel, int execs)
 {
     struct helper helper = {.netns = {-1, -1}, .watcher = {.spec = spec, .reports = execs}};
-    int keep[] = {channel, execs};
     struct error err;
-    int rc = child_begin(spec, "cordon-sockets", keep, ARRAY_SIZE(keep), &err);
+    int rc = open_channels(&helper, channel, &err);
 
-    rc = rc ?: open_channels(&helper, channel, &err);
     rc = rc ?: netns_create(&helper.netns, &err);
     rc = rc ?: give_up_privilege(spec, &err);
     if (rc < 0)

@@ -1,4 +1,4 @@
-/* What a sandbox is built from. */
+/* What a sandbox is built from. A new pointer or descriptor needs a line in spec_file.c too. */
 #pragma once
 
 #include "plan/resolution.h"
@@ -74,10 +74,6 @@ struct sandbox_spec {
 
     uint64_t deadline; /* on clock_boot(), or 0; init keeps it, since a supervisor can be stopped */
     int group;         /* the session's cgroup, a directory; its jobs' cgroups lie below it */
-    const int *join;   /* v1 `tasks` files; negative ones are skipped, here and in `hold` */
-    size_t join_count;
-    const int *hold; /* what must stay open for as long as the session has a process */
-    size_t hold_count;
 };
 
 /* The dynamic loaders that programs may name; NULL ends the list. */

@@ -11,6 +11,7 @@
 #include "monitor/table.h"
 #include "monitor/worker.h"
 #include "protocol/launch.h"
+#include "sandbox/sandbox.h"
 #include "store/owner.h"
 
 #include <fcntl.h>
@@ -18,16 +19,17 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* Closes every inherited descriptor but `line`, and blocks every signal. A monitor ends only when
- * its lines close, so a supervisor that is told to stop can still take its session down. */
-static int detach(int line, struct error *err)
+/* Closes every inherited descriptor but `line` and `program`, and blocks every signal. A monitor
+ * ends only when its lines close, so a supervisor that is told to stop can still take its session
+ * down. */
+static int detach(int line, int program, struct error *err)
 {
     struct rlimit files;
     sigset_t all;
 
     sigfillset(&all);
     umask(022);
-    if (process_close_others(&line, 1) < 0 || chdir("/") < 0 ||
+    if (process_close_others((int[]){line, program}, 2) < 0 || chdir("/") < 0 ||
         open("/dev/null", O_RDWR) != STDIN_FILENO || dup2(STDIN_FILENO, STDOUT_FILENO) < 0 ||
         dup2(STDIN_FILENO, STDERR_FILENO) < 0 || sigprocmask(SIG_SETMASK, &all, NULL) < 0 ||
         signal(SIGCHLD, SIG_DFL) == SIG_ERR || fcntl(line, F_SETFD, FD_CLOEXEC) < 0 ||
@@ -48,7 +50,7 @@ static void serve_member(const struct service *service, int line)
         signal(number, SIG_DFL);
     setsid();
 
-    int rc = detach(line, &err);
+    int rc = detach(line, sandbox_open_program(&err), &err);
     rc = rc ?: peer_identify(line, service->group, &asker.caller, &client, &err);
     rc = rc ?: caller_look_up(&asker.caller, NULL, false, &err);
     asker.places.tenant = asker.caller.uid;
@@ -71,6 +73,7 @@ static int listen_for_members(const struct places *places, const char *group, st
     caller_look_up(&root, NULL, false, err);
     caller_free(&root);
     quotas_find_controllers();
+    sandbox_open_program(err);
     fcntl(LAUNCH_FD, F_SETFD, FD_CLOEXEC);
     return service_listen(&service, LAUNCH_FD, err);
 }
@@ -78,7 +81,7 @@ static int listen_for_members(const struct places *places, const char *group, st
 static int serve_root(const struct places *places, const char *unused, struct error *err)
 {
     const struct asker asker = {.places = *places, .caller.name = (char *)"root"};
-    int rc = detach(LAUNCH_FD, err);
+    int rc = detach(LAUNCH_FD, -1, err);
 
     (void)unused;
     quotas_find_controllers();
@@ -89,18 +92,19 @@ static int serve_root(const struct places *places, const char *unused, struct er
 
 static int clear(const struct places *places, const char *owner, struct error *err)
 {
-    return detach(LAUNCH_FD, err) ?: recovery_clear(places, store_parse_uid(owner), LAUNCH_FD, err);
+    return detach(LAUNCH_FD, -1, err)
+               ?: recovery_clear(places, store_parse_uid(owner), LAUNCH_FD, err);
 }
 
 static int sweep(const struct places *places, const char *owner, struct error *err)
 {
-    return detach(LAUNCH_FD, err) ?: recovery_clear(places, store_parse_uid(owner), -1, err);
+    return detach(LAUNCH_FD, -1, err) ?: recovery_clear(places, store_parse_uid(owner), -1, err);
 }
 
 static int forward(const struct places *places, const char *unused, struct error *err)
 {
     (void)unused;
-    return detach(LAUNCH_FD, err) ?: recovery_start_forwarder(places, err);
+    return detach(LAUNCH_FD, -1, err) ?: recovery_start_forwarder(places, err);
 }
 
 int main(int argc, char **argv)
