@@ -3,6 +3,26 @@
  * nobody else uses. This only keeps ports from clashing; ingress.bpf.c decides who gets in. */
 #include "decide.h"
 
+enum {
+    FIRST_EPHEMERAL_PORT = 32768
+};
+
+/* Tests pick their ports from the ephemeral range, and nobody waits for those on the host. */
+static __always_inline void report_unreachable(const struct session_network *network,
+                                               const struct endpoint *local)
+{
+    if (bpf_ntohs(local->port) < FIRST_EPHEMERAL_PORT)
+        report_for_process(&(struct report){
+            .session = network->session,
+            .kind = DECISION_CONNECT,
+            .cause = CAUSE_UNREACHABLE,
+            .flags = DECISION_ALLOWED,
+            .address = ip_localhost(true),
+            .port = local->port,
+            .protocol = IPPROTO_TCP,
+        });
+}
+
 static __always_inline int handle(struct bpf_sock_addr *context, bool v4_socket)
 {
     const struct session_network *network = this_network();
@@ -21,9 +41,10 @@ static __always_inline int handle(struct bpf_sock_addr *context, bool v4_socket)
     if (!all && !ip_is_loopback(&local.address) && moves_servers(network))
         return refuse_with(EADDRNOTAVAIL);
 
+    const enum listening listening = listening_on(network->session, protocol, local.port);
     /* The kernel cannot redirect an IPv6 datagram to IPv4, so those servers stay where they are. */
-    const bool moved = moves_servers(network) && (v4 || protocol == IPPROTO_TCP) &&
-                       !may_listen(network->session, protocol, local.port);
+    const bool moved =
+        moves_servers(network) && (v4 || protocol == IPPROTO_TCP) && listening != LISTEN_DIRECT;
     if (moved)
         local.address = ip_from_v4(v4 ? network->own_v4 : network->own_v6);
 
@@ -47,6 +68,8 @@ static __always_inline int handle(struct bpf_sock_addr *context, bool v4_socket)
     if (owner_of(context, network, protocol, &from, &held) == OWNER_OTHER)
         return refuse_with(EADDRINUSE);
 
+    if (moved && protocol == IPPROTO_TCP && listening == LISTEN_CLOSED)
+        report_unreachable(network, &local);
     state->bound_to_all = all && (moved || narrowed);
     endpoint_write(context, v4_socket, &local);
     return PROCEED;

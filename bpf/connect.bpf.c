@@ -128,7 +128,11 @@ static __always_inline int steer(struct bpf_sock_addr *context, enum call call,
     const enum owner owner = find_server(context, attempt);
     if (owner == OWNER_SESSION)
         attempt->verdict = (struct verdict){.effect = EFFECT_ALLOW, .cause = CAUSE_OWN_LOOPBACK};
-    if (owner != OWNER_NOBODY || verdict_allows(&attempt->verdict))
+    /* The host's end of --listen is no service of the host's. */
+    const bool vacant =
+        owner == OWNER_NOBODY ||
+        listening_on(network->session, attempt->protocol, attempt->asked.port) == LISTEN_RELAYED;
+    if (!vacant || verdict_allows(&attempt->verdict))
         return conclude(attempt);
     /* Nobody is there, so nothing was denied: a script may be waiting for its server. Audit
      * mode leaves the answer to the kernel, where NAT may lead to a server after all. */

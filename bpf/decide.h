@@ -166,9 +166,15 @@ static __always_inline bool was_answered(__u32 session, const struct ip_address 
     return bpf_map_lookup_elem(&rules, &key);
 }
 
-static __always_inline bool may_listen(__u32 session, __u32 protocol, __be16 port)
+static __always_inline enum listening listening_on(__u32 session, __u32 protocol, __be16 port)
 {
     const struct rule_key key = rule_key_for(session, TABLE_LISTEN, protocol, port);
+    const struct rule_value *rule = bpf_map_lookup_elem(&rules, &key);
 
-    return bpf_map_lookup_elem(&rules, &key);
+    return rule ? (enum listening)rule->number : LISTEN_CLOSED;
+}
+
+static __always_inline bool may_listen(__u32 session, __u32 protocol, __be16 port)
+{
+    return listening_on(session, protocol, port) != LISTEN_CLOSED;
 }

@@ -61,10 +61,13 @@ int ingress(struct __sk_buff *skb)
         return PROCEED;
 
     const bool local = skb->ifindex == LOOPBACK_IFINDEX && ip_is_loopback(&packet.from.address);
+    /* Where cordon started the session, only cordon's own listeners are root's: the broker's too.
+     */
     if (packet.protocol == IPPROTO_TCP)
-        return conclude(network, &packet,
-                        (local || (network->flags & NETWORK_TARGET)) &&
-                            may_listen(network->session, IPPROTO_TCP, packet.to.port));
+        return conclude(
+            network, &packet,
+            ((local && bpf_get_socket_uid(skb) != 0) || (network->flags & NETWORK_TARGET)) &&
+                may_listen(network->session, IPPROTO_TCP, packet.to.port));
     if (local && is_resolver(network, IPPROTO_UDP, &packet.from))
         return PROCEED;
     decide(network->session, IPPROTO_UDP, &packet.from, &verdict);

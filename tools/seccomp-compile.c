@@ -227,8 +227,13 @@ static void narrow_own(struct filter *filter, const struct own_filter *own)
         if (family != AF_UNIX && !(own->internet && (family == AF_INET || family == AF_INET6)))
             add(filter, REFUSE, "socket", 1, compare(0, SCMP_CMP_EQ, family));
     add(filter, REFUSE, "socket", 1, compare(0, SCMP_CMP_GT, AF_NETLINK));
-    add(filter, REFUSE, "socket", 2, compare(0, SCMP_CMP_EQ, AF_NETLINK),
-        compare(2, SCMP_CMP_NE, NETLINK_ROUTE));
+    /* A supervisor looks for the session's servers with sock_diag. */
+    const uint32_t last =
+        own == &own_filters[CONFINE_SUPERVISOR] ? NETLINK_SOCK_DIAG : NETLINK_ROUTE;
+    const struct scmp_arg_cmp netlink = compare(0, SCMP_CMP_EQ, AF_NETLINK);
+    for (uint32_t protocol = NETLINK_ROUTE + 1; protocol < last; protocol++)
+        add(filter, REFUSE, "socket", 2, netlink, compare(2, SCMP_CMP_EQ, protocol));
+    add(filter, REFUSE, "socket", 2, netlink, compare(2, SCMP_CMP_GT, last));
     add(filter, REFUSE, "socketpair", 1, compare(0, SCMP_CMP_NE, AF_UNIX));
     if (own->alone)
         keep_to_itself(filter);

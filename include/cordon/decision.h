@@ -35,6 +35,7 @@ enum decision_cause {
     CAUSE_BROKER,
     CAUSE_NAME_SERVER,
     CAUSE_SOCKET_FAMILY, /* protocol: the family */
+    CAUSE_UNREACHABLE,   /* a bind to a port that is closed to the host */
 };
 
 enum decision_flag {

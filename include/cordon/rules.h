@@ -20,8 +20,15 @@ enum rule_table {
     TABLE_NETWORK_V6,
     TABLE_PORTS,    /* subject: a number; gives the rule */
     TABLE_RESOLVED, /* subject: an address that a declared name resolved to; gives the rule */
-    TABLE_LISTEN,   /* no subject */
+    TABLE_LISTEN,   /* no subject; gives an enum listening */
     TABLE_BROKER,   /* no subject: the ports that lead to the broker */
+};
+
+/* How the host reaches a port of the session. */
+enum listening {
+    LISTEN_DIRECT,  /* the server takes the host's own port */
+    LISTEN_RELAYED, /* the server is moved as usual, and the supervisor relays to it */
+    LISTEN_CLOSED,
 };
 
 enum rule_effect {

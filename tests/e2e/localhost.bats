@@ -30,7 +30,7 @@ host_serves() {
         tcp 127.0.0.1 3000 tcp ::1 3000 tcp 0.0.0.0 3001 tcp 127.0.0.1 3002 tcp localhost 3001 \
         udp 127.0.0.1 3000 sendmsg 127.0.0.1 3000 sendmsg ::1 3003 \
         peer-name 127.0.0.1 3000 peer-name ::1 3000 tcp 127.0.0.1 3999
-    assert_equal "$ERRORS" ""
+    refute_contains "$ERRORS" denied
     assert_event verdict=allow reason=own-loopback port=3000
 }
 
@@ -64,7 +64,7 @@ async def main():
         await asyncio.to_thread(subprocess.run, ["curl", "-sS", url], check=True)
 asyncio.run(main())'
     assert_equal "$output" $'127.0.0.1\n::1\n127.0.0.1'
-    assert_equal "$stderr" ""
+    [[ $stderr == "cordon: "*" serves port 3000, "*" --listen 3000" && $stderr != *$'\n'* ]]
 }
 
 # bats test_tags=kernel,once

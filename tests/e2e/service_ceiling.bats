@@ -312,3 +312,13 @@ for path in sys.argv[1:]: socket.socket(socket.AF_UNIX).bind(path)' mine/open mi
     assert_equal "$(jq -r 'select(.type == "grant") | .rule' "$RECORD")" a.test
     run -0 member stop "$id"
 }
+
+@test "--listen opens only the session's ports that the ceiling lists" {
+    ceiling 'include: [shell]' 'network: {listen: [3000, 3001]}'
+    exceeds 'port 4000' run -p shell --listen 3000:4000 -- true
+    id=$(member start -q --listen 0:3000 3>&-)
+    run -0 member allow "$id" --listen 0:3001
+    run -2 member allow "$id" --listen 4000
+    assert_contains "$output" "exceeds this host's ceiling"
+    run -0 member stop "$id"
+}

@@ -1,6 +1,7 @@
 /* Whatever parses has one canonical text, which parses to the same and is canonical itself. */
 #include "policy/destination.h"
 #include "base/cleanup.h"
+#include "policy/port_map.h"
 
 #include <string.h>
 
@@ -16,7 +17,10 @@ static bool same(const struct destination *a, const struct destination *b)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     cleanup_free char *text = strndup((const char *)data, size);
+    struct port_map map;
 
+    if (port_map_parse(text, &map, &(struct error){""}) == 0 && map.port == 0)
+        abort();
     for (enum destination_use use = DESTINATION_TO_ALLOW; use <= DESTINATION_TO_ASK; use++) {
         cleanup(destination_free) struct destination first = {0};
         cleanup(destination_free) struct destination second = {0};

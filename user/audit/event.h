@@ -28,6 +28,7 @@ enum event_reason {
     REASON_DENY_RULE,
     /* connect, allowed */
     REASON_OWN_LOOPBACK,
+    REASON_UNREACHABLE, /* a server took `port`, which is closed to the host */
     /* connect, denied */
     REASON_HOST_SERVICE, /* a loopback port that is not the session's */
     REASON_INBOUND,      /* `address` is the peer, `port` the session's */
@@ -98,4 +99,5 @@ struct event {
     uint64_t expires; /* on clock_wall() */
     const char *user;
     const char *message;
+    uint16_t host_port; /* a grant of --listen: it leads to the session's `port` */
 };

@@ -40,6 +40,8 @@ static const char *reason_word(enum event_reason reason)
         return "deny-rule";
     case REASON_OWN_LOOPBACK:
         return "own-loopback";
+    case REASON_UNREACHABLE:
+        return "unreachable";
     case REASON_HOST_SERVICE:
         return "host-service";
     case REASON_INBOUND:
@@ -381,6 +383,7 @@ static void add_subject(struct buffer *out, const struct tally *tally, const str
     if (event->address)
         add_word(out, "address", address_format(event->address, address));
     add_count(out, "port", event->port);
+    add_count(out, "host_port", event->host_port);
     add_text(out, "host", event->host);
     add_text(out, "query", event->query);
     if (event->address_count)

@@ -12,11 +12,13 @@
 
 enum {
     NOTICE_LIMIT = 100,
+    SERVER_LIMIT = 10, /* so that a suite with many servers leaves room for denials */
     HOST_NAME_LIMIT = 253,
 };
 
 struct notices {
     struct strings told;
+    unsigned servers;
     bool full;
 };
 
@@ -252,6 +254,17 @@ static void add_denial(struct buffer *out, const struct event *event, const char
         buffer_printf(out, ": %s", why);
 }
 
+static void add_server(struct buffer *out, const struct event *event)
+{
+    if (event->program && *event->program)
+        word_add_short(out, event->program);
+    else
+        buffer_puts(out, "a program");
+    buffer_printf(out,
+                  " serves port %u, which only the session can reach; open it with --listen %u",
+                  event->port, event->port);
+}
+
 static const struct explanation *explain(enum event_reason reason)
 {
     static const struct explanation none = {0};
@@ -279,6 +292,8 @@ void notices_add(struct notices *notices, const struct event *event, struct buff
                            "every verdict still held");
     else if (event->type == EVENT_HTTP && event->verdict == VERDICT_ALLOW && event->reason)
         add_named(&line, "the broker answered 502, with the cause in its body, for ", event->host);
+    else if (event->reason == REASON_UNREACHABLE && notices->servers < SERVER_LIMIT)
+        add_server(&line, event);
     else if (event->reason == REASON_UPSTREAM_FAILED)
         add_named(&line, "no name server answered for the declared name ", event->host);
     else if (event->verdict == VERDICT_DENY && event->type != EVENT_GRANT)
@@ -292,6 +307,7 @@ void notices_add(struct notices *notices, const struct event *event, struct buff
                          "them all\n");
         return;
     }
+    notices->servers += event->reason == REASON_UNREACHABLE;
     if (explanation->advise)
         explanation->advise(&line, event);
     buffer_printf(out, "cordon: %s\n", line.data);

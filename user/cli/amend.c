@@ -39,7 +39,9 @@ static int order(const struct amendment *amendment, enum grant_kind kind, const 
     snprintf(wanted.text, sizeof(wanted.text), "%s", text);
 
     const int rc = control_grant(amendment->request, amendment->id, &wanted, err);
-    if (rc > 0)
+    if (rc == GRANT_LISTENING)
+        puts(err->text);
+    else if (rc > 0)
         cli_say("%s", err->text);
     return rc < 0 ? rc : 0;
 }
@@ -47,30 +49,33 @@ static int order(const struct amendment *amendment, enum grant_kind kind, const 
 int amend_run(const struct verb *verb, bool deny, const struct request *request, int argc,
               char **argv)
 {
-    static const struct option options[] = {{"exec", required_argument, NULL, 'x'},
-                                            {"net", required_argument, NULL, 'n'},
-                                            {"for", required_argument, NULL, 'f'},
-                                            {"help", no_argument, NULL, 'h'},
-                                            {0}};
+    static const struct option options[] = {
+        {"exec", required_argument, NULL, 'x'}, {"listen", required_argument, NULL, 'l'},
+        {"net", required_argument, NULL, 'n'},  {"for", required_argument, NULL, 'f'},
+        {"help", no_argument, NULL, 'h'},       {0}};
     cleanup(strings_free) struct strings destinations = {0};
     cleanup(strings_free) struct strings programs = {0};
+    cleanup(strings_free) struct strings ports = {0};
     struct amendment amendment = {.request = request};
     const char *duration = NULL;
     struct error err;
 
     for (int option;
-         (option = getopt_long(argc, argv, ":h", deny ? options + 1 : options, NULL)) != -1;) {
+         (option = getopt_long(argc, argv, ":h", deny ? options + 2 : options, NULL)) != -1;) {
         if (option == 'f' && duration)
             return cli_usage(verb, "give --for once; it holds for every rule");
         if (option == 'f')
             duration = optarg;
-        else if (option != 'n' && option != 'x')
+        else if (option != 'n' && option != 'x' && option != 'l')
             return cli_other_option(verb, option, argv);
-        else if (strings_add(option == 'n' ? &destinations : &programs, optarg) < 0)
+        else if (strings_add(option == 'n'   ? &destinations
+                             : option == 'x' ? &programs
+                                             : &ports,
+                             optarg) < 0)
             return cli_usage(verb, "out of memory");
     }
-    if (argc - optind != 1 || destinations.count + programs.count == 0)
-        return cli_usage(verb, "give one session, and --net%s", deny ? "" : " or --exec");
+    if (argc - optind != 1 || destinations.count + programs.count + ports.count == 0)
+        return cli_usage(verb, "give one session, and --net%s", deny ? "" : ", --exec or --listen");
 
     int rc = duration ? read_duration(duration, &amendment.duration, &err) : 0;
     rc = rc ?: cli_need_root(request, verb, &err);
@@ -80,5 +85,7 @@ int amend_run(const struct verb *verb, bool deny, const struct request *request,
             order(&amendment, deny ? GRANT_DENY_NET : GRANT_ALLOW_NET, destinations.items[i], &err);
     for (size_t i = 0; rc == 0 && i < programs.count; i++)
         rc = order(&amendment, GRANT_ALLOW_EXEC, programs.items[i], &err);
+    for (size_t i = 0; rc == 0 && i < ports.count; i++)
+        rc = order(&amendment, GRANT_ALLOW_LISTEN, ports.items[i], &err);
     return rc < 0 ? cli_fail(&err, EXIT_USAGE) : EXIT_OK;
 }

@@ -23,6 +23,7 @@ enum long_option {
     OPTION_RESUME,
     OPTION_ALLOW_NET,
     OPTION_ALLOW_EXEC,
+    OPTION_LISTEN,
     OPTION_ENV,
     OPTION_NAME,
     OPTION_LABEL,
@@ -39,6 +40,7 @@ static const struct option long_options[] = {
     {"resume", required_argument, NULL, OPTION_RESUME},
     {"allow-net", required_argument, NULL, OPTION_ALLOW_NET},
     {"allow-exec", required_argument, NULL, OPTION_ALLOW_EXEC},
+    {"listen", required_argument, NULL, OPTION_LISTEN},
     {"env", required_argument, NULL, OPTION_ENV},
     {"name", required_argument, NULL, OPTION_NAME},
     {"label", required_argument, NULL, OPTION_LABEL},
@@ -63,6 +65,7 @@ struct invocation {
     bool audit;
     struct strings destinations;
     struct strings programs;
+    struct strings ports;
     struct strings variables;
     struct strings labels;
     char *workspace_path;
@@ -74,6 +77,8 @@ static void invocation_free(struct invocation *invocation)
     policy_freep(&invocation->session.policy);
     strings_free(&invocation->destinations);
     strings_free(&invocation->programs);
+    strings_free(&invocation->ports);
+    free(invocation->session.ports);
     strings_free(&invocation->variables);
     strings_free(&invocation->labels);
     free(invocation->workspace_path);
@@ -130,6 +135,8 @@ static struct strings *list_value(struct invocation *invocation, int option)
         return &invocation->destinations;
     case OPTION_ALLOW_EXEC:
         return &invocation->programs;
+    case OPTION_LISTEN:
+        return &invocation->ports;
     case OPTION_ENV:
         return &invocation->variables;
     case OPTION_LABEL:
@@ -257,6 +264,13 @@ static int admit_command(struct invocation *invocation, struct error *err)
                ?: policy_add_exec(policy, strchr(name, '/') ? found : name, "the command", err);
 }
 
+static int add_port(struct session_options *session, const char *text, struct error *err)
+{
+    struct port_map *map = array_push(&session->ports, &session->port_count, sizeof(*map));
+
+    return map ? policy_add_listen(session->policy, text, map, err) : error_memory(err);
+}
+
 static int read_policy(struct invocation *invocation, struct error *err)
 {
     struct session_options *session = &invocation->session;
@@ -269,6 +283,8 @@ static int read_policy(struct invocation *invocation, struct error *err)
                             "--allow-net", err);
     for (size_t i = 0; rc == 0 && i < invocation->programs.count; i++)
         rc = policy_add_exec(session->policy, invocation->programs.items[i], "--allow-exec", err);
+    for (size_t i = 0; rc == 0 && i < invocation->ports.count; i++)
+        rc = add_port(session, invocation->ports.items[i], err);
     for (size_t i = 0; rc == 0 && i < invocation->variables.count; i++)
         rc = policy_add_env(session->policy, invocation->variables.items[i], err);
     if (rc == 0 && invocation->mode)
@@ -367,26 +383,29 @@ static int run(const struct request *request, int argc, char **argv)
 const struct verb verb_run = {
     .name = "run",
     .summary = "run a command in a session",
-    .help = "usage: cordon run [OPTION...] -- COMMAND [ARGUMENT...]\n\n"
-            "  -p, --policy POLICY        a file, or the name of an installed policy or a preset;\n"
-            "                             without one, only COMMAND is declared\n"
-            "  -w, --workspace DIRECTORY  the directory to work in; there is none unless given\n"
-            "      --workspace-mode MODE  disposable (the default), direct or read-only\n"
-            "      --resume SESSION       start from that session's unapplied changes; forks a "
-            "live one\n"
-            "      --allow-net DEST       add a destination to the policy\n"
-            "      --allow-exec PROGRAM   add a program, a directory/, or `any`\n"
-            "      --audit                record network and program denials; do not enforce them\n"
-            "      --ask                  let `cordon approve` offer each denial\n"
-            "      --env NAME=VALUE       set a variable\n"
-            "      --name NAME            name the session\n"
-            "      --label KEY=VALUE      add a label to its record\n"
-            "      --events FILE          append a live copy of the record to FILE\n"
-            "      --engine ENGINE        bpf-lsm or landlock; the default is the best that works\n"
-            "  -q, --quiet                no messages but errors\n\n"
-            "Exits with the command's status, 128+N for signal N, 124 at the time limit, 125 when\n"
-            "cordon fails, 126 for an undeclared command and 127 for a missing one.\n\n"
-            "example: cordon run --allow-net example.com -- curl https://example.com/\n",
+    .help =
+        "usage: cordon run [OPTION...] -- COMMAND [ARGUMENT...]\n\n"
+        "  -p, --policy POLICY        a file, or the name of an installed policy or a preset;\n"
+        "                             without one, only COMMAND is declared\n"
+        "  -w, --workspace DIRECTORY  the directory to work in; there is none unless given\n"
+        "      --workspace-mode MODE  disposable (the default), direct or read-only\n"
+        "      --resume SESSION       start from that session's unapplied changes; forks a "
+        "live one\n"
+        "      --allow-net DEST       add a destination to the policy\n"
+        "      --allow-exec PROGRAM   add a program, a directory/, or `any`\n"
+        "      --listen [HOST:]PORT   open a server's port on the host's localhost, as port HOST\n"
+        "                             if that is given; 0 picks a free one\n"
+        "      --audit                record network and program denials; do not enforce them\n"
+        "      --ask                  let `cordon approve` offer each denial\n"
+        "      --env NAME=VALUE       set a variable\n"
+        "      --name NAME            name the session\n"
+        "      --label KEY=VALUE      add a label to its record\n"
+        "      --events FILE          append a live copy of the record to FILE\n"
+        "      --engine ENGINE        bpf-lsm or landlock; the default is the best that works\n"
+        "  -q, --quiet                no messages but errors\n\n"
+        "Exits with the command's status, 128+N for signal N, 124 at the time limit, 125 when\n"
+        "cordon fails, 126 for an undeclared command and 127 for a missing one.\n\n"
+        "example: cordon run --allow-net example.com -- curl https://example.com/\n",
     .run = run,
     .runs_command = true,
     .access = VERB_WORKER,

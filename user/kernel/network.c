@@ -206,7 +206,7 @@ int network_change(const struct network *network, const struct rule_change *chan
     case RULE_DROP:
         return put_rule(network, &rule, change->index, drop_entry);
     case RULE_LISTEN:
-        return put_ports(network, listen, change->port_low, change->port_low, 0);
+        return put_ports(network, listen, change->port_low, change->port_low, change->index);
     case RULE_BROKER:
         return put_brokered(network, rule, change->index);
     default:

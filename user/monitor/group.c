@@ -80,7 +80,8 @@ static int describe(struct message *reply, struct error *err)
     network_init(&network, own.kernel, &own.group);
 
     const struct group_reply numbers = {own.engine, network.settings.resolver,
-                                        network.settings.broker};
+                                        network.settings.broker, network.settings.own_v4,
+                                        network.settings.own_v6};
     buffer_add(&reply->data, &numbers, sizeof(numbers));
     held_advance(PHASE_PLANNING);
     return message_lend(reply, GROUP_DIRECTORY, own.group.fd, err);

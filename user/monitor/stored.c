@@ -173,7 +173,7 @@ int stored_change_session(const struct operation_call *call, struct error *err)
     const struct asker *asker = call->asker;
     struct grant_order order = *(const struct grant_order *)call->data;
 
-    if (order.kind > GRANT_ASKS || order.duration > GRANT_DAYS_MAX * 86400 * NS_PER_SECOND)
+    if (order.kind >= GRANT_KINDS || order.duration > GRANT_DAYS_MAX * 86400 * NS_PER_SECOND)
         return error_set(err, EINVAL, "that is no change to a session's rules");
     order.bound = asker->member;
     return message_give(call->reply,

@@ -31,7 +31,7 @@ enum {
 enum rule_action {
     RULE_PUT,
     RULE_DROP,   /* removes the rule's entries, except those that another rule has replaced */
-    RULE_LISTEN, /* opens `port_low` to the host */
+    RULE_LISTEN, /* says how the host reaches `port_low`; `index` is an enum listening */
     RULE_BROKER, /* leads the name's `port_low` to the broker; `index` is the name's own rule */
 };
 

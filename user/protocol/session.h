@@ -89,6 +89,8 @@ struct group_reply {
     uint32_t engine;   /* enum engine */
     uint32_t resolver; /* the session's own addresses, in network order */
     uint32_t broker;
+    uint32_t own_v4;
+    uint32_t own_v6;
 };
 
 enum group_fd {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "policy/policy.h"
+#include "policy/port_map.h"
 #include "protocol/session.h"
 #include "walls/outcome.h"
 
@@ -14,6 +15,8 @@ struct session_options {
     char parent[SESSION_ID_SIZE]; /* the session whose changes it starts from, or "" */
     const char *name;             /* or NULL */
     const struct strings *labels;
+    struct port_map *ports; /* of --listen */
+    size_t port_count;
     int events; /* gets a copy of the record, and is taken; or -1 */
     enum engine_choice engine;
     bool quiet;

@@ -107,9 +107,8 @@ static int check_overlap(const struct walls *walls, struct error *err)
     return 0;
 }
 
-/* A long session's starter prints the notes. Any other supervisor prints them on its own stderr. */
-static int tell_at_start(struct walls *walls, bool detached, const struct strings *messages,
-                         struct error *err)
+int place_tell_at_start(struct walls *walls, bool detached, const struct strings *messages,
+                        struct error *err)
 {
     struct buffer *lines = &walls->journal.lines;
 
@@ -141,8 +140,9 @@ static int add_workspace(struct walls *walls, const struct session_options *opti
     rc = rc ?: workspace_prepare(&request, tracker, &messages, err);
     if (rc == 0 && waiting_join(options, walls->claim.id, &messages) < 0)
         rc = error_memory(err);
-    return rc < 0 || options->quiet ? rc
-                                    : tell_at_start(walls, options->background, &messages, err);
+    return rc < 0 || options->quiet
+               ? rc
+               : place_tell_at_start(walls, options->background, &messages, err);
 }
 
 static int keep_home(const struct walls *walls, struct error *err)

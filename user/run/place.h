@@ -21,3 +21,7 @@ struct relay;
 int place_start_init(const struct place *place, const struct walls *walls, char *const *argv,
                      const struct relay *relay, uint64_t deadline, struct rlimit descriptors,
                      struct error *err);
+/* A long session's starter prints the messages. Any other supervisor prints them on its own stderr.
+ */
+int place_tell_at_start(struct walls *walls, bool detached, const struct strings *messages,
+                        struct error *err);

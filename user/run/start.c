@@ -36,6 +36,7 @@ static int claim(struct run *run, struct error *err)
     if (rc == 0 && geteuid() == 0 && caller->uid != 0)
         rc = caller_supervise(caller, reply.supervisor, err) ?: caller_settle_supervisor(err);
     rc = rc ?: limits_apply(&run->limits, &reply.users, run->options->engine, err);
+    run->control.grants.ports = (struct ports){.walls = walls, .group = run->limits.group};
     return rc ?: control_open(&run->control, err);
 }
 
@@ -137,6 +138,24 @@ static int build(struct run *run, uint64_t deadline, struct error *err)
     return rc ?: relay_start(relay, &walls->loop, master[0], walls->policy->clipboard, err);
 }
 
+static int open_port(struct run *run, struct port_map map, struct error *err)
+{
+    struct ports *ports = &run->control.grants.ports;
+    cleanup(strings_free) struct strings told = {0};
+
+    if (ports_find(ports, map))
+        return 0;
+
+    int rc = ports_reserve(ports, &map, true, err);
+    rc = rc ?: ports_open(ports, map.host, run->walls.request->caller.name, 0, err);
+    if (rc < 0 || run->options->quiet)
+        return rc;
+    if (strings_addf(&told, "the session's port %u is open at localhost:%u", map.port, map.host) <
+        0)
+        return error_memory(err);
+    return place_tell_at_start(&run->walls, run->options->background, &told, err);
+}
+
 static int on_exec(void *journal, const struct exec_attempt *attempt, struct error *err)
 {
     return journal_exec(journal, attempt, err);
@@ -186,6 +205,8 @@ int run_start(struct run *run, struct error *err)
     rc = rc ?: build(run, deadline, err);
     if (late)
         rc = open_record_late(run, &events, rc, err);
+    for (size_t i = 0; i < run->options->port_count; i++)
+        rc = rc ?: open_port(run, run->options->ports[i], err);
     rc = rc ?: go(run, err);
     return rc ?: walls_give_up_root(walls, err);
 }

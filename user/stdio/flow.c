@@ -203,6 +203,14 @@ void flow_insert(struct flow *flow, const char *data, size_t size)
     watch_ends(flow);
 }
 
+bool flow_step(struct flow *flow)
+{
+    const bool moved = flow->pending.size > 0 || (flow->from.fd >= 0 && read_more(flow));
+
+    write_pending(flow);
+    return moved && flow->pending.size == 0;
+}
+
 void flow_finish(struct flow *flow, int interrupt)
 {
     while (flow->to.fd >= 0 &&

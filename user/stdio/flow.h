@@ -44,6 +44,8 @@ int flow_pause(struct flow *flow, bool paused);
 /* Adds bytes of cordon's own, after what the source has ready. They are dropped rather than
  * queued without bound. */
 void flow_insert(struct flow *flow, const char *data, size_t size);
+/* Moves one piece, if that needs no wait. Returns whether another might follow. */
+bool flow_step(struct flow *flow);
 /* Moves what is left, once `from` has no writer. Gives up when `interrupt` is readable. */
 void flow_finish(struct flow *flow, int interrupt);
 /* Settles the input at the end. `reader` is the other end of `to`. While `careful`, it consumes

@@ -243,6 +243,17 @@ static int judge_destination(struct ceiling *ceiling, const struct policy *sessi
     return judge_text(ceiling, &upper, &lower, "network", err);
 }
 
+static int judge_port(struct ceiling *ceiling, const char *text, struct error *err)
+{
+    cleanup(policy_freep) struct policy *rules = NULL;
+    const struct policy upper = without_paths(ceiling->policy);
+    struct port_map map;
+    int rc = policy_new(&rules, err);
+
+    rc = rc ?: policy_add_listen(rules, text, &map, err);
+    return rc ?: judge_text(ceiling, &upper, rules, "network.listen", err);
+}
+
 int ceiling_check_grant(const struct walls *walls, const struct timed_rules *timed,
                         const struct grant_order *order, const char *program, struct error *err)
 {
@@ -256,7 +267,9 @@ int ceiling_check_grant(const struct walls *walls, const struct timed_rules *tim
     /* The ceiling that holds now, which may not be the one of the start. */
     int rc = admit_load_config(&ceiling.request->places, &config, err);
     rc = rc ?: ceiling_load(&ceiling, &config, err);
-    if (rc == 0 && ceiling.policy)
+    if (rc == 0 && ceiling.policy && order->kind == GRANT_ALLOW_LISTEN)
+        rc = judge_port(&ceiling, order->text, err);
+    else if (rc == 0 && ceiling.policy)
         rc = program ? ceiling_judge_program(&ceiling, program, err)
                      : judge_destination(&ceiling, walls->policy, timed, order->text, err);
     return rc ?: verdict(&ceiling, "the rule", err);

@@ -10,12 +10,15 @@ enum grant_kind {
     GRANT_ALLOW_NET,
     GRANT_ALLOW_EXEC,
     GRANT_ASKS, /* changes nothing, and fails unless the session has --ask */
+    GRANT_ALLOW_LISTEN,
+    GRANT_KINDS
 };
 
 /* Positive results, which are not failures. The error's text explains each. */
 enum grant_result {
     GRANT_PARTLY = 1, /* a deny rule beats some of it */
     GRANT_NEEDLESS,   /* it was allowed already */
+    GRANT_LISTENING,  /* the port is open, and the text is its address: "localhost:HOST_PORT" */
 };
 
 enum {

@@ -36,6 +36,10 @@ static int remember(const struct grants *grants, struct error *err)
 
 static int end_change(struct grants *grants, struct timed_rule *change, struct error *err)
 {
+    change->over = true;
+    if (change->kind == GRANT_ALLOW_LISTEN)
+        return ports_expire(&grants->ports, (uint16_t)change->rule, change->user, err);
+
     const struct event event = {
         .action = "expire",
         .rule = change->path ?: grants->walls->policy->net[change->rule].text,
@@ -46,7 +50,6 @@ static int end_change(struct grants *grants, struct timed_rule *change, struct e
     const int rc = change->path ? grant_end_program(change->file, err)
                                 : grant_end_rule(grants->walls, change->rule, err);
 
-    change->over = true;
     return rc ?: record(grants, event, err) ?: remember(grants, err);
 }
 
@@ -216,17 +219,74 @@ static int serve_program(struct grants *grants, const struct grant_order *order,
     return rc < 0 ? rc : 0;
 }
 
+static struct timed_rule *change_of_port(const struct timed_rules *timed, uint16_t host)
+{
+    for (struct timed_rule *change = timed->items; change < timed->items + timed->count; change++)
+        if (change->kind == GRANT_ALLOW_LISTEN && !change->over && change->rule == host)
+            return change;
+    return NULL;
+}
+
+/* Returns 1 if the mapping is open for good already. That needs no permission, so a script can
+ * always ask which port of the host it has. */
+static int admit_listen(struct grants *grants, const struct grant_order *order,
+                        struct port_map *map, struct error *err)
+{
+    if (grants->walls->site)
+        return error_set(err, EINVAL,
+                         "a container's ports are published by its engine, and opened by "
+                         "network.listen in its policy");
+
+    int rc = port_map_parse(order->text, map, err);
+    const uint16_t open = rc < 0 ? 0 : ports_find(&grants->ports, *map);
+    map->host = open ?: map->host;
+    if (open && !change_of_port(&grants->timed, open))
+        return 1;
+    rc = rc ?: check_may_widen(grants, err);
+    rc = rc ?: ceiling_check_grant(grants->walls, &grants->timed, order, NULL, err);
+    return rc < 0 || open ? rc : ports_reserve(&grants->ports, map, false, err);
+}
+
+static int serve_listen(struct grants *grants, const struct grant_order *order, const char *user,
+                        struct grant_answer *answer, struct error *err)
+{
+    struct port_map map = {0};
+    const int admitted = answer->rc = admit_listen(grants, order, &map, &answer->text);
+
+    if (admitted < 0)
+        return 0;
+    answer->rc = GRANT_LISTENING;
+    error_set(&answer->text, 0, "localhost:%u", map.host);
+    if (admitted > 0)
+        return 0;
+
+    struct timed_rule *earlier = change_of_port(&grants->timed, map.host);
+    if (earlier)
+        earlier->over = true;
+
+    const struct timed_rule change = {.kind = GRANT_ALLOW_LISTEN,
+                                      .deadline = clock_boot() + order->duration,
+                                      .rule = map.host,
+                                      .user = (char *)user};
+    int rc = order->duration ? timed_rules_add(&grants->timed, change, err) : 0;
+    rc = rc ?: await_next(grants, err);
+    return rc
+               ?: ports_open(&grants->ports, map.host, user,
+                             order->duration ? clock_wall() + order->duration : 0, err);
+}
+
 static int check_order(const struct grants *grants, const struct grant_order *order,
                        struct error *err)
 {
-    if (order->kind > GRANT_ASKS || !memchr(order->text, '\0', sizeof(order->text)) ||
+    if (order->kind >= GRANT_KINDS || !memchr(order->text, '\0', sizeof(order->text)) ||
         order->duration > UINT64_MAX / 4)
         return error_set(err, EPROTO, "the session was started by another version of cordon");
     if (order->kind == GRANT_ASKS && !grants->ask)
         return error_set(err, EINVAL,
                          "session %s was started without --ask; `cordon allow` works without it",
                          grants->walls->claim.id);
-    if (order->kind == GRANT_ASKS || order->kind == GRANT_DENY_NET)
+    if (order->kind == GRANT_ASKS || order->kind == GRANT_DENY_NET ||
+        order->kind == GRANT_ALLOW_LISTEN)
         return 0;
     return check_may_widen(grants, err);
 }
@@ -237,6 +297,8 @@ int grants_serve(struct grants *grants, const struct grant_order *order, const c
     answer->rc = check_order(grants, order, &answer->text);
     if (answer->rc < 0 || order->kind == GRANT_ASKS)
         return 0;
+    if (order->kind == GRANT_ALLOW_LISTEN)
+        return serve_listen(grants, order, user, answer, err);
     return (order->kind == GRANT_ALLOW_EXEC ? serve_program : serve_network)(grants, order, user,
                                                                              answer, err);
 }
@@ -282,6 +344,7 @@ void grants_free(struct grants *grants)
     /* Cancel the sentry only if the session is over. It must outlive a keeper that merely exits. */
     if (grants->walls->over)
         set_alarm(grants, 0, &ignored);
+    ports_free(&grants->ports);
     grant_alarm_free(&grants->alarm);
     timed_rules_free(&grants->timed);
 }

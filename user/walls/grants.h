@@ -2,12 +2,14 @@
 #pragma once
 
 #include "walls/grant_alarm.h"
+#include "walls/ports.h"
 #include "walls/timed_rules.h"
 #include "walls/walls.h"
 
 struct grants {
     struct walls *walls;
-    bool ask; /* the session was started with --ask */
+    bool ask;           /* the session was started with --ask */
+    struct ports ports; /* unused in a keeper */
     /* Only a keeper has this: it stores the policy's rules for its successor. */
     int (*remember_rules)(void *context, struct error *err);
     void *context;

@@ -110,7 +110,7 @@ int journal_add(struct journal *journal, const struct event *given, struct error
         event.verdict == VERDICT_DENY && !event.unenforced)
         buffer_puts(&journal->lines,
                     "cordon: this host has a ceiling; only root can allow what exceeds it\n");
-    if (journal->on_denial && event.verdict == VERDICT_DENY)
+    if (journal->on_denial && (event.verdict == VERDICT_DENY || event.reason == REASON_UNREACHABLE))
         journal->on_denial(journal->denial_context, &event);
     journal->unflushed = true;
     return record_add(journal->record, &event, err);

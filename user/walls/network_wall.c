@@ -127,7 +127,7 @@ int network_wall_raise(struct walls *walls, bool loaded, struct error *err)
 
     for (size_t i = 0; !loaded && i < policy->listen_count; i++)
         add(&changes, RULE_LISTEN, &(struct net_rule){.destination.port_low = policy->listen[i]},
-            0);
+            LISTEN_DIRECT);
     for (uint32_t i = 0; !loaded && i < policy->net_count; i++)
         add(&changes, RULE_PUT, &policy->net[i], i);
     return send_changes(&changes, err)
@@ -139,6 +139,14 @@ int network_wall_add(const struct policy *policy, uint32_t index, struct error *
     cleanup(changes_free) struct changes changes = {0};
 
     add(&changes, RULE_PUT, &policy->net[index], index);
+    return send_changes(&changes, err);
+}
+
+int network_wall_listen(uint16_t port, enum listening how, struct error *err)
+{
+    cleanup(changes_free) struct changes changes = {0};
+
+    add(&changes, RULE_LISTEN, &(struct net_rule){.destination.port_low = port}, how);
     return send_changes(&changes, err);
 }
 

@@ -5,6 +5,8 @@
 #include "protocol/network.h"
 #include "walls/walls.h"
 
+#include <cordon/rules.h>
+
 /*
  * Opens the ring, which `walls->journal` then owns. Call it first: the ring reserves the session's
  * place in the kernel's tables.
@@ -20,6 +22,8 @@ int network_wall_raise(struct walls *walls, bool loaded, struct error *err);
 
 /* Adds the policy's rule `index` to a raised wall. */
 int network_wall_add(const struct policy *policy, uint32_t index, struct error *err);
+/* Sets how the host reaches a TCP port of the session. */
+int network_wall_listen(uint16_t port, enum listening how, struct error *err);
 /*
  * Removes `rule`, a copy of what the policy had at `index`. Call grant_void_rule() on the policy's
  * own entry first.

@@ -35,7 +35,8 @@ int timed_rules_add(struct timed_rules *rules, struct timed_rule rule, struct er
 bool timed_rules_have(const struct timed_rules *rules, size_t index)
 {
     for (size_t i = 0; i < rules->count; i++)
-        if (!rules->items[i].path && rules->items[i].rule == index)
+        if (!rules->items[i].path && rules->items[i].kind != GRANT_ALLOW_LISTEN &&
+            rules->items[i].rule == index)
             return true;
     return false;
 }

@@ -12,7 +12,7 @@ struct timed_rule {
     enum grant_kind kind;
     bool over;
     uint64_t deadline; /* on clock_boot() */
-    uint32_t rule;     /* for the network: an index into policy->net */
+    uint32_t rule; /* for the network: an index into policy->net; for --listen: the host's port */
     struct file_identity file;
     char *path;
     char *user;
