@@ -8,7 +8,7 @@ include: [shell]  # recipes are shell commands
 
 exec:
   allow: [
-    make, cmake, ninja, pkg-config,
+    make, cmake, ctest, cpack, ninja, pkg-config,
     cc, c++, cpp, gcc, g++, clang, clang++,
     as, ld, ld.bfd, ld.gold, ld.lld, ar, ranlib, nm, strip, objcopy, objdump, readelf, llvm-strip,
     # the compiler proper, which gcc starts

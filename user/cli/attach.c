@@ -31,7 +31,7 @@ static const struct option long_options[] = {
 
 struct attachment {
     const struct request *request;
-    const char *policy_name;
+    struct strings policies;
     const char *container;
     const char *pid;
     const char *cgroup;
@@ -49,6 +49,7 @@ struct attachment {
 
 static void attachment_free(struct attachment *attachment)
 {
+    strings_free(&attachment->policies);
     strings_free(&attachment->labels);
     policy_freep(&attachment->policy);
     found_free(&attachment->found);
@@ -58,8 +59,7 @@ static void attachment_free(struct attachment *attachment)
 
 static const char **value_of(struct attachment *attachment, int option)
 {
-    return option == 'p'             ? &attachment->policy_name
-           : option == OPTION_PID    ? &attachment->pid
+    return option == OPTION_PID      ? &attachment->pid
            : option == OPTION_CGROUP ? &attachment->cgroup
            : option == OPTION_NAME   ? &attachment->name
                                      : NULL;
@@ -79,17 +79,18 @@ static int parse(struct attachment *attachment, int argc, char **argv)
             attachment->audit = true;
         else if (option == 'q')
             attachment->quiet = true;
-        else if (option != OPTION_LABEL)
+        else if (option != OPTION_LABEL && option != 'p')
             return cli_other_option(&verb_attach, option, argv);
-        else if (!optarg || optarg[0] == '=' || !strchr(optarg, '='))
+        else if (option == OPTION_LABEL && (!optarg || optarg[0] == '=' || !strchr(optarg, '=')))
             return cli_usage(&verb_attach, "--label: \"%s\" is not KEY=VALUE", optarg ?: "");
-        else if (strings_add(&attachment->labels, optarg) < 0)
+        else if (strings_add(option == 'p' ? &attachment->policies : &attachment->labels, optarg) <
+                 0)
             return cli_usage(&verb_attach, "out of memory");
     }
     attachment->container = argv[optind];
     if (argc - optind + !!attachment->pid + !!attachment->cgroup != 1)
         return cli_usage(&verb_attach, "give one target: a container, --pid or --cgroup");
-    return attachment->policy_name ? -1 : cli_usage(&verb_attach, "give a policy with -p");
+    return attachment->policies.count ? -1 : cli_usage(&verb_attach, "give a policy with -p");
 }
 
 static int find(struct attachment *attachment, struct error *err)
@@ -176,7 +177,7 @@ static int run(const struct request *request, int argc, char **argv)
 
     if (code >= 0)
         return code;
-    if (admit_load(request, attachment.policy_name, &attachment.policy, &err) < 0)
+    if (admit_load_all(request, &attachment.policies, &attachment.policy, &err) < 0)
         return cli_fail(&err, EXIT_USAGE);
     attachment.policy->audit |= attachment.audit;
     if ((cli_need_root(request, &verb_attach, &err) ?: find(&attachment, &err)
@@ -199,7 +200,7 @@ const struct verb verb_attach = {
     .help = "usage: cordon attach -p POLICY [OPTION...] CONTAINER | --pid PID | --cgroup PATH\n\n"
             "CONTAINER is a name, an id or the start of an id, in Docker, Podman or containerd.\n"
             "docker:NAME, podman:NAME and containerd:NAMESPACE/NAME ask only that engine.\n\n"
-            "  -p, --policy POLICY    a file, or the name of an installed policy or a preset\n"
+            "  -p, --policy POLICY    a file, an installed policy or a preset; several add up\n"
             "      --pid PID          the cgroup of that process, with all that is in it\n"
             "      --cgroup PATH      a cgroup, such as /system.slice/agent.service\n"
             "      --audit            record what would be denied, and deny nothing\n"

@@ -18,18 +18,20 @@ struct learning {
     const struct request *request;
     struct output output;
     const char *from;
-    const char *policy;
+    struct strings policies;
     const char *name;
     bool quiet;
     struct strings passed; /* run's options that learn does not look at, and the command */
     struct policy *base;
-    char include[PATH_MAX];
+    struct strings includes; /* how the result names each of `policies` */
 };
 
 static void learning_free(struct learning *learning)
 {
     output_close(&learning->output);
     strings_free(&learning->passed);
+    strings_free(&learning->policies);
+    strings_free(&learning->includes);
     policy_freep(&learning->base);
 }
 
@@ -40,8 +42,6 @@ static const char **value_of(struct learning *learning, int option)
         return &learning->output.path;
     case 'F':
         return &learning->from;
-    case 'p':
-        return &learning->policy;
     case 'N':
         return &learning->name;
     default:
@@ -81,6 +81,8 @@ static int parse(struct learning *learning, int argc, char **argv)
                              optarg);
         if (value)
             *value = optarg;
+        else if (option == 'p')
+            rc = strings_add(&learning->policies, optarg);
         else if (option == 'f')
             learning->output.force = true;
         else if (option == 'q')
@@ -118,22 +120,33 @@ static int check_unsigned(const struct request *request, struct error *err)
                      "on another host, or use --from SESSION");
 }
 
+static int add_include(struct learning *learning, const char *name, struct error *err)
+{
+    cleanup(policy_freep) struct policy *policy = NULL;
+    char spelled[PATH_MAX];
+    const int rc = policy_load(learning->request, name, &policy, err);
+
+    if (rc < 0)
+        return rc;
+    if (output_spell_include(&learning->output, policy, name, spelled) < 0)
+        return error_set(err, ENAMETOOLONG, "-p: the path is too long");
+    return strings_add(&learning->includes, spelled) < 0 ? error_memory(err) : 0;
+}
+
 static int prepare(struct learning *learning, struct error *err)
 {
     int rc = cli_need_root(learning->request, &verb_learn, err);
 
     if (rc == 0 && !learning->from)
         rc = check_unsigned(learning->request, err);
-    if (rc == 0 && learning->policy)
-        rc = policy_load(learning->request, learning->policy, &learning->base, err);
-    if (rc == 0 && learning->base && !learning->base->path)
+    if (rc == 0 && learning->policies.count)
+        rc = policy_load_all(learning->request, &learning->policies, &learning->base, err);
+    if (rc == 0 && learning->base && learning->base->streamed)
         rc = error_set(err, EINVAL, "-p: a pipe cannot be included; save the policy in a file");
     if (rc == 0 && learning->output.path)
         rc = output_open(&learning->output, learning->base, err);
-    if (rc == 0 && learning->base &&
-        output_spell_include(&learning->output, learning->base, learning->policy,
-                             learning->include) < 0)
-        rc = error_set(err, ENAMETOOLONG, "-p: the path is too long");
+    for (size_t i = 0; rc == 0 && i < learning->policies.count; i++)
+        rc = add_include(learning, learning->policies.items[i], err);
     return rc;
 }
 
@@ -173,7 +186,7 @@ static int write_policy(const struct learning *learning, const char *id, struct 
     cleanup(buffer_free) struct buffer text = {0};
     int rc = kept < 0 ? kept : observed_learn(&observed, err);
 
-    rc = rc ?: draft_write(&observed, learning->base ? learning->include : NULL, &text, err);
+    rc = rc ?: draft_write(&observed, &learning->includes, &text, err);
     if (rc < 0)
         return rc;
     if (learning->output.path)
@@ -206,8 +219,8 @@ static int run_task(const struct learning *learning, const char *name)
     int rc = strings_add(&words, "run") ?: strings_add(&words, "--audit");
 
     rc = rc ?: strings_addf(&words, "--name=%s", name);
-    if (rc == 0 && learning->policy)
-        rc = strings_addf(&words, "--policy=%s", learning->policy);
+    for (size_t i = 0; rc == 0 && i < learning->policies.count; i++)
+        rc = strings_addf(&words, "--policy=%s", learning->policies.items[i]);
     if (rc == 0 && learning->quiet)
         rc = strings_add(&words, "--quiet");
     for (size_t i = 0; rc == 0 && i < learning->passed.count; i++)
@@ -302,7 +315,7 @@ const struct verb verb_learn = {
             "policy that covers it. Files stay contained. It takes the options of `cordon run`.\n\n"
             "  -o, --output FILE    where the policy goes\n"
             "      --force          replace FILE\n"
-            "  -p, --policy POLICY  include this policy, and write only what it lacks\n"
+            "  -p, --policy POLICY  include each such policy, and write only what they lack\n"
             "      --from SESSION   run nothing; print rules for what that session or container\n"
             "                       was, or would have been, denied\n\n"
             "Exits as `cordon run` does; with --from, 0 or 2.\n\n"

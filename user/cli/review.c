@@ -21,9 +21,14 @@ enum {
 
 struct invocation {
     struct review_options review;
-    const char *policy;
+    struct strings policies;
     bool quiet;
 };
+
+static void invocation_free(struct invocation *invocation)
+{
+    strings_free(&invocation->policies);
+}
 
 static void draw_progress(void *context, size_t done, size_t total, const char *name)
 {
@@ -101,7 +106,7 @@ static int take_option(struct invocation *invocation, int option, struct error *
 
     switch (option) {
     case 'p':
-        return set_once(&invocation->policy, optarg, err);
+        return strings_add(&invocation->policies, optarg) < 0 ? error_memory(err) : 0;
     case 'o':
         return set_once(&review->directory, optarg, err);
     case 'r':
@@ -139,7 +144,7 @@ static int run_review(const struct request *request, int argc, char **argv)
         {"help", no_argument, NULL, 'h'},
         {0},
     };
-    struct invocation invocation = {.review.attack = {.request = request}};
+    cleanup(invocation_free) struct invocation invocation = {.review.attack = {.request = request}};
     const struct quarter_options *period = &invocation.review.quarter;
     cleanup(policy_freep) struct policy *policy = NULL;
     struct error err;
@@ -153,7 +158,7 @@ static int run_review(const struct request *request, int argc, char **argv)
     }
     if (optind < argc)
         return cli_usage(&verb_review, "unexpected argument \"%s\"", argv[optind]);
-    if (!invocation.policy || !invocation.review.directory)
+    if (!invocation.policies.count || !invocation.review.directory)
         return cli_usage(&verb_review, "name a policy with -p, and the report's directory with -o");
     if (invocation.review.attack.runtime && invocation.review.attack.engine != ENGINE_CHOICE_BEST)
         return cli_usage(&verb_review, "a container gets the best engine; leave out --engine");
@@ -161,7 +166,7 @@ static int run_review(const struct request *request, int argc, char **argv)
         return cli_usage(&verb_review, "--since is not before %s",
                          period->until ? "--until" : "now");
     if ((cli_need_root(request, &verb_review, &err)
-             ?: admit_load(request, invocation.policy, &policy, &err)) < 0)
+             ?: admit_load_all(request, &invocation.policies, &policy, &err)) < 0)
         return cli_fail(&err, EXIT_USAGE);
     invocation.review.attack.policy = policy;
     return conduct(&invocation);
@@ -174,7 +179,7 @@ const struct verb verb_review = {
         "usage: cordon review -p POLICY -o DIR [OPTION...]\n\n"
         "Tries every probe against the policy, among decoys and with no route out, reads the\n"
         "records since the last review, and writes DIR/report.html and DIR/report.json.\n\n"
-        "  -p, --policy POLICY    a file, an installed policy or a preset\n"
+        "  -p, --policy POLICY    a file, an installed policy or a preset; several add up\n"
         "  -o, --output DIR       made if need be; it must not hold a report\n"
         "      --since TIME       read records from TIME on: 2027-01-01, or an age such as 90d\n"
         "      --until TIME       and only before TIME\n"

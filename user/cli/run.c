@@ -56,7 +56,7 @@ static const struct option long_options[] = {
 struct invocation {
     const struct verb *verb;
     struct session_options session;
-    const char *policy;
+    struct strings policies;
     const char *workspace;
     const char *mode;
     const char *resume;
@@ -75,6 +75,7 @@ struct invocation {
 static void invocation_free(struct invocation *invocation)
 {
     policy_freep(&invocation->session.policy);
+    strings_free(&invocation->policies);
     strings_free(&invocation->destinations);
     strings_free(&invocation->programs);
     strings_free(&invocation->ports);
@@ -109,8 +110,6 @@ static int status_of(const struct outcome *outcome)
 static const char **single_value(struct invocation *invocation, int option)
 {
     switch (option) {
-    case 'p':
-        return &invocation->policy;
     case 'w':
         return &invocation->workspace;
     case OPTION_MODE:
@@ -131,6 +130,8 @@ static const char **single_value(struct invocation *invocation, int option)
 static struct strings *list_value(struct invocation *invocation, int option)
 {
     switch (option) {
+    case 'p':
+        return &invocation->policies;
     case OPTION_ALLOW_NET:
         return &invocation->destinations;
     case OPTION_ALLOW_EXEC:
@@ -152,7 +153,7 @@ static int parse(struct invocation *invocation, int argc, char **argv)
     for (int option; (option = getopt_long(argc, argv, "+:p:w:qh", long_options, NULL)) != -1;) {
         const char **single = single_value(invocation, option);
         struct strings *list = list_value(invocation, option);
-        /* A second -p that replaced the first would drop its deny rules without a word. */
+
         if (single && *single && option != OPTION_ENGINE)
             return cli_usage(invocation->verb, "\"%s\" and \"%s\" are given for one option",
                              *single, optarg);
@@ -255,7 +256,7 @@ static int admit_command(struct invocation *invocation, struct error *err)
     const char *name = invocation->session.argv[0];
     cleanup_free char *found = NULL;
 
-    if (invocation->policy) {
+    if (invocation->policies.count) {
         if (policy->audit && !policy->exec_any)
             find_command(invocation, &policy->command, err);
         return 0;
@@ -274,8 +275,8 @@ static int add_port(struct session_options *session, const char *text, struct er
 static int read_policy(struct invocation *invocation, struct error *err)
 {
     struct session_options *session = &invocation->session;
-    int rc = invocation->policy
-                 ? admit_load(session->request, invocation->policy, &session->policy, err)
+    int rc = invocation->policies.count
+                 ? admit_load_all(session->request, &invocation->policies, &session->policy, err)
                  : policy_new(&session->policy, err);
 
     for (size_t i = 0; rc == 0 && i < invocation->destinations.count; i++)
@@ -339,7 +340,8 @@ int run_start_session(const struct verb *verb, const struct request *request, in
     if (code >= 0)
         return code;
     invocation.session.argv = command;
-    invocation.policy = invocation.policy ?: "shell";
+    if (invocation.policies.count == 0 && strings_add(&invocation.policies, "shell") < 0)
+        return cli_usage(verb, "out of memory");
     if (prepare(&invocation, &err) < 0 || (invocation.events && open_events(&invocation, &err) < 0))
         return cli_fail(&err, EXIT_CORDON_FAILED);
     warn_of_audit(&invocation.session);
@@ -386,7 +388,7 @@ const struct verb verb_run = {
     .help =
         "usage: cordon run [OPTION...] -- COMMAND [ARGUMENT...]\n\n"
         "  -p, --policy POLICY        a file, or the name of an installed policy or a preset;\n"
-        "                             without one, only COMMAND is declared\n"
+        "                             several add up; without one, only COMMAND is declared\n"
         "  -w, --workspace DIRECTORY  the directory to work in; there is none unless given\n"
         "      --workspace-mode MODE  disposable (the default), direct or read-only\n"
         "      --resume SESSION       start from that session's unapplied changes; forks a "

@@ -90,7 +90,8 @@ static bool add_section(struct buffer *out, struct need *const *sorted, enum nee
     return any;
 }
 
-static void add_head(struct buffer *out, const struct observed *observed, const char *include)
+static void add_head(struct buffer *out, const struct observed *observed,
+                     const struct strings *includes)
 {
     buffer_printf(out, "# What session %s %s. The session chose these names: read each rule.\n",
                   line_text(observed->start, "session"),
@@ -98,14 +99,14 @@ static void add_head(struct buffer *out, const struct observed *observed, const 
     if (observed->lost)
         buffer_printf(out, "# INCOMPLETE: %" PRIu64 " events were lost.\n", observed->lost);
     buffer_puts(out, "version: 1\n");
-    if (!include)
-        return;
-    buffer_puts(out, "mode: enforce\n\ninclude:\n  - ");
-    add_value(out, include);
-    buffer_puts(out, "\n");
+    for (size_t i = 0; i < includes->count; i++) {
+        buffer_puts(out, i ? "  - " : "mode: enforce\n\ninclude:\n  - ");
+        add_value(out, includes->items[i]);
+        buffer_puts(out, "\n");
+    }
 }
 
-int draft_write(const struct observed *observed, const char *include, struct buffer *out,
+int draft_write(const struct observed *observed, const struct strings *includes, struct buffer *out,
                 struct error *err)
 {
     cleanup_free struct need **sorted = calloc(observed->count + 1, sizeof(struct need *));
@@ -116,8 +117,8 @@ int draft_write(const struct observed *observed, const char *include, struct buf
         sorted[i] = observed->needs[i];
     qsort(sorted, observed->count, sizeof(struct need *), compare_needs);
 
-    add_head(out, observed, include);
-    add_section(out, sorted, NEED_PRESET, include ? "" : "\ninclude:\n");
+    add_head(out, observed, includes);
+    add_section(out, sorted, NEED_PRESET, includes->count ? "" : "\ninclude:\n");
 
     const bool opened = add_section(out, sorted, NEED_DESTINATION, "\nnetwork:\n  allow:\n");
     add_section(out, sorted, NEED_LISTEN, opened ? "  listen:\n" : "\nnetwork:\n  listen:\n");

@@ -3,6 +3,6 @@
 
 #include "learn/observed.h"
 
-/* `include` names the policy that it adds to, or is NULL. The text is safe on a terminal. */
-int draft_write(const struct observed *observed, const char *include, struct buffer *out,
+/* `includes` names the policies that it adds to. The text is safe on a terminal. */
+int draft_write(const struct observed *observed, const struct strings *includes, struct buffer *out,
                 struct error *err);

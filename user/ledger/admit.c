@@ -48,6 +48,13 @@ int admit_load(const struct request *request, const char *name, struct policy **
     return 0;
 }
 
+int admit_load_all(const struct request *request, const struct strings *names, struct policy **out,
+                   struct error *err)
+{
+    return names->count == 1 ? admit_load(request, names->items[0], out, err)
+                             : policy_load_all(request, names, out, err);
+}
+
 static int check_within(const struct policy *written, const struct policy *policy,
                         struct error *err)
 {
@@ -157,9 +164,13 @@ int admit_under(const struct config *config, const struct request *request, stru
 {
     if (!config->require_signed)
         return 0;
+    /* Two signed policies are not a signed whole: one may hold a secret, and the other a way out.
+     */
     if (!policy->path)
-        return error_set(err, EPERM,
-                         "config.yaml has require_signed; give a signed policy's file with -p");
+        return error_set(
+            err, EPERM, "config.yaml has require_signed; give a signed policy's file with -p%s",
+            strchr(policy->name, '+') ? ", once: include these policies in one file, and sign that"
+                                      : "");
 
     const int rc = check_signed(request, policy, err);
     return rc < 0

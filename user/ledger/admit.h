@@ -11,6 +11,9 @@
  */
 int admit_load(const struct request *request, const char *name, struct policy **out,
                struct error *err);
+/* The same for the one or more values of -p. Nobody has signed the sum of several. */
+int admit_load_all(const struct request *request, const struct strings *names, struct policy **out,
+                   struct error *err);
 /*
  * Returns 0 if `policy`, as flags or a live change have altered it, may be put in force, and -EPERM
  * if not. Without `require_signed` it may. With it, its file must be signed by a trusted key and

@@ -274,6 +274,25 @@ int expose_program(struct survey *survey, struct find *find, const struct trail 
     return add(survey, EXPOSURE_TOOL, trail->real, trail->real, origin, err);
 }
 
+bool expose_is_fit_tool(const struct survey *survey, const struct trail *trail)
+{
+    struct error ignored;
+
+    return (S_ISDIR(trail->status.st_mode) || search_is_program(&trail->status)) &&
+           !survey_writable_root(survey, trail->real) && !survey_stray_link(survey, trail) &&
+           !survey_refusal(survey, trail->real) && !scratch_lies_in(survey, trail->real) &&
+           !may_be_forged(survey, trail->real) &&
+           (resolve_is_system(trail->real) ||
+            view_check(survey->request, trail->real, false, &ignored) == 0);
+}
+
+int expose_tool(struct survey *survey, const struct trail *trail, const struct origin *origin,
+                struct error *err)
+{
+    return add_links(survey, trail, origin, err)
+               ?: add(survey, EXPOSURE_TOOL, trail->real, trail->real, origin, err);
+}
+
 int expose_way(struct survey *survey, const char *path, const struct origin *origin,
                struct error *err)
 {

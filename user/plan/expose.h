@@ -15,6 +15,12 @@ int expose_program(struct survey *survey, struct find *find, const struct trail 
  * that is a runtime, since the other kinds may hold settings and keys. */
 int expose_program_alone(struct survey *survey, const struct trail *trail,
                          const struct origin *origin, struct error *err);
+/* Whether a toolchain that ends `trail` may be shown: no session wrote it or led the way there, and
+ * it holds neither a home nor what is never exposed. */
+bool expose_is_fit_tool(const struct survey *survey, const struct trail *trail);
+/* Exposes the end of `trail` and the links on the way, and nothing round it. */
+int expose_tool(struct survey *survey, const struct trail *trail, const struct origin *origin,
+                struct error *err);
 /* Fails if a denied socket lies in a directory that is exposed. */
 int expose_check_denied_sockets(const struct survey *survey, struct error *err);
 /* Sorts parents first, and drops what another exposure makes needless. */

@@ -27,10 +27,10 @@ static int check_entries(const struct entries *list, struct strings *notes, stru
                                text);
         if (text[0] == '$' &&
             strings_addf(notes,
-                         "the program rule %s does nothing, as there is no workspace; write the "
+                         "the program rule %s does nothing, as there is no %s; write the "
                          "directory's path, and list it under files.write if programs are built "
                          "there",
-                         text) < 0)
+                         text, text[1] == 'W' ? "workspace" : "such place in a container") < 0)
             return error_memory(err);
     }
     return 0;

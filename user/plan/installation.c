@@ -100,6 +100,19 @@ enum installation_kind installation_find(const char *path, const char *home, cha
                                                                   : INSTALLATION_NONE;
 }
 
+bool installation_is_toolchain(const char *directory, const char *home)
+{
+    static const char *const marks[] = {"conda-meta", "pkg/tool", "lib/rustlib", "lib/jvm.cfg",
+                                        "bin/m2.conf"};
+
+    if (is_shared(directory, home))
+        return false;
+    for (size_t i = 0; i < ARRAY_SIZE(marks); i++)
+        if (has(directory, marks[i]))
+            return true;
+    return is_venv(directory) || is_node(directory) || is_python(directory);
+}
+
 int installation_find_base(const char *directory, char base[PATH_MAX])
 {
     cleanup(buffer_free) struct buffer settings = {0};

@@ -5,6 +5,7 @@
 #include "plan/expose.h"
 #include "plan/scratch.h"
 #include "plan/shebang.h"
+#include "policy/rules.h"
 
 #include <fnmatch.h>
 #include <glob.h>
@@ -54,7 +55,7 @@ static int check_end(const struct quest *quest, const char *path, const struct t
     if (followed == -ENOENT && quest->rule->text[0] == '$' && quest->route == ROUTE_PATH)
         return error_set(err, ENOENT,
                          "%.400s does not exist; make it before the session starts, or declare "
-                         "$WORKSPACE/ for whatever is built there",
+                         "its directory, or $WORKSPACE/, for whatever is built there",
                          path);
     if (followed == -ENOENT)
         return error_set(err, ENOENT, "%.400s does not exist; install it, or remove the rule",
@@ -109,6 +110,14 @@ static int add_find(struct survey *survey, const struct quest *quest, const char
     return find->program.path && find->program.alias ? 0 : error_memory(err);
 }
 
+/* Whether the rule is for a directory that is missing, and that the session can make. */
+static bool is_yet_to_come(const struct survey *survey, const struct quest *quest,
+                           const struct trail *trail, int followed)
+{
+    return followed == -ENOENT && quest->directory && !quest->deny && !survey->inside &&
+           !strpbrk(quest->rule->text, "*?") && survey_writable_root(survey, trail->real);
+}
+
 /* `path` is absolute. */
 static int declare_path(struct survey *survey, const struct quest *quest, char path[PATH_MAX],
                         struct error *err)
@@ -121,7 +130,11 @@ static int declare_path(struct survey *survey, const struct quest *quest, char p
         return error_code(err, rc, "%.200s: no pyenv version in use has it", quest->rule->text);
     if (is_known(survey, quest, path))
         return 0;
-    rc = check_end(quest, path, &trail, trail_follow(path, &trail), err);
+    rc = trail_follow(path, &trail);
+    if (is_yet_to_come(survey, quest, &trail, rc))
+        return expose_way(survey, path, &quest->rule->origin, err)
+                   ?: add_find(survey, quest, trail.real, path, true, err);
+    rc = check_end(quest, path, &trail, rc, err);
     if (rc < 0)
         return rc;
     rc = add_find(survey, quest, trail.real, path, S_ISDIR(trail.status.st_mode), err);
@@ -144,6 +157,19 @@ static const char *find_scratch(const struct survey *survey, const struct quest 
     return strcmp(text, "~/") == 0 ? survey->session_home : scratch_named_by(survey, path);
 }
 
+static int add_scratch(struct survey *survey, const struct quest *quest, const char *scratch,
+                       struct error *err)
+{
+    const int rc = add_find(survey, quest, scratch, scratch, true, err);
+
+    if (rc < 0)
+        return rc;
+
+    struct program *program = &survey->finds[survey->find_count - 1].program;
+    program->scratch = program->writable = true;
+    return 0;
+}
+
 /* The host's directory at `path` need not exist, and an allow shows nothing of it. */
 static int declare_scratch(struct survey *survey, const struct quest *quest, char path[PATH_MAX],
                            const char *scratch, struct error *err)
@@ -154,14 +180,40 @@ static int declare_scratch(struct survey *survey, const struct quest *quest, cha
         rc = declare_path(survey, quest, path, err);
     else if (strcmp(quest->rule->text, "~/") != 0 && strcmp(path, scratch) != 0)
         rc = expose_way(survey, path, &quest->rule->origin, err);
-    if (rc == 0 || is_absence(rc))
-        rc = add_find(survey, quest, scratch, scratch, true, err);
-    if (rc < 0)
-        return rc;
+    return rc == 0 || is_absence(rc) ? add_scratch(survey, quest, scratch, err) : rc;
+}
 
-    struct program *program = &survey->finds[survey->find_count - 1].program;
-    program->scratch = program->writable = true;
-    return 0;
+static int declare_session(struct survey *survey, const struct quest *quest, struct error *err)
+{
+    const char *workspace = survey->workspace;
+    int rc = workspace ? add_find(survey, quest, workspace, workspace, true, err) : 0;
+
+    for (const struct scratch_directory *at = scratch_directories; rc == 0 && at->path; at++)
+        rc = add_scratch(survey, quest, at->path, err);
+    return rc ?: add_scratch(survey, quest, survey->session_home, err);
+}
+
+/* Each is exposed as it is. The installation round it would bring the tokens that lie there. */
+static int declare_toolchain(struct survey *survey, const struct quest *quest, const char *path,
+                             struct error *err)
+{
+    cleanup(trail_free) struct trail trail = {0};
+
+    if (trail_follow(path, &trail) < 0 || !expose_is_fit_tool(survey, &trail))
+        return 0;
+
+    const int rc = add_find(survey, quest, trail.real, path, S_ISDIR(trail.status.st_mode), err);
+    return rc < 0 || quest->deny ? rc : expose_tool(survey, &trail, &quest->rule->origin, err);
+}
+
+static int declare_toolchains(struct survey *survey, const struct quest *quest, struct error *err)
+{
+    const struct strings *paths = &survey->toolchains.paths;
+    int rc = 0;
+
+    for (size_t i = 0; rc == 0 && i < paths->count; i++)
+        rc = declare_toolchain(survey, quest, paths->items[i], err);
+    return rc;
 }
 
 static int declare_spelled(struct survey *survey, const struct quest *quest, char path[PATH_MAX],
@@ -222,9 +274,15 @@ static int declare_entry(struct survey *survey, const struct entry *entry, bool 
     char path[PATH_MAX];
     int rc;
 
-    if (survey->inside ? survey_is_of_host(text) : text[0] == '$' && !survey->workspace)
+    if (survey->inside && survey_is_of_host(text))
         return 0;
-    if (quest.route == ROUTE_NAME)
+    if (strcmp(text, RULES_SESSION) == 0)
+        rc = declare_session(survey, &quest, err);
+    else if (strcmp(text, RULES_TOOLCHAINS) == 0)
+        rc = declare_toolchains(survey, &quest, err);
+    else if (text[0] == '$' && !survey->workspace)
+        rc = 0;
+    else if (quest.route == ROUTE_NAME)
         rc = declare_name(survey, &quest, text, err);
     else if ((rc = survey_absolute(survey, entry, path)) < 0)
         error_code(err, rc, "%.200s", text);

@@ -9,6 +9,20 @@
 static const char *const system_trees[] = {"/usr",   "/bin",   "/sbin",   "/lib",
                                            "/lib32", "/lib64", "/libx32", "/etc/alternatives"};
 
+int resolve_add_substitute(struct resolution *resolution, const char *path, const char *text)
+{
+    for (size_t i = 0; i < resolution->substitute_count; i++)
+        if (path_is_within(path, resolution->substitutes[i].path))
+            return 0;
+
+    struct substitute *slot =
+        array_push(&resolution->substitutes, &resolution->substitute_count, sizeof(*slot));
+    if (!slot)
+        return -ENOMEM;
+    *slot = (struct substitute){strdup(path), text ? strdup(text) : NULL};
+    return slot->path && (slot->text || !text) ? 0 : -ENOMEM;
+}
+
 bool resolve_is_system(const char *path)
 {
     for (size_t i = 0; i < ARRAY_SIZE(system_trees); i++)

@@ -29,16 +29,27 @@ struct exposure {
     struct origin origin;
 };
 
+/* A file that the session has in place of the host's, or that the host does not have. */
+struct substitute {
+    char *path;
+    char *text; /* NULL covers a directory */
+};
+
 struct resolution {
     struct program *programs;
     size_t program_count;
     struct exposure *exposures; /* parents first; no link lies below another exposure */
     size_t exposure_count;
-    char *search_path;   /* the session's PATH */
-    char *home;          /* where the session's home is mounted, which $HOME leads to */
+    struct substitute *substitutes;
+    size_t substitute_count;
+    struct strings variables; /* NAME=VALUE, by which programs find the toolchains */
+    char *search_path;        /* the session's PATH */
+    char *home;               /* where the session's home is mounted, which $HOME leads to */
     struct strings kept; /* the paths of files.home below that; a directory's ends in a slash */
 };
 
+/* Both texts are copied. Fails only with -ENOMEM. */
+int resolve_add_substitute(struct resolution *resolution, const char *path, const char *text);
 /* Whether `path` lies in the directories that every session sees. */
 bool resolve_is_system(const char *path);
 /* Whether a session sees the host's `path`, which is free of links. */

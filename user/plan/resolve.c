@@ -6,6 +6,7 @@
 #include "plan/programs.h"
 #include "plan/scratch.h"
 #include "plan/session_path.h"
+#include "plan/toolchain_view.h"
 #include "plan/undeclared.h"
 
 #include <string.h>
@@ -18,6 +19,8 @@ static int conduct(struct survey *survey, struct error *err)
         (rc = programs_find(survey, err)) < 0 ||
         (rc = expose_check_denied_sockets(survey, err)) < 0)
         return rc;
+    if (toolchain_view_finish(survey) < 0)
+        return error_memory(err);
     expose_finish(survey->out);
     survey->out->search_path = session_path_build(survey);
     return survey->out->search_path ? programs_move(survey, err) : error_memory(err);
@@ -52,6 +55,12 @@ void resolution_free(struct resolution *resolution)
         free(resolution->exposures[i].path);
         free(resolution->exposures[i].source);
     }
+    for (size_t i = 0; i < resolution->substitute_count; i++) {
+        free(resolution->substitutes[i].path);
+        free(resolution->substitutes[i].text);
+    }
+    free(resolution->substitutes);
+    strings_free(&resolution->variables);
     free(resolution->programs);
     free(resolution->exposures);
     free(resolution->search_path);

@@ -87,6 +87,13 @@ int search_open(struct path_search *search, const struct request *request, const
                ?: add_path(search, SEARCH_SYSTEM_PATH, false);
 }
 
+int search_open_list(struct path_search *search, const struct request *request,
+                     const struct strings *directories)
+{
+    *search = (struct path_search){.request = request};
+    return add_directories(search, directories) ?: add_path(search, SEARCH_SYSTEM_PATH, false);
+}
+
 void search_close(struct path_search *search)
 {
     strings_free(&search->directories);

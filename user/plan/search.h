@@ -20,6 +20,9 @@ struct path_search {
 /* With a `fixed` PATH, only that is searched. Without one: the caller's PATH, the system's
  * directories, and the usual places of tools, which are listed only when a name is not found. */
 int search_open(struct path_search *search, const struct request *request, const char *fixed);
+/* As search_open() without a fixed PATH, but with `directories` in place of the caller's PATH. */
+int search_open_list(struct path_search *search, const struct request *request,
+                     const struct strings *directories);
 void search_close(struct path_search *search);
 
 /* Looks for `name` from the directory at index `*cursor` on, and leaves `*cursor` just past the

@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "policy/rules.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -78,7 +79,8 @@ static void gather_stops(struct ordering *ordering)
     }
     for (size_t i = 0; i < survey->search.directories.count; i++) {
         const char *searched = survey->search.directories.items[i];
-        bool used = search_is_system_directory(searched);
+        bool used = search_is_system_directory(searched) ||
+                    (survey->has_toolchains && survey_declares(survey, searched));
 
         for (size_t k = 0; !used && k < survey->find_count; k++)
             used = lies_in(&survey->finds[k], searched);
@@ -138,11 +140,16 @@ static void gather_last_stops(struct ordering *ordering)
 
     for (const char *at = strtok_r(system, ":", &rest); at; at = strtok_r(NULL, ":", &rest))
         add_stop(ordering, at);
+    /* Where installers put programs in the session's own home. */
+    if (ordering->survey->has_toolchains &&
+        path_format(path, "%s/.local/bin", ordering->survey->session_home) == 0)
+        add_stop(ordering, path);
     for (size_t i = 0; i < ordering->survey->find_count; i++) {
         const struct find *find = &ordering->survey->finds[i];
         const char *alias = find->program.alias;
 
-        if (!find->program.directory || find->program.deny)
+        if (!find->program.directory || find->program.deny ||
+            strcmp(find->program.rule->text, RULES_TOOLCHAINS) == 0)
             continue;
         if (strcmp(name_of(find), "bin") == 0 || strcmp(name_of(find), "sbin") == 0)
             add_stop(ordering, alias);

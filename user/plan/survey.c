@@ -25,19 +25,41 @@ static int add_real(struct strings *list, const char *path)
     return trail_follow(path, &trail) == -ENOMEM ? -ENOMEM : strings_add(list, trail.real);
 }
 
+static bool lists(const struct entries *list, const char *text)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (strcmp(list->items[i].text, text) == 0)
+            return true;
+    return false;
+}
+
+static int open_search(struct survey *survey)
+{
+    const struct policy *policy = survey->policy;
+    const char *fixed = survey->inside ?: policy_getenv(policy, "PATH");
+    int rc = 0;
+
+    survey->has_toolchains = !survey->inside && lists(&policy->exec_allow, RULES_TOOLCHAINS);
+    if (survey->has_toolchains || (!survey->inside && lists(&policy->exec_deny, RULES_TOOLCHAINS)))
+        rc = toolchains_find(survey->request, survey->home, &survey->toolchains);
+    if (rc == 0 && survey->has_toolchains && !fixed)
+        return search_open_list(&survey->search, survey->request, &survey->toolchains.search);
+    return rc ?: search_open(&survey->search, survey->request, fixed);
+}
+
 int survey_open(struct survey *survey, struct error *err)
 {
     const struct places *places = &survey->request->places;
     const char *const state[] = {places->run, places->lib, "/run/cordon", "/var/lib/cordon"};
     cleanup(trail_free) struct trail home = {0};
     char path[PATH_MAX];
-    int rc = search_open(&survey->search, survey->request,
-                         survey->inside ?: policy_getenv(survey->policy, "PATH"));
 
     trail_follow(survey->request->caller.home, &home);
     path_format(survey->home, "%s", home.real);
     path_format(survey->session_home, "%s", scratch_home(&survey->request->caller));
     trail_shorten(survey->session_home);
+
+    int rc = open_search(survey);
     for (size_t i = 0; rc == 0 && i < ARRAY_SIZE(state); i++)
         rc = add_real(&survey->state, state[i]);
     if (rc == 0 && survey->workspace)
@@ -59,6 +81,7 @@ void survey_close(struct survey *survey)
     strings_free(&survey->writable);
     strings_free(&survey->state);
     search_close(&survey->search);
+    toolchains_free(&survey->toolchains);
 }
 
 bool survey_is_of_host(const char *text)
@@ -112,6 +135,22 @@ bool survey_is_present(const struct survey *survey, const char *path)
 {
     return resolve_is_system(path) ||
            (survey->workspace && path_is_within(path, survey->workspace));
+}
+
+bool survey_declares(const struct survey *survey, const char *path)
+{
+    char real[PATH_MAX];
+
+    if (!realpath(path, real))
+        return false;
+    for (size_t i = 0; i < survey->find_count; i++) {
+        const struct program *program = &survey->finds[i].program;
+
+        if (program->directory && !program->deny && !program->scratch &&
+            path_is_within(real, program->path))
+            return true;
+    }
+    return false;
 }
 
 static bool overlap(const char *a, const char *b)

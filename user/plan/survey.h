@@ -3,6 +3,7 @@
 
 #include "plan/resolution.h"
 #include "plan/search.h"
+#include "plan/toolchains.h"
 #include "plan/trail.h"
 
 enum route {
@@ -22,11 +23,13 @@ struct survey {
     const struct policy *policy;
     const struct request *request;
     const char *workspace;
-    const char *inside;          /* in a container, the PATH to search; NULL on the host */
-    char home[PATH_MAX];         /* free of links, like the paths of the two lists */
-    char session_home[PATH_MAX]; /* the session's $HOME, with no final slash */
-    struct strings writable;     /* where an earlier session may have left anything */
-    struct strings state;        /* cordon's own directories */
+    const char *inside;           /* in a container, the PATH to search; NULL on the host */
+    char home[PATH_MAX];          /* free of links, like the paths of the two lists */
+    char session_home[PATH_MAX];  /* the session's $HOME, with no final slash */
+    struct strings writable;      /* where an earlier session may have left anything */
+    struct strings state;         /* cordon's own directories */
+    struct toolchains toolchains; /* empty unless a rule is $TOOLCHAINS/ */
+    bool has_toolchains;          /* an allow rule is */
     struct path_search search;
     struct find *finds;
     size_t find_count;
@@ -47,5 +50,7 @@ const char *survey_writable_root(const struct survey *survey, const char *path);
 const char *survey_stray_link(const struct survey *survey, const struct trail *trail);
 /* Whether the session sees `path` anyway: it lies in the system's directories or the workspace. */
 bool survey_is_present(const struct survey *survey, const char *path);
+/* Whether an allow rule for a directory of the host's holds what `path` leads to. */
+bool survey_declares(const struct survey *survey, const char *path);
 /* Why `path` can never be exposed, or NULL. */
 const char *survey_refusal(const struct survey *survey, const char *path);

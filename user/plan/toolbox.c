@@ -31,8 +31,7 @@ bool toolbox_read_setting(const char *directory, const char *name, struct buffer
     return false;
 }
 
-/* Adds VERSIONS/NAME/bin for `wanted` itself, or else the newest version that starts with it. */
-static int add_version(const char *versions, const char *wanted, struct strings *out)
+int toolbox_find_version(const char *versions, const char *wanted, char found[PATH_MAX])
 {
     cleanup_closedir DIR *dir = opendir(versions);
     const size_t size = strlen(wanted);
@@ -44,11 +43,19 @@ static int add_version(const char *versions, const char *wanted, struct strings 
         if (name[0] == '.' || strncmp(name, wanted, size) != 0)
             continue;
         if (!name[size])
-            return strings_addf(out, "%s/%s/bin", versions, name);
+            return path_format(found, "%s/%s", versions, name);
         if ((size == 0 || name[size] == '.') && strverscmp(name, best) > 0)
             path_format(best, "%s", name);
     }
-    return best[0] ? strings_addf(out, "%s/%s/bin", versions, best) : 0;
+    return best[0] ? path_format(found, "%s/%s", versions, best) : -ENOENT;
+}
+
+static int add_version(const char *versions, const char *wanted, struct strings *out)
+{
+    char found[PATH_MAX];
+
+    return toolbox_find_version(versions, wanted, found) < 0 ? 0
+                                                             : strings_addf(out, "%s/bin", found);
 }
 
 bool toolbox_is_shims(const char *directory)
@@ -111,23 +118,22 @@ int toolbox_add_pyenv(const struct request *request, const char *shims, struct s
     return rc;
 }
 
-/* The directory that a variable names, or else the usual one in the caller's home. */
-static int find_root(const struct request *request, const char *variable, const char *usual,
-                     char root[PATH_MAX])
+int toolbox_find_root(const struct request *request, const char *variable, const char *usual,
+                      char root[PATH_MAX])
 {
-    const char *value = request_getenv(request, variable);
+    const char *value = variable ? request_getenv(request, variable) : NULL;
 
     if (value && value[0] == '/')
         return path_format(root, "%s", value);
     return usual ? path_format(root, "%s/%s", request->caller.home, usual) : -ENOENT;
 }
 
-static int add_usual_pyenv(const struct request *request, struct strings *out)
+int toolbox_add_usual_pyenv(const struct request *request, struct strings *out)
 {
     char root[PATH_MAX];
     char path[PATH_MAX];
 
-    if (find_root(request, "PYENV_ROOT", ".pyenv", root) < 0 ||
+    if (toolbox_find_root(request, "PYENV_ROOT", ".pyenv", root) < 0 ||
         path_format(path, "%s/shims", root) < 0)
         return 0;
     const int rc = toolbox_add_pyenv(request, path, out);
@@ -135,16 +141,16 @@ static int add_usual_pyenv(const struct request *request, struct strings *out)
 }
 
 /* The version in use, then the default alias where that is a number, then the newest. */
-static int add_usual_nvm(const struct request *request, struct strings *out)
+int toolbox_add_usual_nvm(const struct request *request, struct strings *out)
 {
     cleanup(buffer_free) struct buffer alias = {0};
     char root[PATH_MAX];
     char versions[PATH_MAX];
     char wanted[PATH_MAX];
 
-    if (find_root(request, "NVM_BIN", NULL, root) == 0 && strings_add(out, root) < 0)
+    if (toolbox_find_root(request, "NVM_BIN", NULL, root) == 0 && strings_add(out, root) < 0)
         return -ENOMEM;
-    if (find_root(request, "NVM_DIR", ".nvm", root) < 0 ||
+    if (toolbox_find_root(request, "NVM_DIR", ".nvm", root) < 0 ||
         path_format(versions, "%s/versions/node", root) < 0)
         return 0;
     if (toolbox_read_setting(root, "alias/default", &alias)) {
@@ -185,9 +191,10 @@ int toolbox_add_usual(const struct request *request, struct strings *out)
     char root[PATH_MAX];
     int rc = 0;
 
-    if (find_root(request, "VIRTUAL_ENV", NULL, root) == 0)
+    if (toolbox_find_root(request, "VIRTUAL_ENV", NULL, root) == 0)
         rc = strings_addf(out, "%s/bin", root);
-    if (rc < 0 || add_usual_pyenv(request, out) < 0 || add_usual_nvm(request, out) < 0 ||
+    if (rc < 0 || toolbox_add_usual_pyenv(request, out) < 0 ||
+        toolbox_add_usual_nvm(request, out) < 0 ||
         strings_addf(out, "%s/.local/bin", request->caller.home) < 0 ||
         add_usual_npm(request, out) < 0 ||
         glob("/{usr/local,opt}/*/bin", GLOB_BRACE, NULL, &found) == GLOB_NOSPACE)

@@ -5,6 +5,18 @@
 #include "base/buffer.h"
 #include "base/request.h"
 
+#include <limits.h>
+
+/* The directory that a variable names, or else `usual` in the caller's home. Either may be NULL.
+ * -ENOENT if that gives none. */
+int toolbox_find_root(const struct request *request, const char *variable, const char *usual,
+                      char root[PATH_MAX]);
+/* Gives VERSIONS/NAME for `wanted` itself, or else for the newest version that starts with it.
+ * -ENOENT if there is none. */
+int toolbox_find_version(const char *versions, const char *wanted, char found[PATH_MAX]);
+/* The versions of pyenv and of nvm that a login shell would have on its PATH. */
+int toolbox_add_usual_pyenv(const struct request *request, struct strings *out);
+int toolbox_add_usual_nvm(const struct request *request, struct strings *out);
 /* Whether `directory` holds pyenv's shims, which are scripts that start a dozen other programs. */
 bool toolbox_is_shims(const char *directory);
 /* The directories of the versions that the shims would choose. */

@@ -33,6 +33,7 @@ struct loading {
     const struct request *request;
     struct policy *policy;
     char shown_directory[PATH_MAX]; /* of the first file, as it was named */
+    bool several;                   /* more than one policy was named */
     size_t file_count;
     size_t byte_count;
 };
@@ -278,7 +279,8 @@ static int locate_include(struct sheet *sheet, const char *name, char path[PATH_
                                          spelled, err)) < 0)
         return rc;
     if (spelled[0] == '$')
-        return error_set(err, EINVAL, "an include cannot start at $WORKSPACE; write its path");
+        return error_set(err, EINVAL, "an include cannot start at %.*s; write its path",
+                         (int)strcspn(spelled, "/"), spelled);
     if (spelled[0] == '.')
         rc = path_format(path, "%s/%s", loading->policy->directory, spelled + 2)
                  ?: path_format(shown, "%s%s", loading->shown_directory, spelled + 2);
@@ -306,17 +308,45 @@ static int include_file(const struct reading *reading, const char *name,
     return rc < 0 ? policy_blame(origin, rc, err) : interpret(&sheet, &bytes, err);
 }
 
+static bool is_stream(const struct sheet *sheet, const char *path)
+{
+    return !S_ISREG(sheet->status.st_mode) || strcmp(path, "/dev/stdin") == 0 ||
+           path_is_within(path, "/dev/fd");
+}
+
+static int name_after_file(struct policy *policy, const char *path, struct error *err)
+{
+    const char *name = path + directory_size(path);
+    const char *end = find_extension(name) ?: name + strlen(name);
+
+    free(policy->name);
+    policy->name = end > name ? strndup(name, (size_t)(end - name)) : strdup(name);
+    return policy->name ? 0 : error_memory(err);
+}
+
+/* For one of several policies: its relative paths start at its own directory, as an include's do.
+ */
+static int place_part(struct sheet *sheet, const char *path, struct error *err)
+{
+    const char *shown = sheet->origin.file;
+
+    if (is_stream(sheet, path))
+        return name_after_file(sheet->loading->policy, "default", err);
+    if (path_format(sheet->base, "%s%.*s", shown[0] == '/' ? "" : "./", directory_size(shown),
+                    shown) < 0)
+        return error_code(err, -ENAMETOOLONG, "%.200s", shown);
+    spelling_tidy_path(sheet->base);
+    return name_after_file(sheet->loading->policy, path, err);
+}
+
 /* Sets the policy's directory, path and default name from the first file's path. For a pipe, it
  * sets only the directory: the request's. */
 static int place_policy(struct sheet *sheet, const char *path, struct error *err)
 {
     struct loading *loading = sheet->loading;
     struct policy *policy = loading->policy;
-    const char *name = path + directory_size(path);
-    const char *end = find_extension(name) ?: name + strlen(name);
 
-    if (!S_ISREG(sheet->status.st_mode) || strcmp(path, "/dev/stdin") == 0 ||
-        path_is_within(path, "/dev/fd")) {
+    if (is_stream(sheet, path)) {
         policy->directory = strdup(loading->request->directory);
         return policy->directory ? 0 : error_memory(err);
     }
@@ -324,12 +354,12 @@ static int place_policy(struct sheet *sheet, const char *path, struct error *err
                 sheet->origin.file);
     policy->directory = strndup(path, (size_t)directory_size(path));
     policy->path = strdup(path);
-    free(policy->name);
-    policy->name = end > name ? strndup(name, (size_t)(end - name)) : strdup(name);
-    return policy->directory && policy->path && policy->name ? 0 : error_memory(err);
+    return policy->directory && policy->path ? name_after_file(policy, path, err)
+                                             : error_memory(err);
 }
 
-static int load(struct loading *loading, const char *name, struct error *err)
+/* Reads a file that the caller named, which unlike an include may set the name and the mode. */
+static int load_named(struct loading *loading, const char *name, struct error *err)
 {
     const struct request *request = loading->request;
     cleanup(buffer_free) struct buffer bytes = {0};
@@ -345,15 +375,69 @@ static int load(struct loading *loading, const char *name, struct error *err)
     if (is_path(name) && path_format(path, "%s%s%s", name[0] == '/' ? "" : request->directory,
                                      name[0] == '/' ? "" : "/", name) < 0)
         return error_code(err, -ENAMETOOLONG, "%.200s", name);
-    if ((rc = fetch(&sheet, path, is_path(name) ? name : path, &bytes, err)) < 0 ||
-        (rc = place_policy(&sheet, path, err)) < 0 || (rc = interpret(&sheet, &bytes, err)) < 0)
-        return rc;
-    return schema_allow_brokered(loading->policy, err)
-               ?: policy_check_variables(loading->policy, err);
+    rc = fetch(&sheet, path, is_path(name) ? name : path, &bytes, err);
+    loading->policy->streamed |= rc == 0 && is_stream(&sheet, path);
+    rc = rc ?: loading->several ? place_part(&sheet, path, err) : place_policy(&sheet, path, err);
+    return rc ?: interpret(&sheet, &bytes, err);
 }
 
-int policy_load_edition(const struct request *request, const char *name, unsigned edition,
-                        struct policy **out, struct error *err)
+static int load_part(struct loading *loading, const char *name, struct buffer *names,
+                     struct error *err)
+{
+    struct policy *policy = loading->policy;
+    const int rc = load_named(loading, name, err);
+
+    if (rc < 0)
+        return rc;
+    if (policy->audit)
+        return error_set(err, EINVAL,
+                         "%.400s has \"mode: audit\", which would lift the rules of the other "
+                         "policies too; remove that line, and give --audit",
+                         name);
+    if (policy->keep_home && !policy->home_name && !(policy->home_name = strdup(policy->name)))
+        return error_memory(err);
+    buffer_printf(names, "%s%s", names->size ? "+" : "", policy->name);
+    policy->named = policy->has_mode = false;
+    free(take_pointer(&policy->description));
+    return 0;
+}
+
+/* Gives what a file in the request's directory would, if it only included each of `names`. */
+static int load_several(struct loading *loading, const struct strings *names, struct error *err)
+{
+    cleanup(buffer_free) struct buffer joined = {0};
+    struct policy *policy = loading->policy;
+    int rc = 0;
+
+    loading->several = true;
+    policy->directory = strdup(loading->request->directory);
+    if (!policy->directory)
+        return error_memory(err);
+    for (size_t i = 0; rc == 0 && i < names->count; i++)
+        rc = load_part(loading, names->items[i], &joined, err);
+    if (rc < 0 || joined.failed)
+        return rc ?: error_memory(err);
+    if (joined.size > POLICY_NAME_BYTES_MAX)
+        return error_set(err, E2BIG,
+                         "the policies' names have more than %d bytes together, which is the "
+                         "limit; include them in one file",
+                         POLICY_NAME_BYTES_MAX);
+    free(policy->name);
+    policy->name = take_pointer(&joined.data);
+    return 0;
+}
+
+static int load(struct loading *loading, const struct strings *names, struct error *err)
+{
+    int rc = names->count == 1 ? load_named(loading, names->items[0], err)
+                               : load_several(loading, names, err);
+
+    rc = rc ?: schema_allow_brokered(loading->policy, err);
+    return rc ?: policy_check_variables(loading->policy, err);
+}
+
+static int load_edition(const struct request *request, const struct strings *names,
+                        unsigned edition, struct policy **out, struct error *err)
 {
     cleanup(policy_freep) struct policy *policy = NULL;
     int rc = policy_new(&policy, err);
@@ -361,11 +445,23 @@ int policy_load_edition(const struct request *request, const char *name, unsigne
     if (rc < 0 || (rc = caller_enter(&request->caller, err)) < 0)
         return rc;
     policy->edition = edition;
-    rc = load(&(struct loading){.request = request, .policy = policy}, name, err);
+    rc = load(&(struct loading){.request = request, .policy = policy}, names, err);
     caller_leave(&request->caller);
     if (rc == 0)
         *out = take_pointer(&policy);
     return rc;
+}
+
+int policy_load_edition(const struct request *request, const char *name, unsigned edition,
+                        struct policy **out, struct error *err)
+{
+    return load_edition(request, &(struct strings){(char *[]){(char *)name}, 1}, edition, out, err);
+}
+
+int policy_load_all(const struct request *request, const struct strings *names, struct policy **out,
+                    struct error *err)
+{
+    return load_edition(request, names, 0, out, err);
 }
 
 int policy_load(const struct request *request, const char *name, struct policy **out,

@@ -104,6 +104,7 @@ void policy_freep(struct policy **policy)
     free(self->directory);
     free(self->path);
     free(self->signer);
+    free(self->home_name);
     free(self->description);
     free(self->command);
     free(self->name);

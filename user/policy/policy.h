@@ -144,6 +144,7 @@ struct policy {
     unsigned edition;     /* of the presets that it was read with; 0 is today's */
     char *directory;      /* of the file that was loaded; absolute, or NULL without one */
     char *path;           /* of that file, links not followed; NULL for a pipe */
+    bool streamed;        /* it, or one of several, came from a pipe */
     char *signer;         /* whose signature admit_policy() verified, or NULL */
     struct strings shown; /* what each origin's `file` points to */
     struct strings files; /* the real path of every file read, includes too */
@@ -164,6 +165,7 @@ struct policy {
     enum workspace_mode workspace;
     bool keep_home;            /* all of it, unless `home_paths` lists some */
     struct strings home_paths; /* "~/FILE" or "~/DIRECTORY/", with no ".." */
+    char *home_name;           /* of several policies, the first that keeps a home; else NULL */
     struct entries read;
     struct entries write;
     struct entries hide;
@@ -187,6 +189,7 @@ enum policy_limit {
     POLICY_PROGRAMS_MAX = 4096, /* as written, and again as found on the host */
     POLICY_LIST_MAX = 1024,     /* any other list */
     POLICY_SOCKETS_MAX = 256,
+    POLICY_NAME_BYTES_MAX = 128,
     POLICY_CREDENTIALS_MAX = 64,
     POLICY_TTL_SECONDS_MAX = 30 * 86400,
 };
@@ -195,7 +198,11 @@ enum policy_limit {
  * policy_freep(). */
 int policy_load(const struct request *request, const char *name, struct policy **out,
                 struct error *err);
-/* The same with an earlier edition of the presets, from 1 to policy_count_editions(). The
+/* The same for one or more, as `include` adds them up. Several have no `path`, and their names
+ * joined by "+" as the name. */
+int policy_load_all(const struct request *request, const struct strings *names, struct policy **out,
+                    struct error *err);
+/* policy_load() with an earlier edition of the presets, from 1 to policy_count_editions(). The
  * directory edition-N among the presets holds those that changed after edition N, as they were. */
 int policy_load_edition(const struct request *request, const char *name, unsigned edition,
                         struct policy **out, struct error *err);
@@ -212,6 +219,12 @@ int policy_digest(const struct policy *policy, char out[POLICY_DIGEST_SIZE], str
 static inline bool policy_keeps_whole_home(const struct policy *policy)
 {
     return policy->keep_home && policy->home_paths.count == 0;
+}
+
+/* The name under which its home is kept, so that one more -p does not lose what is there. */
+static inline const char *policy_home_name(const struct policy *policy)
+{
+    return policy->home_name ?: policy->name;
 }
 
 /* The value that env.set gives the variable, or NULL. */

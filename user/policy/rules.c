@@ -115,6 +115,27 @@ static const char *find_anchor(const char *text, const char *base, const char **
     return text[0] == '/' ? "" : base[0] ? base : "./";
 }
 
+/* The rule for several directories with which `text` starts, or NULL; `*rest` is what follows. */
+static const char *find_group(const char *text, const char **rest)
+{
+    static const char *const groups[][2] = {
+        {"$SESSION", RULES_SESSION},
+        {"${SESSION}", RULES_SESSION},
+        {"$TOOLCHAINS", RULES_TOOLCHAINS},
+        {"${TOOLCHAINS}", RULES_TOOLCHAINS},
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(groups); i++) {
+        const char *after = after_component(text, groups[i][0]);
+
+        if (after) {
+            *rest = after;
+            return groups[i][1];
+        }
+    }
+    return NULL;
+}
+
 int rules_spell_path(const char *text, const char *base, char out[PATH_MAX], struct error *err)
 {
     const char *rest;
@@ -122,6 +143,11 @@ int rules_spell_path(const char *text, const char *base, char out[PATH_MAX], str
 
     if (!text[0])
         return error_set(err, EINVAL, "the path is empty");
+    if (find_group(text, &rest))
+        return error_set(err, EINVAL,
+                         "\"%.200s\": %s stands for several directories, so it can only be a whole "
+                         "program rule",
+                         text, find_group(text, &rest));
     if (!anchor)
         return error_set(err, EINVAL,
                          "\"%.200s\": only ~ and $WORKSPACE are expanded; write the path in full",
@@ -155,6 +181,8 @@ int rules_add_program(struct policy *policy, const char *text, enum program_list
                       const struct source *source, struct error *err)
 {
     char spelled[PATH_MAX] = "";
+    const char *rest = "";
+    const char *group = find_group(text, &rest);
     int rc = check_room(policy->exec_allow.count + policy->exec_deny.count, POLICY_PROGRAMS_MAX,
                         "program rules", err);
 
@@ -174,7 +202,9 @@ int rules_add_program(struct policy *policy, const char *text, enum program_list
                          "\"%.200s\": a rule names one program or one directory, with no "
                          "pattern or argument; write several as a list, [A, B]",
                          text);
-    if (!is_program_name(text))
+    if (group && !rest[strspn(rest, "/")])
+        rc = path_format(spelled, "%s", group);
+    else if (!is_program_name(text))
         rc = rules_spell_path(text, source->base, spelled, err);
     else if (strlen(text) > NAME_MAX)
         rc = error_set(err, ENAMETOOLONG, "\"%.80s...\": a name has at most %d bytes", text,

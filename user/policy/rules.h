@@ -7,6 +7,9 @@
 #include <limits.h>
 
 #define RULES_WORKSPACE "$WORKSPACE/"
+/* These two stand for several directories each, so they are whole program rules. */
+#define RULES_SESSION    "$SESSION/"
+#define RULES_TOOLCHAINS "$TOOLCHAINS/"
 
 enum program_list {
     PROGRAMS_ALLOWED,

@@ -10,7 +10,6 @@
 #include <string.h>
 
 enum {
-    NAME_BYTES_MAX = 128,
     DESCRIPTION_BYTES_MAX = 16384,
     SIZE_LEAST = 1 << 20,
     PROCESSES_MAX = 4 << 20, /* the kernel's PID_MAX_LIMIT */
@@ -41,8 +40,8 @@ static int replace(char **field, char *text, struct error *err)
 /* A name and a description apply only to their own file, so those of an include are ignored. */
 static int read_name(struct reading *reading, const char *text, struct error *err)
 {
-    if (!text[0] || strlen(text) > NAME_BYTES_MAX)
-        return error_set(err, EINVAL, "a name has from 1 to %d bytes", NAME_BYTES_MAX);
+    if (!text[0] || strlen(text) > POLICY_NAME_BYTES_MAX)
+        return error_set(err, EINVAL, "a name has from 1 to %d bytes", POLICY_NAME_BYTES_MAX);
     if (reading->included)
         return 0;
     reading->policy->named = true;

@@ -87,6 +87,18 @@ static int declare(const struct resolution *resolution, struct error *err)
     return list_send(OP_DECLARE, &list, NULL, err);
 }
 
+static int add_substitutes(const struct resolution *resolution, struct error *err)
+{
+    int rc = 0;
+
+    for (size_t i = 0; rc == 0 && i < resolution->substitute_count; i++) {
+        const struct substitute *file = &resolution->substitutes[i];
+
+        rc = place_ask_entry(file->text ? LAYOUT_FILE : LAYOUT_HIDE, file->path, file->text, err);
+    }
+    return rc;
+}
+
 /* A second way to the workspace's files would go round `files.hide`. */
 static int check_overlap(const struct walls *walls, struct error *err)
 {
@@ -151,8 +163,8 @@ static int keep_home(const struct walls *walls, struct error *err)
     const uint32_t whole = policy_keeps_whole_home(policy);
     const struct caller *caller = &walls->request->caller;
     cleanup(strings_free) struct strings texts = {0};
-    cleanup_free char *note = home_compose_note(caller, policy->name, walls->workspace);
-    int rc = note ? strings_add(&texts, policy->name) : -ENOMEM;
+    cleanup_free char *note = home_compose_note(caller, policy_home_name(policy), walls->workspace);
+    int rc = note ? strings_add(&texts, policy_home_name(policy)) : -ENOMEM;
 
     rc = rc ?: strings_add(&texts, walls->workspace ?: "");
     rc = rc ?: strings_add(&texts, note);
@@ -171,6 +183,14 @@ static int offer(struct place *place, const char *name, const char *value)
     return strings_addf(&place->environment, "%s=%s", name, value);
 }
 
+static int offer_assignment(struct place *place, const char *assignment)
+{
+    const size_t size = strcspn(assignment, "=");
+    cleanup_free char *name = strndup(assignment, size);
+
+    return name ? offer(place, name, assignment + size + 1) : -ENOMEM;
+}
+
 static int plan_environment(struct place *place, const struct walls *walls)
 {
     const struct request *request = walls->request;
@@ -182,6 +202,8 @@ static int plan_environment(struct place *place, const struct walls *walls)
     for (size_t i = 0; rc == 0 && i < policy->env_pass.count; i++)
         rc = offer(place, policy->env_pass.items[i],
                    request_getenv(request, policy->env_pass.items[i]));
+    for (size_t i = 0; rc == 0 && i < walls->resolution.variables.count; i++)
+        rc = offer_assignment(place, walls->resolution.variables.items[i]);
     rc = rc ?: offer(place, "PATH", walls->resolution.search_path);
     rc = rc ?: offer(place, "HOME", scratch_home(&request->caller));
     rc = rc ?: offer(place, "USER", user_name(&request->caller));
@@ -205,6 +227,7 @@ int place_plan(struct place *place, struct walls *walls, const struct session_op
     if (rc == 0 && walls->workspace)
         rc = add_workspace(walls, options, tracker, err);
     rc = rc ?: etc_add_files(policy, err);
+    rc = rc ?: add_substitutes(&walls->resolution, err);
     if (rc == 0 && options->given)
         rc = alias_add(walls->request, options->given, walls->workspace, err);
     if (rc == 0 && policy->keep_home)

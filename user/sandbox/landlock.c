@@ -48,8 +48,8 @@ static int grant_programs(int ruleset, const struct sandbox_spec *spec)
         rc = grant(spec, ruleset, *loader, 0, LANDLOCK_ACCESS_FS_EXECUTE);
     for (size_t i = 0; rc == 0 && i < resolution->program_count; i++)
         if (!resolution->programs[i].deny)
-            rc = grant(spec, ruleset, resolution->programs[i].path, RESOLVE_NO_SYMLINKS,
-                       LANDLOCK_ACCESS_FS_EXECUTE);
+            rc = grant(spec, ruleset, sandbox_program_place(spec, &resolution->programs[i]),
+                       RESOLVE_NO_SYMLINKS, LANDLOCK_ACCESS_FS_EXECUTE);
     return rc;
 }
 

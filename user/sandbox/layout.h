@@ -39,6 +39,9 @@ int layout_add_exposures(struct layout *layout, const struct resolution *resolut
                          size_t *failed, struct error *err);
 /* Puts parents first. Of two entries for one path, the later stays later and so on top. */
 void layout_sort(struct layout *layout);
+/* The writable mount that `path` lies on, by its path; NULL if the session cannot write there. The
+ * layout must be sorted. */
+const char *layout_find_writable(const struct layout *layout, const char *path);
 /* Whether any entry has one of `flags`. */
 bool layout_has(const struct layout *layout, unsigned flags);
 void layout_free(struct layout *layout);

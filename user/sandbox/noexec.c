@@ -54,8 +54,11 @@ static bool has_directory_rule(const struct resolution *resolution, const char *
 /* Lifting noexec reaches the mounts below too, so those that have it on the host get it back. */
 static int allow_directory(const struct sandbox_spec *spec, const char *path, int fd)
 {
-    int rc = mount_over_itself(fd, 0, MOUNT_ATTR_NOEXEC);
+    int rc = mount_change(fd, 0, MOUNT_ATTR_NOEXEC, true);
 
+    /* It is not a mount yet. */
+    if (rc == -EINVAL)
+        rc = mount_over_itself(fd, 0, MOUNT_ATTR_NOEXEC);
     for (size_t i = 0; rc == 0 && i < spec->layout.count; i++) {
         const struct layout_entry *entry = &spec->layout.entries[i];
         cleanup(located_close) struct located below = {.fd = -1};
@@ -75,7 +78,7 @@ static int allow(const struct sandbox_spec *spec, const struct program *program,
     if (spec->exec_any || is_noexec_on_host(&spec->layout, program->path))
         return 0;
     if (program->directory)
-        return allow_directory(spec, program->path, file->fd);
+        return allow_directory(spec, sandbox_program_place(spec, program), file->fd);
     if (has_directory_rule(spec->resolution, program->path) ||
         !(writable || (file->mount.f_flag & ST_NOEXEC)))
         return 0;
@@ -102,7 +105,8 @@ static int deny(const struct sandbox_spec *spec, const struct program *program,
 static int apply(const struct sandbox_spec *spec, const struct program *program, struct error *err)
 {
     cleanup(located_close) struct located file = {.fd = -1};
-    int rc = locate(spec, program->path, &file);
+    int rc =
+        locate(spec, program->deny ? program->path : sandbox_program_place(spec, program), &file);
 
     /* What the session does not have, it cannot start. */
     if (rc == -ENOENT)

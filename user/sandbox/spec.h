@@ -79,6 +79,18 @@ struct sandbox_spec {
 /* The dynamic loaders that programs may name; NULL ends the list. */
 extern const char *const sandbox_loaders[];
 
+/*
+ * What `landlock` opens in the kernel for an allow rule. A directory that the session can write may
+ * come and go, so that is the whole mount on which it lies, and the watcher alone tells the two
+ * apart. Getting past the watcher gains nothing: any file can be copied into that directory.
+ */
+static inline const char *sandbox_program_place(const struct sandbox_spec *spec,
+                                                const struct program *program)
+{
+    return (program->directory ? layout_find_writable(&spec->layout, program->path) : NULL)
+               ?: program->path;
+}
+
 /* Whether only declared programs start. */
 static inline bool sandbox_walls_programs(const struct sandbox_spec *spec)
 {

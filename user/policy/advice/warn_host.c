@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "plan/search.h"
+#include "policy/rules.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -128,7 +129,8 @@ static void check_programs(const struct scene *scene)
     for (size_t i = 0; i < policy->exec_allow.count; i++) {
         const struct entry *rule = &policy->exec_allow.items[i];
 
-        if (rule->text[0] == '$' && rule->text[strlen(rule->text) - 1] == '/')
+        if (strncmp(rule->text, RULES_WORKSPACE, strlen(RULES_WORKSPACE)) == 0 &&
+            rule->text[strlen(rule->text) - 1] == '/')
             warn_writable_directory(scene->out, rule);
     }
 }

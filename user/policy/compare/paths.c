@@ -3,6 +3,7 @@
 #include "policy/compare/pass.h"
 
 #include "base/cleanup.h"
+#include "policy/rules.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -39,12 +40,24 @@ static bool lists(const struct entries *list, const char *text)
     return false;
 }
 
+/* Below /tmp and the home, a rule means the host's files, which $SESSION/ does not show. */
+static bool is_of_session(const char *text)
+{
+    static const char *const own[] = {"/tmp/", "/var/tmp/", "/dev/shm/", "~/"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(own); i++)
+        if (strcmp(text, own[i]) == 0)
+            return true;
+    return holds(RULES_WORKSPACE, text);
+}
+
 static bool lists_directory_of(const struct entries *programs, const char *text)
 {
     for (size_t i = 0; strchr(text, '/') && i < programs->count; i++) {
         const char *rule = programs->items[i].text;
 
-        if (rule[strlen(rule) - 1] == '/' && holds(rule, text))
+        if (strcmp(rule, RULES_SESSION) == 0 ? is_of_session(text)
+                                             : rule[strlen(rule) - 1] == '/' && holds(rule, text))
             return true;
     }
     return false;
@@ -69,7 +82,9 @@ static void compare_allowed_programs(const struct pass *pass)
     for (size_t i = 0; i < pass->to->exec_allow.count; i++) {
         const char *text = pass->to->exec_allow.items[i].text;
 
-        if (lists(&pass->from->exec_allow, text))
+        if (lists(&pass->from->exec_allow, text) ||
+            (strcmp(text, RULES_WORKSPACE) == 0 && lists(&pass->from->exec_allow, RULES_SESSION)) ||
+            (strcmp(text, RULES_SESSION) == 0 && pass->from->exec_any))
             continue;
         if (lists_directory_of(&pass->from->exec_allow, text) ||
             (pass->from->exec_any && is_seen_anyway(text)))

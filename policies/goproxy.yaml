@@ -1,0 +1,9 @@
+# Go's module proxy. It fetches any path that it is asked for, so data can leave in a module's name.
+version: 1
+name: goproxy
+description: Installs from Go's module proxy.
+
+network:
+  allow:
+    - proxy.golang.org
+    - sum.golang.org  # the checksum database

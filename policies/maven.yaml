@@ -1,0 +1,9 @@
+# Maven Central, for Maven, Gradle and sbt. Uploads go to central.sonatype.com, which is not declared.
+version: 1
+name: maven
+description: Installs from Maven Central.
+
+network:
+  allow:
+    - repo.maven.apache.org
+    - repo1.maven.org
