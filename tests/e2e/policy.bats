@@ -20,11 +20,16 @@ is_quiet() {
     assert_equal "$stderr" ''
 }
 
-@test "policy: every preset and example is valid, draws no warning, and needs no root" {
+@test "policy: every preset and example is valid, draws no warning but dev, and needs no root" {
     use_test_user
     local file
     for file in "$POLICIES"/*.yaml "$POLICIES"/examples/*.yaml; do
         run -0 --separate-stderr as_user "$CORDON" policy check "$file"
+        if [[ $file == */dev.yaml ]]; then
+            assert_contains "$output" "$file: ok with 1 warning, sha256 "
+            assert_contains "$stderr" 'whatever a session puts there can run'
+            continue
+        fi
         assert_contains "$output" "$file: ok, sha256 "
         assert_equal "$stderr" ''
     done

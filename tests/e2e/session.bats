@@ -41,7 +41,7 @@ load probe
 @test "a bad policy, path or flag exits 125, and the command does not run" {
     local options
     printf 'version: 1\nnetwork:\n  alow: [a.test]\n' >bad.yaml
-    for options in "-p bad.yaml" "-p mistyped.yaml" "-p shell -p git" "-w missing" "--engine other" \
+    for options in "-p bad.yaml" "-p mistyped.yaml" "-w . -w .." "-w missing" "--engine other" \
         "--label nokey" "--allow-net 1.2.3" "--workspace-mode direct" "--audit=1" "--resume 0000"; do
         # shellcheck disable=SC2086
         run -125 --separate-stderr cordon run $options -- echo ran

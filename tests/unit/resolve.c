@@ -251,10 +251,11 @@ static void only_what_is_required_must_exist(void **state)
 {
     struct desk *desk = *state;
 
-    assert_finds(desk,
-                 "exec: {if_installed: [no-such, $WORKSPACE/out/], deny: [no-such, /no/such]}", "");
+    assert_finds(desk, "exec: {if_installed: [no-such, $WORKSPACE/out], deny: [no-such, /no/such]}",
+                 "");
     assert_refuses(desk, "exec: {allow: no-such}", "p.yaml:2:15: no program \"no-such\"");
-    assert_refuses(desk, "exec: {allow: $WORKSPACE/out/}", "declare $WORKSPACE/");
+    assert_refuses(desk, "exec: {allow: $WORKSPACE/out}", "declare its directory");
+    assert_finds(desk, "exec: {allow: $WORKSPACE/out/}", "run @/work/out/\n");
     assert_refuses(desk, "exec: {allow: ./work}", "end it with \"/\"");
     desk_put(desk, "work/data", "");
     assert_int_equal(fchmodat(desk->scratch->fd, "work/data", 0644, 0), 0);

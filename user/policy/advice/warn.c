@@ -14,7 +14,8 @@ void warn_add(struct warnings *out, const struct origin *origin, const char *rul
     va_end(args);
     policy_blame(origin, error_set(&line, EINVAL, "warning: \"%.300s\" %s", rule, line.text),
                  &line);
-    out->failed |= strings_add(&out->lines, line.text) < 0;
+    if (!strings_contain(&out->lines, line.text))
+        out->failed |= strings_add(&out->lines, line.text) < 0;
 }
 
 void warn_free(struct warnings *warnings)

@@ -105,6 +105,17 @@ static void check_denied(const struct scene *scene, const struct program *denied
     }
 }
 
+static bool is_of_wide_preset(const struct policy *policy, const struct entry *rule)
+{
+    for (size_t i = 0; rule->origin.preset && i < policy->exec_allow.count; i++) {
+        const struct entry *other = &policy->exec_allow.items[i];
+
+        if (other->origin.file == rule->origin.file && strcmp(other->text, RULES_SESSION) == 0)
+            return true;
+    }
+    return false;
+}
+
 static void check_programs(const struct scene *scene)
 {
     const struct policy *policy = scene->policy;
@@ -117,7 +128,9 @@ static void check_programs(const struct scene *scene)
             check_denied(scene, program);
         else if (!policy->exec_any && program->scratch)
             warn_writable_directory(scene->out, program->rule);
-        else if (!policy->exec_any && stat(program->path, &status) == 0)
+        /* What a preset says that it is for needs no warning beside the one above. */
+        else if (!policy->exec_any && !is_of_wide_preset(policy, program->rule) &&
+                 stat(program->path, &status) == 0)
             (program->directory ? check_directory : check_file)(scene, program, &status);
     }
     if (policy->exec_any && policy->exec_deny.count > 0)
