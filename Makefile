@@ -38,7 +38,7 @@ HELPERS         := $(sort $(patsubst user/%/program/,%,$(dir $(HELPER_SOURCES)))
 PACKAGES_broker := libcurl libmicrohttpd gnutls
 PACKAGES_issuer := libcurl gnutls
 PACKAGES_probe  := gnutls
-PACKAGES_sink   := gnutls
+PACKAGES_sink   := libcurl gnutls
 objects_of       = $(patsubst %.c,$(BUILD)/%.o,$(wildcard user/$1/program/*.c))
 libraries_of     = $(if $(PACKAGES_$1),$(shell $(PKG_CONFIG) --libs $(PACKAGES_$1))) $(LIBS)
 

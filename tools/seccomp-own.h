@@ -66,5 +66,9 @@ static const struct own_filter own_filters[CONFINE_COUNT] = {
                         true, true},
     [CONFINE_SINK] = {OWN_BASE OWN_NETWORK, true, true},
     [CONFINE_HOLDER] = {OWN_BASE OWN_NETWORK OWN_FILES OWN_SIGNALS, false, false},
+    [CONFINE_CLIENT] = {OWN_BASE OWN_NETWORK OWN_THREADS OWN_FILES OWN_SIGNALS
+                        "fork seccomp setpgid setsid wait4 waitid",
+                        false, false},
+    [CONFINE_RENDERER] = {OWN_BASE "memfd_create", false, true},
     [CONFINE_PARSER] = {OWN_CORE, false, true},
 };

@@ -22,7 +22,7 @@ store_every_kind() {
         {type: "dns", verdict: "deny"},
         {type: "exec", verdict: "deny"},
         {type: "http", verdict: "allow", method: "POST", host: "a.test", path: "/v1", status: 200},
-        {type: "http", verdict: "deny", reason: "http-malformed"},
+        {type: "http", verdict: "deny", reason: "http-malformed", method: "PROPFIND"},
         {type: "credential", verdict: "allow", action: "read", name: "a", pid: 7},
         {type: "credential", action: "fail", name: "a", message: "refused"},
         {type: "grant", action: "deny", rule: "a.test", user: "root"},
@@ -73,6 +73,49 @@ configure() {
     assert_contains "$output" '--since: "2026-02-30" is not a time'
     run -2 cordon events --since 1m --until 1h
     run -2 cordon events -f --cursor a --until 1h
+}
+
+@test "events, ps and metrics pick sessions by name, user, policy and label" {
+    local options
+    cordon run -q --name job --label tenant=a -- true
+    cordon run -q --name job --label tenant=b --label night= -p shell -- true
+    cordon run -q --label tenant=b -- true
+    while read -r count options; do
+        read -ra options <<<"$options"
+        assert_equal "$(cordon events --type session.end "${options[@]}" | wc -l)" "$count"
+        assert_equal "$(cordon ps -a --json "${options[@]}" | jq length)" "$count"
+        assert_contains "$(cordon metrics "${options[@]}")" "{state=\"ended\",mode=\"enforce\"} $count"
+    done <<END
+2 --name job
+2 --label tenant=b
+3 --label tenant
+1 --label tenant=b --label night
+1 --name job --policy shell
+0 --label tenant=
+0 --user nobody
+3 --user $(cordon ps -a --json | jq '.[0].uid')
+END
+    assert_equal "$(cordon ps --json --name job | jq length)" 2
+    run -0 cordon events job --type session.start
+    assert_contains "$output" '1 older session had this name; `cordon events --name job` prints them all'
+    run -2 cordon ps --label =b
+    assert_contains "$output" '--label: it needs a key'
+
+    background cordon events -f --label tenant=c --since 1h --type session.end >"$TEST_DIR/followed"
+    cordon run -q --label tenant=b -- true
+    cordon run -q --label tenant=c -- true
+    wait_until test -s "$TEST_DIR/followed"
+    assert_equal "$(jq -r .session "$TEST_DIR/followed")" "$(cordon ps -a --json --label tenant=c | jq -r '.[].id')"
+}
+
+@test "a line that is damaged past its beginning is passed over, whatever the filter" {
+    cordon run -q -- true
+    find_session
+    sed -i '2s/,"hash/,hash/;1s/"command":/"command"/' "$CORDON_ROOT/var/lib/cordon/sessions/$SESSION/record.jsonl"
+    run -1 --separate-stderr cordon events "$SESSION" --type connect
+    assert_contains "$stderr" 'damaged line at byte 0 '
+    run -1 --separate-stderr cordon events "$SESSION"
+    jq . <<<"$output"
 }
 
 @test "text is coloured only where that is wanted, and has seals only on request" {

@@ -15,6 +15,7 @@ def of_class:
     elif .class_uid == 4001 or .class_uid == 4003 then one_of(["src_endpoint", "dst_endpoint"])
     elif .class_uid == 4002 then one_of(["http_request", "http_response"])
     elif .class_uid == 6002 then all_of(["app"])
+    elif .class_uid == 6003 then all_of(["actor", "api", "src_endpoint"]), within("api"; all_of(["operation"]))
     elif .class_uid == 0 then empty
     else "an unknown class" end;
 
@@ -25,7 +26,8 @@ def of_class:
     (select(.time < 1e12 or .time > 1e13) | "a time that is not in milliseconds"),
     (select(.activity_id == 99) | all_of(["activity_name"])),
     of_class,
-    within("metadata"; all_of(["version", "product"]), within("product"; entity)),
+    within("metadata"; all_of(["version", "product"]), within("product"; entity),
+        within("tags"; .[] | all_of(["name", "value"]))),
     within("device"; all_of(["type_id"]), endpoint),
     within("actor"; one_of(["process", "user", "session"]), within("process"; process),
         within("user"; entity)),
@@ -34,7 +36,8 @@ def of_class:
     within("connection_info"; all_of(["direction_id"])),
     within("query"; all_of(["hostname"])),
     within("answers"; .[] | all_of(["rdata"])),
-    within("http_request"; within("url"; one_of(["url_string", "path"]))),
+    within("http_request"; within("url"; one_of(["url_string", "path"])), within("http_method";
+        select(IN("CONNECT", "DELETE", "GET", "HEAD", "OPTIONS", "PATCH", "POST", "PUT", "TRACE") | not))),
     within("http_response"; all_of(["code"])),
-    within("entity", "app"; entity)
+    within("entity", "app", "policy"; entity)
 )

@@ -100,9 +100,48 @@ assert_confined() {
     "${MEMBER[@]}" stop "$SESSION"
 }
 
+# reads_without_root ARGUMENT...: root runs that verb, and whichever process opens a record has given up root.
+reads_without_root() {
+    strace -ffqqo "$TEST_DIR/trace" -e trace=openat,openat2,setresuid "$CORDON" "$@"
+    local trace readers=0
+    for trace in "$TEST_DIR"/trace.*; do
+        file_has "$trace" record.jsonl || continue
+        assert_contains "$(grep -m1 -e record.jsonl -e setresuid "$trace")" 'setresuid(65528, 65528, 65528)'
+        readers=$((readers + 1))
+    done
+    rm "$TEST_DIR"/trace.*
+    ((readers > 0))
+}
+
+@test "root's verbs give up root before they read a member's record" {
+    "${MEMBER[@]}" run -q --engine "$ENGINE" --name job -p shell -- true
+    find_session
+    reads_without_root events
+    reads_without_root events -f "$SESSION"
+    reads_without_root ps -a
+    reads_without_root metrics -o -
+    reads_without_root verify "$SESSION"
+    reads_without_root prune --older-than 1d
+    reads_without_root rm "$SESSION"
+}
+
+@test "root's mcp and the shell of root's tool have given up root" {
+    local input
+    mkfifo "$TEST_DIR/in"
+    exec {input}<>"$TEST_DIR/in"
+    background "$CORDON" mcp --engine "$ENGINE" --name job <&"$input" >"$TEST_DIR/out"
+    wait_until "$CORDON" exec job -- true
+    run -0 "$CORDON" tool job <<<'{"type": "tool_use", "id": "1", "name": "bash", "input": {"command": "echo $((6 * 7))"}}'
+    assert_contains "$output" 42
+    "${PROCESSES[@]}" once "${OURS[@]}" >"$TEST_DIR/now"
+    assert_equal "$(found now '.program == "cordon" and root' .words)" ''
+    assert_equal "$(found now '.seccomp and .ids[0] == 65528' '.words[0]')" 'mcp tool'
+    "$CORDON" stop job
+}
+
 @test "the walk notices a process of cordon's that is root" {
-    background "$CORDON" events -f
-    wait_until file_has "$TEST_DIR/seen" '"events"'
+    background "$CORDON" forward
+    wait_until file_has "$TEST_DIR/seen" '"forward"'
     run -1 assert_only_the_monitor_was_root
     assert_contains "$output" 'got: cordon cordon-monitor'
 }

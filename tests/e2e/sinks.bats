@@ -239,6 +239,89 @@ forward_many() {
     rm /run/systemd/journal/socket
 }
 
+start_collector() {
+    background python3 -B "$BATS_TEST_DIRNAME/collector.py" "$TEST_DIR" "$@" 2>>"$TEST_DIR/collector.log"
+    wait_until listens
+    printf '\xef\xbb\xbf lab-token\r\n\r\n' >"$TEST_DIR/token"
+}
+
+tenant_session() {
+    run -126 session --name job --label 'tenant=a"]\b' -- sh -c /usr/bin/id "$@"
+    find_session
+}
+
+@test "an OTLP collector gets the whole chain over TLS, through a busy spell and a limit on size" {
+    tenant_session
+    certify server IP:127.0.0.1
+    start_collector "$TEST_DIR"/server.{pem,key}
+    printf '%s\n' '503 ' '429 ' >"$TEST_DIR/answers"
+    echo 2500 >"$TEST_DIR/limit"
+    sinks "type: otlp, url: 'https://127.0.0.1:5514', token_file: $TEST_DIR/token, ca_file: $LAB/ca.pem"
+    run -0 cordon forward --once
+    jq -r .body "$TEST_DIR/otlp" | cordon verify -
+    run -0 jq -c 'select(."cordon.verdict" == "deny") | del(.body)' "$TEST_DIR/otlp"
+    assert_equal "$output" '{"severity":"WARN","cordon.session":"'"$SESSION"'","cordon.type":"exec","cordon.verdict":"deny","cordon.session_name":"job","cordon.session_user":"root","cordon.policy":"policy","cordon.label.tenant":"a\"]\\b"}'
+
+    denied_session
+    wait_until forwarder_is 'not running'
+    certify server DNS:other.lab.test
+    sinks "type: otlp, name: other, url: 'https://localhost:5514', token_file: $TEST_DIR/token"
+    run -1 cordon forward --once
+    assert_contains "$output" certificate
+}
+
+@test "Splunk's collector catches up after each kind of refusal, and a huge line does not block it" {
+    local huge answer
+    huge=$(head -c 120000 /dev/zero | tr '\0' x)
+    tenant_session "$huge"{1..9}
+    start_collector
+    echo '# for the tests
+          Authorization: Splunk wrong' >"$TEST_DIR/headers"
+    sinks "type: splunk, url: 'http://localhost:5514/', headers_file: $TEST_DIR/headers, format: ocsf"
+    run -1 cordon forward --once
+    assert_contains "$output" 'http://localhost:5514/services/collector/event: the server answered 403: Invalid token'
+    sed -i s/wrong/lab-token/ "$TEST_DIR/headers"
+    for answer in '500 ' '200 <html>Sign in</html>'; do
+        echo "$answer" >"$TEST_DIR/answers"
+        run -1 cordon forward --once
+        run -2 cordon rm "$SESSION"
+    done
+    run -0 cordon forward --once
+    assert_equal "$(jq -s 'map(.event.unmapped.seq)' "$TEST_DIR/splunk")" "$(cordon events job | jq -s 'map(.seq)')"
+    assert_equal "$(jq -sc '.[0] | [.sourcetype, .event.unmapped.truncated, .fields.session_name]' "$TEST_DIR/splunk")" \
+        '["cordon:ocsf",true,"job"]'
+    run -0 cordon rm "$SESSION"
+}
+
+@test "what an OTLP collector throws away is not sent again, and the status says so" {
+    denied_session
+    start_collector
+    echo '200 {"partialSuccess": {"rejectedLogRecords": "2"}}' >"$TEST_DIR/answers"
+    sinks "type: otlp, url: 'http://127.0.0.1:5514', token_file: $TEST_DIR/token"
+    run -0 cordon forward --once
+    run -1 cordon forward --status
+    assert_contains "$output" 'threw 2 lines away'
+    assert_contains "$output" 'failing  0 '
+}
+
+@test "each syslog message and OCSF event says whose it is, and root reads no record for them" {
+    sinks 'type: syslog, transport: tcp, host: 127.0.0.1, port: 5514' "type: file, path: $TEST_DIR/ocsf"
+    start_rsyslog imtcp
+    start_session --name job --label 'tenant=a"]\b' -- sh -c '/usr/bin/id; sleep 100' 2>/dev/null
+    local running=$! renderer
+    wait_until file_has "$RECEIVED.head" 'verdict="deny" name="job" user="root" policy="policy" label="tenant=a\"\]\\b"]'
+    wait_until file_has "$TEST_DIR/ocsf" Blocked
+    assert_equal "$(jq -c '[.actor.session.uid_alt, .actor.user.name, .policy.name, .metadata.tags]' "$TEST_DIR/ocsf" | sort -u)" \
+        '["job","root","policy",[{"name":"tenant","value":"a\"]\\b"}]]'
+    renderer=$(pgrep -P "$(pgrep -d, -P "$(cordon forward --status | grep -oP 'pid \K\d+')")" -x cordon-render | head -1)
+    assert_equal "$(awk '/^(Uid|CapPrm|Seccomp):/ { print $2 }' "/proc/$renderer/status" | xargs)" '65528 0000000000000000 2'
+    # The next line gets another.
+    kill -KILL "$renderer"
+    stop "$running"
+    wait_until -t 20 forwarder_is 'not running'
+    all_was_received
+}
+
 @test "a bad sink is refused with its place" {
     local sink message
     while IFS='|' read -r sink message; do
@@ -255,6 +338,11 @@ type: syslog, host: a.test, cert_file: /a.pem|needs "key_file"
 type: file, path: ocsf.json|relative
 type: file, path: /a, types: [conect]|conect
 type: file, path: /a, name: ../a|cannot name a sink
+type: otlp|needs "url"
+type: otlp, url: logs.test:4318|not a URL
+type: otlp, url: "https://ada:pw@logs.test"|has a login
+type: splunk, url: "https://logs.test"|needs "token_file"
+type: splunk, url: "http://localhost.test", token_file: /a|only for an https:// URL
 type: journald|two sinks
 END
 }

@@ -126,7 +126,7 @@ static void names_forge_no_line_or_column(void **state)
         describe_line_coloured(&coloured, line);
         assert_string_equal(strrchr(coloured.data, '\033') + strlen("\033[0m"),
                             shown.data + HEAD_WIDTH);
-        assert_int_equal(ocsf_add(&event, line, "host\377"), 0);
+        assert_int_equal(ocsf_add(&event, line, line, "host\377"), 0);
         assert_one_tame_line(&event, '\177'); /* JSON leaves DEL, which terminals ignore */
     }
 }

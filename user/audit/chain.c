@@ -155,3 +155,15 @@ void chain_resume(struct chain *chain, const char *line, size_t size)
     if (link.hash)
         memcpy(chain->hash, link.hash, CHAIN_HASH_LENGTH);
 }
+
+bool chain_follows(struct chain *chain, const char *line, size_t size)
+{
+    const struct chain_link link = chain_parse(line, size);
+    char computed[CHAIN_HASH_LENGTH + 1];
+
+    if (!link.hash)
+        return false;
+    chain_hash(chain->hash, line, link.hashed, computed);
+    memcpy(chain->hash, link.hash, CHAIN_HASH_LENGTH);
+    return strcmp(computed, chain->hash) == 0;
+}

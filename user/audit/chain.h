@@ -46,6 +46,8 @@ struct chain_link chain_parse(const char *line, size_t size);
 /* `previous` is "" for the first line. */
 void chain_hash(const char *previous, const char *bytes, size_t size,
                 char out[CHAIN_HASH_LENGTH + 1]);
+/* Whether the line's hash follows from the chain's. Either way the chain goes on from it. */
+bool chain_follows(struct chain *chain, const char *line, size_t size);
 /*
  * Whether the key that a sealed line names did sign it. The caller must check that it trusts that
  * key.

@@ -8,8 +8,8 @@
 #include <strings.h>
 
 static const char *const types[] = {
-    "connect", "dns",     "exec",          "credential",     "http",        "grant", "lost",
-    "seal",    "session", "session.start", "session.resume", "session.end", NULL,
+    "connect", "dns",  "exec",    "credential",    "http",           "grant",       "lost",
+    "call",    "seal", "session", "session.start", "session.resume", "session.end", NULL,
 };
 static const char *const verdicts[] = {"allow", "deny", NULL};
 
@@ -65,19 +65,30 @@ static bool is_in(uint32_t set, const char *const *names, const char *value)
     return set == 0;
 }
 
-static bool is_in_time(const struct filter *filter, const json_t *line)
+static bool is_in_time(const struct filter *filter, const char *text)
 {
     uint64_t time;
 
     if (!filter->since && !filter->until)
         return true;
-    return timestamp_parse(line_text(line, "time"), &time) == 0 && time >= filter->since &&
+    return timestamp_parse(text, &time) == 0 && time >= filter->since &&
            (!filter->until || time < filter->until);
+}
+
+static bool passes(const struct filter *filter, const char *type, const char *verdict,
+                   const char *time)
+{
+    return is_in(filter->types, types, type) && is_in(filter->verdicts, verdicts, verdict) &&
+           is_in_time(filter, time);
+}
+
+bool filter_passes_head(const struct filter *filter, const struct line_head *head)
+{
+    return passes(filter, head->type, head->verdict, head->time);
 }
 
 bool filter_passes(const struct filter *filter, const json_t *line)
 {
-    return is_in(filter->types, types, line_text(line, "type")) &&
-           is_in(filter->verdicts, verdicts, line_text(line, "verdict")) &&
-           is_in_time(filter, line);
+    return passes(filter, line_text(line, "type"), line_text(line, "verdict"),
+                  line_text(line, "time"));
 }

@@ -1,6 +1,7 @@
 /* Which lines of a record a reader wants. A zeroed filter passes all. */
 #pragma once
 
+#include "audit/line_head.h"
 #include "base/error.h"
 
 #include <jansson.h>
@@ -17,4 +18,5 @@ struct filter {
 /* Each takes names between commas. */
 int filter_add_types(struct filter *filter, const char *list, struct error *err);
 int filter_add_verdicts(struct filter *filter, const char *list, struct error *err);
+bool filter_passes_head(const struct filter *filter, const struct line_head *head);
 bool filter_passes(const struct filter *filter, const json_t *line);

@@ -1,9 +1,11 @@
-/* An event is made from one line alone, so that a reader can begin anywhere in a record. In the
- * formats for json_pack(), `*` leaves out a member that is NULL, and a plain `o` fails on one. */
+/* An event is made from one line and the first, so that a reader can begin anywhere in a record. In
+ * the formats for json_pack(), `*` leaves out a member that is NULL, and a plain `o` fails on one.
+ */
 #include "audit/ocsf.h"
 
 #include "audit/describe.h"
 #include "audit/line.h"
+#include "audit/who.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/text_json.h"
@@ -18,6 +20,7 @@ enum {
     SEVERITY_INFORMATIONAL = 1,
     SEVERITY_LOW = 2,
     SEVERITY_MEDIUM = 3,
+    STATUS_SUCCESS = 1,
     STATUS_FAILURE = 2,
     FILE_REGULAR = 1,
     DIRECTION_INBOUND = 1,
@@ -76,14 +79,26 @@ static json_t *process_of(const json_t *line, const char *path, const char *comm
                      name, "file", file, "cmd_line", command);
 }
 
-static json_t *actor_of(const json_t *line)
+/* Who made a change to the session's rules, or else who started it. */
+static json_t *user_of(const json_t *line, const json_t *start)
+{
+    const json_t *whose = text_of(line, "user") ? line : start;
+    const json_t *uid = number_of(whose, "uid");
+
+    if (!text_of(whose, "user"))
+        return NULL;
+    return json_pack("{ss so*}", "name", text_of(whose, "user"), "uid",
+                     uid ? json_sprintf("%" JSON_INTEGER_FORMAT, json_integer_value(uid)) : NULL);
+}
+
+static json_t *actor_of(const json_t *line, const json_t *start)
 {
     const char *program = text_of(line, "program");
-    const char *user = text_of(line, "user");
 
-    return json_pack("{s{ss} so* so*}", "session", "uid", line_text(line, "session"), "process",
+    return json_pack("{s{ss ss*} so* so*}", "session", "uid", line_text(line, "session"), "uid_alt",
+                     who_name(start), "process",
                      program || number_of(line, "pid") ? process_of(line, program, NULL) : NULL,
-                     "user", user ? json_pack("{ss}", "name", user) : NULL);
+                     "user", user_of(line, start));
 }
 
 /* The session as one end of a connection. */
@@ -133,6 +148,18 @@ static json_t *from_dns(const json_t *line)
                      answers);
 }
 
+/* The schema's list is closed. Any other method is the `activity_name`. */
+static const char *method_of(const json_t *line)
+{
+    static const char *const methods[] = {"CONNECT", "DELETE", "GET", "HEAD", "OPTIONS",
+                                          "PATCH",   "POST",   "PUT", "TRACE"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(methods); i++)
+        if (has(line, "method", methods[i]))
+            return methods[i];
+    return NULL;
+}
+
 static json_t *from_http(const json_t *line)
 {
     json_t *port = number_of(line, "port");
@@ -140,7 +167,7 @@ static json_t *from_http(const json_t *line)
 
     return json_pack("{so so* s{ss* s{ss* ss sO*}} so*}", "src_endpoint", near_end(line, NULL),
                      "dst_endpoint", far_end(line, port), "http_request", "http_method",
-                     text_of(line, "method"), "url", "hostname", text_of(line, "host"), "path",
+                     method_of(line), "url", "hostname", text_of(line, "host"), "path",
                      line_text(line, "path"), "port", port, "http_response",
                      status ? json_pack("{sO}", "code", status) : NULL);
 }
@@ -169,6 +196,19 @@ static json_t *from_grant(const json_t *line)
     return json_pack("{s{ss ss}}", "entity", "uid", line_text(line, "session"), "type", "Policy");
 }
 
+/* A call is a request to cordon, whose `operation` is the tool. */
+static json_t *from_call(const json_t *line)
+{
+    const json_t *milliseconds = number_of(line, "duration_ms");
+    const bool ended = text_of(line, "outcome") != NULL;
+
+    return json_pack(
+        "{so s{ss s{ss}} so* sO*}", "src_endpoint", near_end(line, NULL), "api", "operation",
+        line_text(line, "tool"), "request", "uid", line_text(line, "call"), "status_id",
+        ended ? json_integer(has(line, "outcome", "ok") ? STATUS_SUCCESS : STATUS_FAILURE) : NULL,
+        "duration", milliseconds);
+}
+
 static json_t *from_session(const json_t *line)
 {
     return json_pack("{s{ss ss ss}}", "app", "name", "cordon session", "vendor_name", "cordon",
@@ -194,6 +234,7 @@ static const struct kind {
     {"exec", 1007, "Process Activity", from_exec},
     {"credential", 3004, "Entity Management", from_credential},
     {"grant", 3004, "Entity Management", from_grant},
+    {"call", 6003, "API Activity", from_call},
     {"session.start", 6002, "Application Lifecycle", from_session},
     {"session.resume", 6002, "Application Lifecycle", from_session},
     {"session.end", 6002, "Application Lifecycle", from_session},
@@ -252,26 +293,42 @@ static json_t *classify(const struct kind *kind, const json_t *line)
                      severity_of(line));
 }
 
-static json_t *metadata_of(const json_t *line)
+static void add_tag(void *tags, const char *key, const char *value)
 {
-    return json_pack("{ss s{ss ss} s[ss] so ss ss ss}", "version", OCSF_VERSION, "product", "name",
-                     "cordon", "vendor_name", "cordon", "profiles", "host", "security_control",
-                     "uid", uid_of(line), "correlation_uid", line_text(line, "session"),
-                     "event_code", line_text(line, "type"), "original_time",
-                     line_text(line, "time"));
+    json_array_append_new(tags, json_pack("{ss ss}", "name", key, "value", value));
 }
 
-static json_t *circumstances(const json_t *line, const char *host)
+static json_t *metadata_of(const json_t *line, const json_t *start)
 {
-    const char *node = text_of(line, "node");
+    json_t *tags = json_object_size(json_object_get(start, "labels")) ? json_array() : NULL;
+
+    who_each_label(start, add_tag, tags);
+    return json_pack("{ss s{ss ss} s[ss] so ss ss ss so*}", "version", OCSF_VERSION, "product",
+                     "name", "cordon", "vendor_name", "cordon", "profiles", "host",
+                     "security_control", "uid", uid_of(line), "correlation_uid",
+                     line_text(line, "session"), "event_code", line_text(line, "type"),
+                     "original_time", line_text(line, "time"), "tags", tags);
+}
+
+static json_t *policy_of(const json_t *start)
+{
+    if (!text_of(start, "policy"))
+        return NULL;
+    return json_pack("{ss ss*}", "name", text_of(start, "policy"), "uid",
+                     text_of(start, "policy_sha256"));
+}
+
+static json_t *circumstances(const json_t *line, const json_t *start, const char *host)
+{
+    const char *node = text_of(line, "node") ?: text_of(start, "node");
     uint64_t time = 0;
 
     timestamp_parse(line_text(line, "time"), &time);
-    return json_pack("{sI sO* ss* ss* so s{si so} so}", "time", (json_int_t)(time / NS_PER_MS),
+    return json_pack("{sI sO* ss* ss* so s{si so} so so*}", "time", (json_int_t)(time / NS_PER_MS),
                      "count", number_of(line, "count"), "message", text_of(line, "message"),
-                     "status_detail", text_of(line, "reason"), "metadata", metadata_of(line),
+                     "status_detail", text_of(line, "reason"), "metadata", metadata_of(line, start),
                      "device", "type_id", UNKNOWN, "hostname", text_json(node ?: host), "actor",
-                     actor_of(line));
+                     actor_of(line, start), "policy", policy_of(start));
 }
 
 static json_t *decision(const json_t *line)
@@ -285,7 +342,7 @@ static json_t *decision(const json_t *line)
                      outcome->disposition);
 }
 
-int ocsf_add(struct buffer *out, const json_t *line, const char *host)
+int ocsf_add(struct buffer *out, const json_t *line, const json_t *start, const char *host)
 {
     const struct kind *kind = kinds;
 
@@ -293,7 +350,7 @@ int ocsf_add(struct buffer *out, const json_t *line, const char *host)
         kind++;
 
     cleanup(json_decrefp) json_t *event = classify(kind, line);
-    if (!event || json_object_update_new(event, circumstances(line, host)) < 0 ||
+    if (!event || json_object_update_new(event, circumstances(line, start, host)) < 0 ||
         json_object_update_new(event, decision(line)) < 0 ||
         json_object_update_new(event, kind->members(line)) < 0 ||
         json_object_set_new(event, "unmapped", json_deep_copy(line)) < 0)

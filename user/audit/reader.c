@@ -60,7 +60,7 @@ static int reader_open(struct reader *reader, struct error *err)
     return 0;
 }
 
-static int parse(struct reader_line *line, struct error *err)
+int reader_parse(struct reader_line *line, struct error *err)
 {
     cleanup(json_decrefp) json_t *object = json_loadb(line->text, line->size, 0, NULL);
     const json_int_t version = json_integer_value(json_object_get(object, "v"));
@@ -104,7 +104,7 @@ static int read_lines(const struct reader *reader, FILE *file, off_t *offset, of
             break;
 
         struct reader_line line = {.text = text.data, .size = text.size, .offset = *offset};
-        if (reader->parse && (rc = parse(&line, err)) < 0)
+        if (reader->parse && (rc = reader_parse(&line, err)) < 0)
             break;
         rc = reader->each(reader->context, &line, err);
         json_decref(line.object);
@@ -290,9 +290,21 @@ static int read_kept(struct reader *reader, off_t offset, json_t **out, struct e
         return rc < 0 ? rc : error_set(err, ENOENT, "the record is empty");
 
     struct reader_line line = {.text = kept.data, .size = kept.size};
-    rc = parse(&line, err);
+    rc = reader_parse(&line, err);
     *out = line.object;
     return rc;
+}
+
+json_t *reader_start(int directory)
+{
+    cleanup(reader_close) struct reader reader = {
+        .directory = directory, .fd = -1, .each = keep_first_line};
+    cleanup(json_decrefp) json_t *first = NULL;
+    struct error ignored;
+
+    if (reader_open(&reader, &ignored) == 0)
+        read_kept(&reader, 0, &first, &ignored);
+    return line_is(first, "session.start") ? json_incref(first) : NULL;
 }
 
 int reader_ends(int directory, json_t **first, json_t **last, struct error *err)

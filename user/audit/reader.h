@@ -32,8 +32,12 @@ int reader_each(int directory, off_t *offset,
 int reader_each_text(int directory, bool follow, off_t *offset,
                      int (*each)(void *context, const struct reader_line *line, struct error *err),
                      void *context, struct error *err);
+/* Gives such a line its `object`, which the caller frees with json_decref(). */
+int reader_parse(struct reader_line *line, struct error *err);
 /* The offset of the present end, an unfinished line included; or a negative errno. */
 off_t reader_size(int directory, bool follow, struct error *err);
+/* The first line, for the caller to free; NULL unless it is a readable session.start. */
+json_t *reader_start(int directory);
 /*
  * The first and the last line, without reading those between; NULL for a damaged one. The caller
  * frees both with json_decref(), even after a failure.

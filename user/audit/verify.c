@@ -6,6 +6,7 @@
  */
 #include "audit/verify.h"
 
+#include "audit/line_head.h"
 #include "audit/verify_shipped.h"
 #include "base/cleanup.h"
 
@@ -267,6 +268,33 @@ void verify_parsed(struct verify *verify, const char *line, size_t size, const j
         verify->held = step;
         verify->holding = true;
     }
+}
+
+bool verify_skim(struct verify *verify, const char *line, size_t size)
+{
+    struct line_head head;
+
+    if (verify->holding || verify->ended || !verify->named || verify->kind != verify_record_kind ||
+        !line_head_read(line, size, &head) || !head.verdict[0] || head.seq != verify->seq + 1 ||
+        strcmp(head.session, verify->name) != 0 || strcmp(head.type, "seal") == 0 ||
+        strcmp(head.type, verify->kind->last_type) == 0)
+        return false;
+
+    const struct chain_link link = chain_parse(line, size);
+    struct verify_step step = {.seq = head.seq};
+    if (!link.hash || link.signature)
+        return false;
+    chain_hash(verify->last.hash, line, link.hashed, step.computed);
+    memcpy(step.hash, link.hash, CHAIN_HASH_LENGTH);
+    if (strcmp(step.computed, step.hash) != 0)
+        return false;
+    verify->torn = false;
+    verify->lines++;
+    verify->chained = true;
+    advance(verify, &step, head.seq);
+    if (verify->shipped)
+        check_shipped(verify);
+    return true;
 }
 
 void verify_line(struct verify *verify, const char *line, size_t size)

@@ -82,7 +82,10 @@ struct verify {
 void verify_expect_session(struct verify *verify, const char *id);
 /* `line` has its newline, unless it is the last and was cut short. */
 void verify_line(struct verify *verify, const char *line, size_t size);
-/* The same for a caller that has parsed it; `object` is NULL if that failed. */
+/* Takes a decision's line that is in its place, without parsing it. For any other it returns false,
+ * and changes nothing. */
+bool verify_skim(struct verify *verify, const char *line, size_t size);
+/* verify_line() for a caller that has parsed the line; `object` is NULL if that failed. */
 void verify_parsed(struct verify *verify, const char *line, size_t size, const json_t *object);
 /* Adds a finding that only the caller can see, such as an unreadable part. */
 void verify_note(struct verify *verify, enum verify_fault fault, uint64_t first, uint64_t last);

@@ -199,9 +199,12 @@ static bool unconvert(struct buffer *line)
 static int streams_take(struct streams *streams, struct buffer *line, struct error *err)
 {
     const bool converted = unconvert(line);
+
+    if (!converted && !streams->job->line && verify_skim(streams->current, line->data, line->size))
+        return 0;
+
     cleanup(json_decrefp) json_t *object = parse(line->data, line->size);
     const int rc = streams_choose(streams, object, err);
-
     if (rc < 0)
         return rc;
     feed(streams->job, streams->current, line->data, line->size, object);
@@ -275,10 +278,13 @@ struct feeding {
 
 static int take_line(void *context, const struct reader_line *line, struct error *err)
 {
-    cleanup(json_decrefp) json_t *object = parse(line->text, line->size);
     const struct feeding *feeding = context;
 
     (void)err;
+    if (!feeding->job->line && verify_skim(feeding->verify, line->text, line->size))
+        return 0;
+
+    cleanup(json_decrefp) json_t *object = parse(line->text, line->size);
     feed(feeding->job, feeding->verify, line->text, line->size, object);
     return 0;
 }

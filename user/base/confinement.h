@@ -12,6 +12,8 @@ enum confinement {
     CONFINE_BROKER, /* and the issuer: HTTP, with threads */
     CONFINE_SINK,
     CONFINE_HOLDER,
+    CONFINE_CLIENT, /* root's verbs, once they have given up root */
+    CONFINE_RENDERER,
     CONFINE_PARSER, /* only memory, and the descriptors that it has */
     CONFINE_COUNT,
 };

@@ -21,6 +21,7 @@ enum reserved_id {
     RESERVED_ID_FIRST_CALLER = 65525,
     RESERVED_ID_SECOND_CALLER = 65526,
     RESERVED_ID_STARTING = 65527, /* a helper's effective gid, until its program has begun */
+    RESERVED_ID_READER = 65528,   /* what reads records or tool calls for root */
 };
 
 /* The range of supervisors' ids. Each user has one of its own. No distribution hands these out. */

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/word.h"
 #include "plan/resolve.h"
+#include "protocol/leave_root.h"
 #include "sink/follow.h"
 #include "store/store.h"
 #include "walls/control_client.h"
@@ -96,8 +97,7 @@ static int on_line(void *context, const char *id, const struct reader_line *line
     struct grant_order order;
     struct error why;
 
-    if (!line->object || !grant_offer(line->object, &order) ||
-        strings_contain(&approval->settled, order.text) ||
+    if (!grant_offer(line->object, &order) || strings_contain(&approval->settled, order.text) ||
         !control_is_serving(&approval->request->places, id))
         return 0;
     order.trial = true;
@@ -158,7 +158,8 @@ static int run(const struct request *request, int argc, char **argv)
 {
     const int code = cli_plain_options(&verb_approve, argc, argv, NULL);
     struct approval approval = {.request = request};
-    const struct follow follow = {.places = &request->places,
+    const struct follow follow = {.request = request,
+                                  .powers = POWER_GRANT,
                                   .output = request->stdio[1],
                                   .context = &approval,
                                   .line = on_line,

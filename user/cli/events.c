@@ -6,6 +6,8 @@
 #include "audit/ocsf.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "cli/who_options.h"
+#include "protocol/leave_root.h"
 #include "sink/follow.h"
 #include "store/name.h"
 #include "store/store.h"
@@ -21,12 +23,31 @@ struct view {
     const struct request *request;
     void (*render)(struct buffer *out, const struct view *view, const struct reader_line *line);
     struct filter filter;
+    struct who who;
+    char id[SESSION_ID_SIZE]; /* of the session whose first line is `start` */
+    json_t *start;
+    struct buffer text;
     struct utsname machine;
     const char *cursor; /* the follower's name, or NULL */
     bool live;
     bool coloured;
     bool damaged; /* set once a line had to be passed over */
 };
+
+static void view_free(struct view *view)
+{
+    who_free(&view->who);
+    json_decref(view->start);
+    buffer_free(&view->text);
+}
+
+static json_t *read_start(const struct places *places, const char *id)
+{
+    struct error ignored;
+    cleanup_close int kept = store_open_kept(places, id, &ignored);
+
+    return kept < 0 ? NULL : reader_start(kept);
+}
 
 static void render_text(struct buffer *out, const struct view *view, const struct reader_line *line)
 {
@@ -43,28 +64,35 @@ static void render_json(struct buffer *out, const struct view *view, const struc
 
 static void render_ocsf(struct buffer *out, const struct view *view, const struct reader_line *line)
 {
-    if (ocsf_add(out, line->object, view->machine.nodename) < 0)
+    if (ocsf_add(out, line->object, view->start, view->machine.nodename) < 0)
         out->failed = true;
+}
+
+static void on_damage(void *context, const char *id, off_t offset)
+{
+    struct view *view = context;
+
+    cli_say("session %s: passing over a damaged line at byte %lld of the record", id,
+            (long long)offset);
+    view->damaged = true;
 }
 
 static int print_line(void *context, const char *id, const struct reader_line *line,
                       struct error *err)
 {
-    cleanup(buffer_free) struct buffer text = {0};
     struct view *view = context;
+    struct buffer *text = &view->text;
 
-    if (!line->object) {
-        cli_say("session %s: passing over a damaged line at byte %lld of the record", id,
-                (long long)line->offset);
-        view->damaged = true;
-        return 0;
+    if (view->render == render_ocsf && strcmp(view->id, id) != 0) {
+        json_decref(view->start);
+        view->start = read_start(&view->request->places, id);
+        memcpy(view->id, id, SESSION_ID_SIZE);
     }
-    if (!filter_passes(&view->filter, line->object))
-        return 0;
-    view->render(&text, view, line);
-    if (text.failed)
+    buffer_consume(text, text->size);
+    view->render(text, view, line);
+    if (text->failed)
         return error_memory(err);
-    if (fwrite(buffer_text(&text), 1, text.size, stdout) != text.size)
+    if (fwrite(buffer_text(text), 1, text->size, stdout) != text->size)
         return error_errno(err, "cannot write the output");
     return 0;
 }
@@ -91,14 +119,41 @@ static int is_over(void *context, struct error *err)
     return clock_wall() > view->filter.until + UNTIL_GRACE;
 }
 
+/* A name means the newest session that had it. */
+static int mention_older(const struct request *request, const char *name, const char *id,
+                         struct error *err)
+{
+    const struct places *places = &request->places;
+    cleanup(strings_free) struct strings ids = {0};
+    size_t older = 0;
+    int rc = leave_root(request, 0, NULL, err);
+    cleanup(json_decrefp) json_t *newest = rc < 0 ? NULL : read_start(places, id);
+    const struct who who = {.name = name, .user = line_text(newest, "user")};
+
+    if (who_matches(&who, newest))
+        rc = store_list(places, true, &ids, err);
+    for (size_t i = 0; i < ids.count; i++) {
+        cleanup(json_decrefp) json_t *start = read_start(places, ids.items[i]);
+        older += strcmp(ids.items[i], id) != 0 && who_matches(&who, start);
+    }
+    if (older > 0)
+        cli_say("%zu older session%s had this name; `cordon events --name %s` prints them all",
+                older, older == 1 ? "" : "s", name);
+    return rc;
+}
+
 static int show(struct view *view, const char *session, struct error *err)
 {
     const struct follow follow = {
-        .places = &view->request->places,
+        .request = view->request,
+        .who = &view->who,
+        .filter = &view->filter,
+        .as_text = view->render == render_json,
         .cursor = view->cursor,
         .ended_too = view->filter.since > 0,
         .output = STDOUT_FILENO,
         .context = view,
+        .damaged = on_damage,
         .line = print_line,
         .deliver = flush,
         .idle = view->filter.until ? is_over : NULL,
@@ -108,7 +163,8 @@ static int show(struct view *view, const char *session, struct error *err)
     int rc = cli_need_root(view->request, &verb_events, err);
 
     if (rc == 0 && session)
-        rc = store_find(follow.places, session, id, err);
+        rc = store_find(&view->request->places, session, id, err)
+                 ?: mention_older(view->request, session, id, err);
     return rc < 0 ? rc
                   : (view->live ? follow_live : follow_once)(&follow, session ? id : NULL, err);
 }
@@ -178,7 +234,7 @@ static int take_option(struct view *view, int option, const char *value, struct 
     case 'C':
         return choose_colour(view, value, err);
     default:
-        return 1;
+        return who_take_option(&view->who, option, value, err);
     }
 }
 
@@ -194,12 +250,18 @@ static int run_events(const struct request *request, int argc, char **argv)
         {"until", required_argument, NULL, 'u'},
         {"format", required_argument, NULL, 'F'},
         {"color", required_argument, NULL, 'C'},
+        {"name", required_argument, NULL, WHO_NAME},
+        {"user", required_argument, NULL, WHO_USER},
+        {"policy", required_argument, NULL, WHO_POLICY},
+        {"label", required_argument, NULL, WHO_LABEL},
         {"help", no_argument, NULL, 'h'},
         {0},
     };
-    struct view view = {.request = request,
-                        .render = isatty(STDOUT_FILENO) ? render_text : render_json,
-                        .coloured = wants_colour(request)};
+    cleanup(view_free) struct view view = {.request = request,
+                                           .render =
+                                               isatty(STDOUT_FILENO) ? render_text : render_json,
+                                           .coloured = wants_colour(request)};
+    static char output[64 << 10];
     struct error err;
 
     for (int option, row = 0; (option = getopt_long(argc, argv, ":fh", options, &row)) != -1;) {
@@ -216,6 +278,8 @@ static int run_events(const struct request *request, int argc, char **argv)
     if (view.filter.until && view.filter.since > view.filter.until)
         return cli_usage(&verb_events, "--since is later than --until");
     uname(&view.machine);
+    if (!isatty(STDOUT_FILENO))
+        setvbuf(stdout, output, _IOFBF, sizeof(output));
     if (show(&view, argv[optind], &err) < 0)
         return cli_fail(&err, EXIT_USAGE);
     return view.damaged ? EXIT_FINDING : EXIT_OK;
@@ -228,19 +292,19 @@ const struct verb verb_events = {
         "usage: cordon events [SESSION] [-f [--cursor NAME]] [OPTION...]\n\n"
         "Prints the record of one session, or of each in the order they began. SESSION is an\n"
         "id, a unique prefix of one, or a name.\n\n"
-        "  -f, --follow         go on until SESSION ends; without one, follow every running\n"
-        "                       and future session\n"
-        "      --cursor NAME    print the ended sessions too, but no line that an earlier\n"
-        "                       follower of that name printed\n"
-        "      --type TYPE,...  only connect, dns, exec, credential, http, grant, lost, seal\n"
-        "                       or session lines\n"
-        "      --verdict WORD   only allow or deny; --denied is --verdict deny\n"
-        "      --since TIME     only from TIME on: 2026-01-05T10:00:00+01:00, 2026-01-05 (UTC)\n"
-        "                       or an age such as 10m\n"
-        "      --until TIME     only before TIME\n"
-        "      --format FORMAT  text, the default on a terminal; json, the record's own lines;\n"
-        "                       or ocsf\n"
-        "      --color WHEN     auto, always or never; auto heeds NO_COLOR\n\n"
+        "  -f, --follow           go on until SESSION ends; without one, follow every running\n"
+        "                         and future session\n"
+        "      --cursor NAME      print the ended sessions too, but no line that an earlier\n"
+        "                         follower of that name printed\n" WHO_OPTIONS_HELP
+        "      --type TYPE,...    only connect, dns, exec, credential, http, call, grant, lost,\n"
+        "                         seal or session lines\n"
+        "      --verdict WORD     only allow or deny; --denied is --verdict deny\n"
+        "      --since TIME       only from TIME on: 2026-01-05T10:00:00+01:00, 2026-01-05 (UTC)\n"
+        "                         or an age such as 10m\n"
+        "      --until TIME       only before TIME\n"
+        "      --format FORMAT    text, the default on a terminal; json, the record's own lines;\n"
+        "                         or ocsf\n"
+        "      --color WHEN       auto, always or never; auto heeds NO_COLOR\n\n"
         "example: cordon events -f --denied --type connect,dns\n",
     .run = run_events,
     .access = VERB_CLIENT,

@@ -114,7 +114,7 @@ static int run(const struct request *request, int argc, char **argv)
 
 const struct verb verb_forward = {
     .name = "forward",
-    .summary = "send the records to journald, syslog or an OCSF file",
+    .summary = "send the records to journald, syslog, OTLP, Splunk or an OCSF file",
     .help = "usage: cordon forward [--once | --until-idle | --status]\n\n"
             "Sends every record to the `sinks` of config.yaml, until it is stopped. A session\n"
             "starts a forwarder by itself if none runs.\n\n"

@@ -5,6 +5,7 @@
 #include "cli/run.h"
 #include "exec/command.h"
 #include "policy/quantity.h"
+#include "protocol/leave_root.h"
 #include "service/client.h"
 #include "tool/mcp.h"
 
@@ -93,7 +94,8 @@ static int run(const struct request *request, int argc, char **argv)
     if (code >= 0)
         return code;
     signal(SIGPIPE, SIG_IGN);
-    if (mcp_serve(&target, CORDON_VERSION, &err) < 0)
+    if (leave_root(request, POWER_COMMANDS, id, &err) < 0 ||
+        mcp_serve(&target, CORDON_VERSION, &err) < 0)
         return cli_fail(&err, EXIT_CORDON_FAILED);
     /* Closing the tether would end the session too, but would not report what became of the
      * workspace. */

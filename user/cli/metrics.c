@@ -5,23 +5,32 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/replace.h"
+#include "base/spawn.h"
+#include "cli/who_options.h"
 #include "config/config.h"
+#include "protocol/leave_root.h"
 #include "service/client.h"
 #include "sink/forward.h"
 
+#include <fcntl.h>
 #include <getopt.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
-static int count_session(const struct places *places, const char *id, struct metrics *metrics,
-                         struct error *err)
+enum {
+    TEXT_BYTES_MAX = 1 << 20
+};
+
+static int count_session(const struct places *places, const char *id, const struct who *who,
+                         struct metrics *metrics, struct error *err)
 {
     cleanup(summary_free) struct summary summary = {0};
     cleanup_close int kept = store_open_kept(places, id, err);
     int rc = kept < 0 ? kept : summary_read(places, id, &summary, err);
 
-    if (rc < 0)
+    if (rc < 0 || !who_matches(who, summary.start))
         return rc;
     rc = metrics_add(metrics, kept, summary_state(&summary), summary.start, summary.last, err);
     return rc < 0 ? error_wrap(err, rc, "session %s", id) : 0;
@@ -45,8 +54,8 @@ static int add_sinks(const struct places *places, const struct config_sinks *sin
 }
 
 /* Returns 1 if a record had to be passed over. */
-static int measure(const struct places *places, const struct config *config, struct buffer *text,
-                   struct error *err)
+static int measure(const struct places *places, const struct config *config, const struct who *who,
+                   struct buffer *text, struct error *err)
 {
     cleanup(strings_free) struct strings ids = {0};
     struct metrics metrics = {0};
@@ -55,14 +64,14 @@ static int measure(const struct places *places, const struct config *config, str
     if (rc < 0)
         return rc;
     for (size_t i = 0; i < ids.count; i++) {
-        const int counted = count_session(places, ids.items[i], &metrics, err);
+        const int counted = count_session(places, ids.items[i], who, &metrics, err);
         if (counted < 0 && counted != -ENOENT) {
             cli_say("%s", err->text);
             metrics.unreadable++;
         }
     }
     metrics_format(text, &metrics);
-    return add_sinks(places, &config->sinks, text, err)
+    return (who_is_anyone(who) ? add_sinks(places, &config->sinks, text, err) : 0)
                ?: text->failed ? error_memory(err)
                                : metrics.unreadable > 0;
 }
@@ -113,23 +122,60 @@ static int publish(const struct request *request, const char *output, const char
     return rc;
 }
 
+/* Root may have a file to write, so a child gives up root and reads the records. */
+static int measure_in_child(const struct request *request, const struct config *config,
+                            const struct who *who, struct buffer *text, struct error *err)
+{
+    int ends[2];
+    int status = 0;
+
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return error_errno(err, "cannot make a pipe");
+
+    cleanup_close int reader = ends[0];
+    const pid_t child = spawn(&(struct spawn){0});
+    if (child == 0) {
+        const int rc =
+            leave_root(request, 0, NULL, err) ?: measure(&request->places, config, who, text, err);
+        _exit(rc < 0                                                ? cli_fail(err, EXIT_USAGE)
+              : file_write_all(ends[1], text->data, text->size) < 0 ? EXIT_USAGE
+                                                                    : rc);
+    }
+    close(ends[1]);
+
+    const int rc = child < 0 ? child : file_read_fd(reader, TEXT_BYTES_MAX, text);
+    closep(&reader);
+    if (child > 0)
+        TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+    if (rc < 0 || !WIFEXITED(status))
+        return error_code(err, rc ?: -ECHILD, "cannot read the records");
+    return WEXITSTATUS(status);
+}
+
 /* This and measure_in_worker() return an exit code, or a negative errno with `err` still to be
  * printed. */
-static int measure_here(const struct request *request, struct config *config, struct buffer *text,
-                        struct error *err)
+static int measure_here(const struct request *request, struct config *config, const struct who *who,
+                        struct buffer *text, struct error *err)
 {
-    int rc = cli_need_root(request, &verb_metrics, err);
+    const int rc =
+        cli_need_root(request, &verb_metrics, err) ?: config_load(&request->places, config, err);
 
-    rc = rc ?: config_load(&request->places, config, err);
-    return rc ?: measure(&request->places, config, text, err);
+    if (rc < 0)
+        return rc;
+    return geteuid() == 0 ? measure_in_child(request, config, who, text, err)
+                          : measure(&request->places, config, who, text, err);
 }
 
 /* The sinks are in config.yaml, which a member may have no right to read. */
-static int measure_in_worker(const struct request *request, struct buffer *text, struct error *err)
+static int measure_in_worker(const struct request *request, const struct who *who,
+                             struct buffer *text, struct error *err)
 {
-    char *const argv[] = {(char[]){"metrics"}, NULL};
-    const int code = service_capture(request, argv, request->stdio[0], text, err);
+    cleanup(strings_free) struct strings argv = {0};
 
+    if (strings_add(&argv, "metrics") < 0 || who_add_options(who, &argv) < 0)
+        return error_memory(err);
+
+    const int code = service_capture(request, argv.items, request->stdio[0], text, err);
     if (code == -ENOTCONN)
         return cli_need_root(request, &verb_metrics, err) ?: code;
     return code == EXIT_FINDING && text->size == 0 ? EXIT_USAGE : code;
@@ -139,18 +185,28 @@ static int run_metrics(const struct request *request, int argc, char **argv)
 {
     static const struct option options[] = {
         {"output", required_argument, NULL, 'o'},
+        {"name", required_argument, NULL, WHO_NAME},
+        {"user", required_argument, NULL, WHO_USER},
+        {"policy", required_argument, NULL, WHO_POLICY},
+        {"label", required_argument, NULL, WHO_LABEL},
         {"help", no_argument, NULL, 'h'},
         {0},
     };
     cleanup(config_free) struct config config = {0};
     cleanup(buffer_free) struct buffer text = {0};
+    cleanup(who_free) struct who who = {0};
     const char *output = NULL;
     struct error err;
 
-    for (int option; (option = getopt_long(argc, argv, ":o:h", options, NULL)) != -1;) {
-        if (option != 'o')
+    for (int option, row = 0; (option = getopt_long(argc, argv, ":o:h", options, &row)) != -1;) {
+        const int other = who_take_option(&who, option, optarg, &err);
+
+        if (other < 0)
+            return cli_usage(&verb_metrics, "--%s: %s", options[row].name, err.text);
+        if (option == 'o')
+            output = optarg;
+        else if (other)
             return cli_other_option(&verb_metrics, option, argv);
-        output = optarg;
     }
     if (optind < argc)
         return cli_usage(&verb_metrics, "unexpected argument \"%s\"", argv[optind]);
@@ -158,13 +214,14 @@ static int run_metrics(const struct request *request, int argc, char **argv)
         return cli_usage(&verb_metrics, "-o needs a file's name");
 
     const int code = request->places.tenant && !request->remote
-                         ? measure_in_worker(request, &text, &err)
-                         : measure_here(request, &config, &text, &err);
+                         ? measure_in_worker(request, &who, &text, &err)
+                         : measure_here(request, &config, &who, &text, &err);
     if (code > EXIT_FINDING)
         return code;
 
-    /* The configured file is for the whole host's figures, so a member's never go there. */
-    const char *configured = request->places.tenant ? NULL : config.metrics_file;
+    /* The configured file is for the whole host's figures, so no others go there. */
+    const char *configured =
+        request->places.tenant || !who_is_anyone(&who) ? NULL : config.metrics_file;
     if (code < 0 || publish(request, request->remote ? NULL : output, configured, &text, &err) < 0)
         return cli_fail(&err, EXIT_USAGE);
     return code;
@@ -173,11 +230,11 @@ static int run_metrics(const struct request *request, int argc, char **argv)
 const struct verb verb_metrics = {
     .name = "metrics",
     .summary = "count sessions and decisions for Prometheus",
-    .help = "usage: cordon metrics [-o FILE]\n\n"
+    .help = "usage: cordon metrics [-o FILE] [OPTION...]\n\n"
             "Prints what the stored records add up to, in Prometheus's text format.\n\n"
-            "  -o, --output FILE  replace FILE in one step, for node_exporter's textfile\n"
-            "                     collector; the default is metrics.file in config.yaml, or\n"
-            "                     else -, which is stdout\n\n"
+            "  -o, --output FILE      replace FILE in one step, for node_exporter's textfile\n"
+            "                         collector; the default is metrics.file in config.yaml, or\n"
+            "                         else -, which is stdout\n" WHO_OPTIONS_HELP "\n"
             "example: cordon metrics | grep deny\n",
     .run = run_metrics,
     .access = VERB_CLIENT,

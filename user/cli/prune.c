@@ -4,6 +4,7 @@
 #include "cli/changes.h"
 #include "cli/retention.h"
 #include "policy/quantity.h"
+#include "protocol/leave_root.h"
 #include "run/waiting.h"
 #include "store/store.h"
 
@@ -62,7 +63,8 @@ static int run_prune(const struct request *request, int argc, char **argv)
     if (older_than && quantity_parse_duration(older_than, &age, &err) < 0)
         return cli_usage(&verb_prune, "--older-than: %s", err.text);
     if (cli_need_root(request, &verb_prune, &err) < 0 ||
-        config_load(&request->places, &config, &err) < 0)
+        config_load(&request->places, &config, &err) < 0 ||
+        leave_root(request, POWER_REMOVE, NULL, &err) < 0)
         return cli_fail(&err, EXIT_USAGE);
 
     const uint64_t retention = config.record.retention;

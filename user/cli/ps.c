@@ -5,6 +5,8 @@
 #include "audit/summary.h"
 #include "base/cleanup.h"
 #include "base/text.h"
+#include "cli/who_options.h"
+#include "protocol/leave_root.h"
 #include "run/waiting.h"
 
 #include <getopt.h>
@@ -191,7 +193,8 @@ static void print_table(const struct strings *cells)
     }
 }
 
-static int list(const struct places *places, const struct strings *ids, bool all, bool json)
+static int list(const struct places *places, const struct strings *ids, const struct who *who,
+                bool all, bool json)
 {
     cleanup(strings_free) struct strings cells = {0};
     size_t printed = 0;
@@ -209,7 +212,8 @@ static int list(const struct places *places, const struct strings *ids, bool all
         /* Without a record it is only starting, or was just removed. */
         if (found < 0 && found != -ENOENT)
             code = cli_fail(&err, EXIT_FINDING);
-        if (found == 0 && (all || ((summary.live || summary.unkept) && !end_of(&summary))))
+        if (found == 0 && who_matches(who, summary.start) &&
+            (all || ((summary.live || summary.unkept) && !end_of(&summary))))
             rc = json ? print_json(places, &summary, &printed) : add_row(&cells, places, &summary);
     }
     if (rc < 0) {
@@ -228,39 +232,50 @@ static int run_ps(const struct request *request, int argc, char **argv)
     static const struct option options[] = {
         {"all", no_argument, NULL, 'a'},
         {"json", no_argument, NULL, 'j'},
+        {"name", required_argument, NULL, WHO_NAME},
+        {"user", required_argument, NULL, WHO_USER},
+        {"policy", required_argument, NULL, WHO_POLICY},
+        {"label", required_argument, NULL, WHO_LABEL},
         {"help", no_argument, NULL, 'h'},
         {0},
     };
     cleanup(strings_free) struct strings ids = {0};
+    cleanup(who_free) struct who who = {0};
     bool all = false;
     bool json = false;
     struct error err;
 
-    for (int option; (option = getopt_long(argc, argv, ":ah", options, NULL)) != -1;) {
+    for (int option, row = 0; (option = getopt_long(argc, argv, ":ah", options, &row)) != -1;) {
+        const int other = who_take_option(&who, option, optarg, &err);
+
+        if (other < 0)
+            return cli_usage(&verb_ps, "--%s: %s", options[row].name, err.text);
         if (option == 'a')
             all = true;
         else if (option == 'j')
             json = true;
-        else
+        else if (other)
             return cli_other_option(&verb_ps, option, argv);
     }
     if (optind < argc)
         return cli_usage(&verb_ps, "unexpected argument \"%s\"", argv[optind]);
-    if (cli_need_root(request, &verb_ps, &err) < 0 ||
+    all |= who.name != NULL;
+    if (cli_need_root(request, &verb_ps, &err) < 0 || leave_root(request, 0, NULL, &err) < 0 ||
         summary_list(&request->places, all, &ids, &err) < 0)
         return cli_fail(&err, EXIT_USAGE);
-    return list(&request->places, &ids, all, json);
+    return list(&request->places, &ids, &who, all, json);
 }
 
 const struct verb verb_ps = {
     .name = "ps",
     .summary = "list sessions",
-    .help = "usage: cordon ps [-a] [--json]\n\n"
+    .help = "usage: cordon ps [-a] [--json] [OPTION...]\n\n"
             "Lists the running sessions, oldest first. Root sees every user's, named USER/NAME.\n"
             "A state ends in \"unapplied\" if the session has changes that `cordon apply` has not "
             "made.\n\n"
-            "  -a, --all   the ended ones too\n"
-            "      --json  one JSON array, with an object for each session\n\n"
+            "  -a, --all              the ended ones too\n"
+            "      --json             one JSON array, with an object for each "
+            "session\n" WHO_OPTIONS_HELP "\n"
             "example: cordon ps -a\n",
     .run = run_ps,
     .access = VERB_CLIENT,

@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "cli/retention.h"
 #include "policy/quantity.h"
+#include "protocol/leave_root.h"
 #include "store/store.h"
 
 #include <getopt.h>
@@ -31,7 +32,8 @@ static int run_rm(const struct request *request, int argc, char **argv)
     if (optind == argc)
         return cli_usage(&verb_rm, "name a session to remove");
     if (cli_need_root(request, &verb_rm, &err) < 0 ||
-        config_load(&request->places, &config, &err) < 0)
+        config_load(&request->places, &config, &err) < 0 ||
+        leave_root(request, POWER_REMOVE, NULL, &err) < 0)
         return cli_fail(&err, EXIT_USAGE);
     for (int i = optind; i < argc; i++) {
         char id[SESSION_ID_SIZE];

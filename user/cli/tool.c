@@ -3,7 +3,8 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "policy/quantity.h"
-#include "store/store.h"
+#include "protocol/leave_root.h"
+#include "store/background.h"
 #include "tool/tool.h"
 
 #include <getopt.h>
@@ -45,6 +46,9 @@ static int run(const struct request *request, int argc, char **argv)
     int rc = cli_need_root(request, &verb_tool, &err);
     rc = rc ?: read_block(request, &block, &err);
     rc = rc ?: store_find(&request->places, argv[optind], id, &err);
+    rc = rc ?: background_step_aside(&err);
+    rc = rc ?: leave_root(request, POWER_COMMANDS, id, &err);
+    background_follow_parent();
     rc = rc ?: tool_run_block(&target, &block, &result, &err);
     if (rc < 0)
         return cli_fail(&err, EXIT_CORDON_FAILED);

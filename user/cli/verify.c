@@ -4,10 +4,13 @@
 #include "audit/verify_file.h"
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/spawn.h"
 #include "base/text.h"
 #include "base/text_json.h"
 #include "ledger/ledger.h"
 #include "protocol/ask.h"
+#include "protocol/leave_root.h"
+#include "store/catalog.h"
 #include "store/store.h"
 
 #include <fcntl.h>
@@ -16,6 +19,7 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 enum {
     KEY_FILE_LIMIT = 1 << 20
@@ -165,6 +169,35 @@ static int verify_as_caller(const struct caller *caller, const struct verify_job
     return rc;
 }
 
+/* Root leaves the reading to a child with no rights. A directory that root names by its path is
+ * the exception, since its files may be closed to anyone else. */
+static int verify_apart(struct check *check, const struct verify_job *job, int fd,
+                        struct error *err)
+{
+    const struct caller *caller = &check->request->caller;
+    struct stat file;
+    int status = 0;
+    const bool by_path = !job->session && fstat(fd, &file) == 0 && S_ISDIR(file.st_mode);
+
+    if (geteuid() != 0 || (by_path && (!job->follow || caller->uid == 0)))
+        return job->follow ? verify_as_caller(caller, job, fd, err) : verify_file(job, fd, err);
+    if (job->session)
+        catalog_make_readable(fd);
+    fflush(stdout);
+
+    const pid_t child = spawn(&(struct spawn){.user = by_path ? caller : NULL});
+    if (child == 0) {
+        const int rc = (by_path ? 0 : leave_root_alone(err)) ?: verify_file(job, fd, err);
+        if (rc < 0)
+            cli_say("%s: %s", check->operand, err->text);
+        _exit(fflush(stdout) != 0 || rc < 0 ? EXIT_USAGE : check->code);
+    }
+    if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0 || !WIFEXITED(status))
+        return error_set(err, ECHILD, "the process that reads it failed");
+    worsen(check, WEXITSTATUS(status));
+    return 0;
+}
+
 static int open_session(struct check *check, const char *id, struct error *err)
 {
     const struct places *places = &check->request->places;
@@ -258,8 +291,7 @@ static int check_operand(struct check *check, struct error *err)
     job.open = check->open_state != NULL;
     job.follow = !job.session && !own;
 
-    const int rc = job.follow ? verify_as_caller(&check->request->caller, &job, fd, err)
-                              : verify_file(&job, fd, err);
+    const int rc = verify_apart(check, &job, fd, err);
     return rc < 0 ? error_wrap(err, rc, "%s", operand) : 0;
 }
 

@@ -13,7 +13,7 @@ enum {
     PORT_SYSLOG_TLS = 6514,
 };
 
-const char *const sink_type_names[] = {"journald", "syslog", "file", NULL};
+const char *const sink_type_names[] = {"journald", "syslog", "file", "otlp", "splunk", NULL};
 const char *const sink_transport_names[] = {"tls", "tcp", "udp", NULL};
 static const char *const none[] = {NULL};
 
@@ -45,7 +45,7 @@ static int add_line_type(struct reading *reading, const char *text, const struct
                          struct error *err)
 {
     static const char *const types[] = {
-        "connect", "dns",  "exec",          "credential",     "http",        "grant",
+        "connect", "dns",  "exec",          "credential",     "http",        "grant", "call",
         "lost",    "seal", "session.start", "session.resume", "session.end", NULL,
     };
     const int index = table_choose(text, types, none, err);
@@ -129,12 +129,78 @@ static int read_path(struct reading *reading, const char *text, struct error *er
     return read_full_path(text, &spec_of(reading)->path, err);
 }
 
+static int read_token_file(struct reading *reading, const char *text, struct error *err)
+{
+    return read_full_path(text, &spec_of(reading)->token_file, err);
+}
+
+static int read_headers_file(struct reading *reading, const char *text, struct error *err)
+{
+    return read_full_path(text, &spec_of(reading)->headers_file, err);
+}
+
+/* The host and the port, and what follows them. NULL if it is no URL of HTTP's. */
+static const char *after_scheme(const char *url)
+{
+    if (strncasecmp(url, "https://", strlen("https://")) == 0)
+        return url + strlen("https://");
+    return strncasecmp(url, "http://", strlen("http://")) == 0 ? url + strlen("http://") : NULL;
+}
+
+static bool is_https(const char *url)
+{
+    return url && after_scheme(url) == url + strlen("https://");
+}
+
+static bool is_on_this_host(const char *url)
+{
+    static const char *const hosts[] = {"localhost", "127.0.0.1", "[::1]"};
+    const char *host = after_scheme(url);
+
+    for (size_t i = 0; i < ARRAY_SIZE(hosts); i++)
+        if (strncasecmp(host, hosts[i], strlen(hosts[i])) == 0 &&
+            strchr(":/", host[strlen(hosts[i])]))
+            return true;
+    return false;
+}
+
+static int read_url(struct reading *reading, const char *text, struct error *err)
+{
+    const char *host = after_scheme(text);
+
+    if (host && host[strcspn(host, "@/")] == '@')
+        return error_set(err, EINVAL, "the URL has a login; put that in \"headers_file\"");
+    if (!host || strchr(":/?#", *host) || strpbrk(text, " \t"))
+        return error_set(err, EINVAL, "\"%.200s\" is not a URL such as https://logs.example.com",
+                         text);
+    return value_text(text, &spec_of(reading)->url, err);
+}
+
+/* A URL without a path gets the protocol's own. */
+static int complete_url(struct sink_spec *spec, struct error *err)
+{
+    const char *host = after_scheme(spec->url);
+    const char *path = host + strcspn(host, "/?");
+    char *whole;
+
+    if (*path && strcmp(path, "/") != 0)
+        return 0;
+    if (asprintf(&whole, "%.*s%s", (int)(path - spec->url), spec->url,
+                 spec->type == SINK_OTLP ? "/v1/logs" : "/services/collector/event") < 0)
+        return error_memory(err);
+    free(spec->url);
+    spec->url = whole;
+    return 0;
+}
+
 /* Refuses a key that would have no effect, such as a CA without TLS: its author would rely on
  * it. */
 static int check_keys(const struct sink_spec *spec, const struct node *map, struct error *err)
 {
     const bool syslog = spec->type == SINK_SYSLOG;
-    const bool tls = syslog && spec->transport == SINK_TLS;
+    const bool http = spec->type == SINK_OTLP || spec->type == SINK_SPLUNK;
+    const bool tls = syslog ? spec->transport == SINK_TLS : http && is_https(spec->url);
+    const bool private = http && spec->url && (tls || is_on_this_host(spec->url));
     const struct {
         const char *name;
         const char *owner;
@@ -144,10 +210,14 @@ static int check_keys(const struct sink_spec *spec, const struct node *map, stru
         {"host", "type: syslog", syslog, syslog},
         {"port", "type: syslog", syslog, false},
         {"transport", "type: syslog", syslog, false},
-        {"format", "type: syslog", syslog, false},
-        {"ca_file", "syslog over tls", tls, false},
-        {"cert_file", "syslog over tls", tls, tls && spec->key_file},
-        {"key_file", "syslog over tls", tls, tls && spec->cert_file},
+        {"url", "type: otlp or splunk", http, http},
+        {"token_file", "an https:// URL, or one on localhost", private,
+         spec->type == SINK_SPLUNK && !spec->headers_file},
+        {"headers_file", "an https:// URL, or one on localhost", private, false},
+        {"format", "type: syslog, otlp or splunk", syslog || http, false},
+        {"ca_file", "syslog over tls, or an https:// URL", tls, false},
+        {"cert_file", "syslog over tls, or an https:// URL", tls, tls && spec->key_file},
+        {"key_file", "syslog over tls, or an https:// URL", tls, tls && spec->cert_file},
         {"path", "type: file", spec->type == SINK_FILE, spec->type == SINK_FILE},
     };
 
@@ -173,6 +243,9 @@ static int read_sink(struct config_sinks *sinks, const struct node *node, struct
         {"host", .word = read_host},
         {"port", .word = read_port},
         {"transport", .word = read_transport},
+        {"url", .word = read_url},
+        {"token_file", .word = read_token_file},
+        {"headers_file", .word = read_headers_file},
         {"format", .word = read_format},
         {"ca_file", .word = read_ca_file},
         {"cert_file", .word = read_cert_file},
@@ -186,6 +259,8 @@ static int read_sink(struct config_sinks *sinks, const struct node *node, struct
         return error_memory(err);
     int rc = table_read(&(struct reading){.context = spec}, node, keys, err)
                  ?: check_keys(spec, node, err);
+    if (rc == 0 && spec->url)
+        rc = complete_url(spec, err);
     if (rc == 0 && !spec->name)
         rc = value_text(sink_type_names[spec->type], &spec->name, err);
     if (rc < 0)
@@ -219,6 +294,9 @@ void config_sinks_free(struct config_sinks *sinks)
         free(spec->name);
         strings_free(&spec->types);
         free(spec->host);
+        free(spec->url);
+        free(spec->token_file);
+        free(spec->headers_file);
         free(spec->ca_file);
         free(spec->cert_file);
         free(spec->key_file);

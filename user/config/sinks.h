@@ -15,6 +15,8 @@ enum sink_type {
     SINK_JOURNALD,
     SINK_SYSLOG,
     SINK_FILE,
+    SINK_OTLP,
+    SINK_SPLUNK,
 };
 
 enum sink_transport {
@@ -38,6 +40,13 @@ struct sink_spec {
     char *host;
     uint16_t port;
     enum sink_transport transport;
+
+    /* otlp and splunk */
+    char *url;
+    char *token_file;
+    char *headers_file;
+
+    /* those three */
     bool ocsf;
     char *ca_file;
     char *cert_file;

@@ -7,6 +7,7 @@
 #include "monitor/peer.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
@@ -30,6 +31,7 @@ static struct {
     size_t count;
     int staying;
     bool used[OP_COUNT];
+    bool given_up[OP_COUNT];
 } lines;
 
 static void drop(struct line *line)
@@ -52,7 +54,8 @@ static struct asker asker_on(const struct line *line)
 
     asker.role = line->role;
     asker.gave_up_root = held_gave_up_root();
-    asker.places.own = held_phase() == PHASE_NONE ? NULL : held_claim()->id;
+    if (held_phase() != PHASE_NONE)
+        asker.places.own = held_claim()->id;
     if (!asker.places.tenant && (asker.member || held_phase() >= PHASE_RUNNING))
         asker.places.tenant = (uid_t)-1;
     return asker;
@@ -67,6 +70,8 @@ static bool serve(struct line *line, struct message *request)
     struct error err = {""};
 
     lines.current = line;
+    if (row && lines.given_up[request->code])
+        row = NULL;
 
     const int result = operation_serve(row, held_phase(), &lines.used[row ? request->code : 0],
                                        &asker, request, &reply, &err);
@@ -185,10 +190,24 @@ int lines_act_for(const struct operation_call *call, struct error *err)
     return caller_look_up(caller, NULL, ids->uid != 0, err);
 }
 
+int lines_narrow(const struct operation_call *call, struct error *err)
+{
+    const struct narrowing *narrowing = call->data;
+
+    for (size_t i = 0; i < OP_COUNT; i++)
+        lines.given_up[i] = !narrowing->kept[i];
+    lines.current->role |= ROLE_CLIENT;
+    if (!call->texts[0][0])
+        return 0;
+    lines.asker.places.tenant = (uid_t)-1;
+    lines.asker.places.own = strdup(call->texts[0]);
+    return lines.asker.places.own ? 0 : error_memory(err);
+}
+
 int lines_open_line(const struct operation_call *call, struct error *err)
 {
     const uint32_t role = *(const uint32_t *)call->data;
-    const bool allowed = call->asker->role == ROLE_CLIENT
+    const bool allowed = call->asker->role & ROLE_CLIENT
                              ? role == ROLE_CLIENT
                              : role == ROLE_ISSUER || role == ROLE_TRACKER;
 

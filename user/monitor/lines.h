@@ -26,4 +26,5 @@ void lines_stay(int change);
 int lines_serve(struct error *err);
 
 int lines_act_for(const struct operation_call *call, struct error *err);
+int lines_narrow(const struct operation_call *call, struct error *err);
 int lines_open_line(const struct operation_call *call, struct error *err);

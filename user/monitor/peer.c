@@ -76,7 +76,8 @@ int peer_identify(int line, gid_t group, struct caller *caller, pid_t *pid, stru
     caller->gid = peer.gid;
     *pid = peer.pid;
     /* Root needs no service, and a process with uid 0 but no capabilities must not gain any. */
-    if (peer.uid == 0 || (peer.uid >= RESERVED_ID_COMMAND && peer.uid <= RESERVED_ID_SINK) ||
+    if (peer.uid == 0 || peer.uid == RESERVED_ID_READER ||
+        (peer.uid >= RESERVED_ID_COMMAND && peer.uid <= RESERVED_ID_SINK) ||
         peer.uid - SUPERVISOR_ID_FIRST < SUPERVISOR_ID_COUNT)
         return error_set(err, EPERM, "the service does not act for the uid %u", peer.uid);
     if (!is_in(caller, group))

@@ -88,8 +88,9 @@ int stored_move_cursor(const struct operation_call *call, struct error *err)
         return kept;
     if (!store_name_is_valid(call->texts[1]) || offset == 0 || offset > INT64_MAX)
         return error_set(err, EINVAL, "that is no cursor");
-    snprintf(name, sizeof(name), CURSOR_OF_USER "%s", call->texts[1]);
-    if (cursor_load(kept, name) == 0 && cursor_count(kept, CURSOR_OF_USER) >= CURSORS_MAX)
+    snprintf(name, sizeof(name), "%s%s", call->asker->member ? CURSOR_OF_USER : "", call->texts[1]);
+    if (call->asker->member && cursor_load(kept, name) == 0 &&
+        cursor_count(kept, CURSOR_OF_USER) >= CURSORS_MAX)
         return error_set(err, EDQUOT,
                          "a session keeps at most %d cursors of yours; use one of those",
                          CURSORS_MAX);

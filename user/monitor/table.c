@@ -40,6 +40,7 @@ static const struct operation_row rows[OP_COUNT] = {
     /* Lines and workers */
     [OP_HELLO]            = {worker_hello,          ROLE_STRANGER, PHASE_NONE,     ONCE, SILENT, FDS(1)},
     [OP_ACT_FOR]          = {lines_act_for,         SUPERVISOR,    PHASE_NONE,     ONCE, SILENT, ROOT_ONLY, ONE(struct caller_ids)},
+    [OP_NARROW]           = {lines_narrow,          SUPERVISOR,    PHASE_NONE,     ONCE, SILENT, ROOT_ONLY, ONE(struct narrowing), TEXTS(1)},
     [OP_OPEN_LINE]        = {lines_open_line,       SUPERVISOR | ROLE_CLIENT, PHASE_ANY,      ONE(uint32_t)},
     [OP_START_WORKER]     = {worker_launch,          ROLE_CLIENT,   PHASE_NONE,     ONCE, SILENT, FDS(4)},
     [OP_SIGNAL_WORKER]    = {worker_signal,         ROLE_CLIENT,   PHASE_ANY,      SILENT, ONE(struct passed_signal)},

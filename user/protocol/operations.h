@@ -18,6 +18,7 @@ enum operation {
     /* Lines and workers: below. */
     OP_HELLO,
     OP_ACT_FOR,
+    OP_NARROW,
     OP_OPEN_LINE,
     OP_START_WORKER,
     OP_SIGNAL_WORKER,
@@ -143,6 +144,9 @@ enum operation {
 
 /* OP_HELLO               A member's first message, with a pidfd of its process. No reply.
  * OP_ACT_FOR             Root's first message: struct caller_ids. No reply.
+ * OP_NARROW              struct narrowing; text: the one session that stays in reach, or "" for
+ *                        all. Root's line, and each made from it, then has only those operations.
+ *                        No reply.
  * OP_OPEN_LINE           a uint32_t, the role -> the line
  * OP_START_WORKER        descriptors: stdin, stdout, stderr, and a file that holds the request
  *                        (service/wire.h). No reply: from here on the client gets struct
@@ -156,6 +160,10 @@ enum operation {
 struct caller_ids {
     uint32_t uid;
     uint32_t gid;
+};
+
+struct narrowing {
+    uint8_t kept[OP_COUNT];
 };
 
 struct passed_signal {

@@ -29,12 +29,17 @@ static int open_file(struct sink *sink, struct error *err)
     return 0;
 }
 
-static int add(struct sink *sink, const struct reader_line *line, struct error *err)
+static void render(const struct sink_line *line, struct buffer *out)
 {
-    const int rc = sink_add_ocsf(sink, &sink->pending, line, err);
+    sink_add_ocsf(out, line);
+    buffer_puts(out, "\n");
+}
 
-    buffer_puts(&sink->pending, "\n");
-    return rc;
+static int add(struct sink *sink, const char *entry, size_t size, struct error *err)
+{
+    (void)err;
+    buffer_add(&sink->pending, entry, size);
+    return 0;
 }
 
 static int flush(struct sink *sink, struct error *err)
@@ -57,4 +62,4 @@ static int commit(struct sink *sink, struct error *err)
     return 0;
 }
 
-const struct sink_kind sink_file = {open_file, add, flush, commit, false};
+const struct sink_kind sink_file = {render, open_file, add, flush, commit, false};

@@ -2,12 +2,14 @@
  * inotify watch for each, and no descriptor. */
 #include "sink/follow.h"
 
+#include "audit/chain.h"
 #include "audit/cursor.h"
 #include "audit/line.h"
 #include "audit/summary.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "protocol/leave_root.h"
 #include "protocol/session.h"
 
 #include <poll.h>
@@ -27,6 +29,7 @@ struct source {
     int watch;
     off_t offset;
     bool written;
+    bool wanted; /* it is known to match `who` */
     bool absent; /* it had no record when last read */
     bool closed; /* its supervisor may be gone, so check */
     bool orphan; /* its supervisor died, and recovery did not help */
@@ -86,7 +89,8 @@ static bool is_followed(const struct follower *follower, const char *id)
 
 static const char *cursor_of(const struct follow *owner, char name[NAME_MAX])
 {
-    snprintf(name, NAME_MAX, "%s%s", owner->places->tenant ? CURSOR_OF_USER : "", owner->cursor);
+    snprintf(name, NAME_MAX, "%s%s", owner->request->places.tenant ? CURSOR_OF_USER : "",
+             owner->cursor);
     return name;
 }
 
@@ -95,7 +99,8 @@ static struct source new_source(const struct follow *owner, const char *id, int 
     struct source source = {.watch = number, .closed = true};
     struct error absent;
     char cursor[NAME_MAX];
-    cleanup_close int kept = owner->cursor ? store_open_kept(owner->places, id, &absent) : -1;
+    cleanup_close int kept =
+        owner->cursor ? store_open_kept(&owner->request->places, id, &absent) : -1;
 
     memcpy(source.id, id, SESSION_ID_SIZE);
     if (kept >= 0)
@@ -103,19 +108,17 @@ static struct source new_source(const struct follow *owner, const char *id, int 
     return source;
 }
 
-static int save_cursor(const struct follow *follow, const char *id, off_t offset, struct error *err)
-{
-    cleanup_close int kept = store_open_kept(follow->places, id, err);
-
-    return kept < 0 ? kept : cursor_save(kept, follow->cursor, offset, err);
-}
-
 static int move_cursor(const struct follow *follow, const char *id, off_t offset, struct error *err)
 {
-    const int rc = follow->places->tenant ? store_move_cursor(id, follow->cursor, offset, err)
-                                          : save_cursor(follow, id, offset, err);
+    const int rc = store_move_cursor(id, follow->cursor, offset, err);
 
     return rc == -ENOENT ? 0 : rc; /* the session was removed */
+}
+
+static int leave(const struct follow *follow, struct error *err)
+{
+    return leave_root(follow->request, follow->powers | (follow->cursor ? POWER_CURSORS : 0), NULL,
+                      err);
 }
 
 /* One reading of one record. */
@@ -123,6 +126,7 @@ struct pass {
     const struct follow *owner;
     const char *id;
     off_t delivered;
+    struct chain chain;
     bool ended;
     bool refused; /* a callback failed, and not the reader */
 };
@@ -139,17 +143,62 @@ static int deliver(struct pass *pass, off_t offset, struct error *err)
     return rc == 0 && owner->cursor && offset > 0 ? move_cursor(owner, pass->id, offset, err) : rc;
 }
 
-static int hand_over(void *context, const struct reader_line *line, struct error *err)
+/* Parsing takes most of the time. It can be left out for a line whose hash shows that it is as it
+ * was written. Returns false if that is not so, or if the owner needs the object. */
+static bool skim(struct pass *pass, const struct reader_line *line, int *rc, struct error *err)
+{
+    const struct follow *owner = pass->owner;
+    struct line_head head;
+
+    if ((!owner->filter && !owner->as_text) ||
+        !chain_follows(&pass->chain, line->text, line->size) ||
+        !line_head_read(line->text, line->size, &head))
+        return false;
+    pass->ended |= strcmp(head.type, "session.end") == 0;
+    if (owner->filter && !filter_passes_head(owner->filter, &head))
+        return true;
+    if (owner->as_text)
+        *rc = owner->line(owner->context, pass->id, line, err);
+    return owner->as_text;
+}
+
+static int hand_over(void *context, const struct reader_line *text, struct error *err)
 {
     struct pass *pass = context;
-    const off_t end = line->offset + (off_t)line->size;
-    int rc = pass->owner->line(pass->owner->context, pass->id, line, err);
+    const struct follow *owner = pass->owner;
+    struct reader_line line = *text;
+    const off_t end = line.offset + (off_t)line.size;
+    int rc = 0;
 
+    if (!skim(pass, &line, &rc, err)) {
+        rc = reader_parse(&line, err);
+        if (rc < 0)
+            return rc;
+        if (!line.object && owner->damaged)
+            owner->damaged(owner->context, pass->id, line.offset);
+        if (line.object && (!owner->filter || filter_passes(owner->filter, line.object)))
+            rc = owner->line(owner->context, pass->id, &line, err);
+        pass->ended |= line_is(line.object, "session.end");
+        json_decref(line.object);
+    }
     if (rc == 0 && end - pass->delivered >= RUN_BYTES)
         rc = deliver(pass, end, err);
-    pass->ended |= line_is(line->object, "session.end");
     pass->refused = rc < 0;
     return rc;
+}
+
+/* Returns whether the session is wanted, and -ENOENT while it has no line to tell by. */
+static int judge(const struct follow *owner, struct source *source, int kept, struct error *err)
+{
+    cleanup(json_decrefp) json_t *start = NULL;
+    cleanup(json_decrefp) json_t *last = NULL;
+
+    if (source->wanted || !owner->who || who_is_anyone(owner->who))
+        return true;
+
+    const int rc = reader_ends(kept, &start, &last, err);
+    source->wanted = who_matches(owner->who, start);
+    return start || rc == 0 ? source->wanted : rc;
 }
 
 /* Returns 1 when the record has no more to give. As one `of_many`, a record that is broken, or
@@ -157,10 +206,14 @@ static int hand_over(void *context, const struct reader_line *line, struct error
 static int read_on(const struct follow *owner, struct source *source, bool of_many,
                    struct error *err)
 {
-    cleanup_close int kept = store_open_kept(owner->places, source->id, err);
+    cleanup_close int kept = store_open_kept(&owner->request->places, source->id, err);
     struct pass pass = {.owner = owner, .id = source->id, .delivered = source->offset};
-    const int rc = kept < 0 ? kept : reader_each(kept, &source->offset, hand_over, &pass, err);
+    int rc = kept < 0 ? kept : judge(owner, source, kept, err);
 
+    if (rc == 0)
+        return 1;
+    if (rc > 0)
+        rc = reader_each_text(kept, false, &source->offset, hand_over, &pass, err);
     source->absent = rc == -ENOENT && !pass.refused;
     if (pass.refused)
         return rc;
@@ -199,9 +252,11 @@ static int read_new(const struct follow *owner, struct source *source, bool of_m
 int follow_once(const struct follow *follow, const char *id, struct error *err)
 {
     cleanup(strings_free) struct strings ids = {0};
-    int rc = id ? 0 : summary_list(follow->places, true, &ids, err);
+    int rc = leave(follow, err);
 
-    if (id) {
+    if (rc == 0 && !id)
+        rc = summary_list(&follow->request->places, true, &ids, err);
+    if (rc == 0 && id) {
         struct source source = new_source(follow, id, -1);
         rc = read_new(follow, &source, false, err);
         if (source.absent)
@@ -295,7 +350,7 @@ static void recover(const struct follow *owner)
 {
     cleanup(strings_free) struct strings notes = {0};
     struct error trouble;
-    const int rc = session_recover(owner->places, &notes, &trouble);
+    const int rc = session_recover(&owner->request->places, &notes, &trouble);
 
     if (rc < 0) {
         error_wrap(&trouble, rc, "cannot clear away a crashed session");
@@ -352,7 +407,8 @@ static int catch_up_all(struct follower *follower, bool sweep, struct error *err
     return 0;
 }
 
-/* The watch comes before the list, so that no session falls between them. */
+/* The watch comes before the list, so that no session falls between them. Only root can watch
+ * for every user's sessions. */
 static int add_all(struct follower *follower, struct error *err)
 {
     follower->births = open_queue(err);
@@ -360,7 +416,7 @@ static int add_all(struct follower *follower, struct error *err)
         return follower->births;
     const int rc =
         watch(follower->births, store_open_sessions(follower->places, err), IN_CREATE, err);
-    return rc < 0 ? rc : add_present(follower, err);
+    return rc < 0 ? rc : leave(follower->owner, err) ?: add_present(follower, err);
 }
 
 /* Returns 1 when the owner has had enough, or its reader has gone, as after `| head`. */
@@ -384,13 +440,15 @@ static int wait_for_news(const struct follower *follower, struct error *err)
 
 int follow_live(const struct follow *follow, const char *id, struct error *err)
 {
-    cleanup(follower_free) struct follower follower = {
-        .owner = follow, .places = follow->places, .writes = open_queue(err), .births = -1};
+    cleanup(follower_free) struct follower follower = {.owner = follow,
+                                                       .places = &follow->request->places,
+                                                       .writes = open_queue(err),
+                                                       .births = -1};
     uint64_t next_sweep = 0;
 
     if (follower.writes < 0)
         return follower.writes;
-    int rc = id ? add_source(&follower, id, err) : add_all(&follower, err);
+    int rc = id ? leave(follow, err) ?: add_source(&follower, id, err) : add_all(&follower, err);
     while (rc == 0) {
         const bool sweep = clock_boot() >= next_sweep;
         if (sweep)

@@ -5,13 +5,20 @@
  */
 #pragma once
 
+#include "audit/filter.h"
 #include "audit/reader.h"
+#include "audit/who.h"
 #include "base/request.h"
 
 #include <stdbool.h>
 
 struct follow {
-    const struct places *places;
+    /* Root is given up before a record is read; `powers` is as for leave_root(). */
+    const struct request *request;
+    unsigned powers;
+    const struct who *who;       /* the sessions that are wanted, or NULL for all */
+    const struct filter *filter; /* the lines; likewise */
+    bool as_text; /* `line` needs no object, so an intact line may come without one */
     /*
      * The name of a cursor that keeps the position, or NULL. With one, ended sessions are read too,
      * and SIGTERM and SIGINT are blocked from a line's delivery until the cursor has moved.
@@ -20,7 +27,8 @@ struct follow {
     bool ended_too; /* follow_live() reads ended sessions first, as with a cursor */
     int output;     /* following stops when this descriptor hangs up; -1 for none */
     void *context;
-    /* A damaged line comes too, without an object. */
+    /* Optional. It comes in place of `line` for one that is damaged. */
+    void (*damaged)(void *context, const char *id, off_t offset);
     int (*line)(void *context, const char *id, const struct reader_line *line, struct error *err);
     /* Optional. Called after a run of lines; once it has returned 0, the cursor passes them. */
     int (*deliver)(void *context, struct error *err);

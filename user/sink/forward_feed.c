@@ -6,7 +6,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "sink/sink.h"
+#include "sink/renderer.h"
 #include "store/catalog.h"
 #include "store/store.h"
 
@@ -34,6 +34,7 @@ struct source {
 struct feed {
     const struct forwarding *forwarding;
     struct sink sink;
+    struct renderer renderer;
     char cursor[SINK_CURSOR_SIZE];
     int births;
     struct source *sources;
@@ -42,8 +43,6 @@ struct feed {
     uint64_t last_sent;
     struct error failure;
     /* of this round */
-    size_t share;
-    bool refused; /* by the sink, rather than by a record */
     bool backlog;
     bool live;
 };
@@ -51,6 +50,7 @@ struct feed {
 static void feed_free(struct feed *feed)
 {
     sink_close(&feed->sink);
+    renderer_close(&feed->renderer);
     closep(&feed->births);
     free(feed->sources);
 }
@@ -120,14 +120,28 @@ static int find_sources(struct feed *feed, struct error *err)
     return rc;
 }
 
-static int send_line(void *context, const struct reader_line *line, struct error *err)
+/* Fails if the sink does. What became of the reading is in `out`. */
+static int send_share(struct feed *feed, struct source *source, struct rendering *out,
+                      struct error *err)
 {
-    struct feed *feed = context;
-    const int rc = sink_add(&feed->sink, line, err);
+    cleanup_close int kept = store_open_kept(feed->forwarding->places, source->id, &out->error);
+    const off_t size = kept < 0 ? kept : reader_size(kept, false, &out->error);
 
-    feed->refused = rc < 0;
-    feed->share += line->size;
-    return rc ?: feed->share >= (feed->sink.paced ? PACED_SHARE_BYTES : SHARE_BYTES);
+    out->result = size < 0 ? (int32_t)size : 0;
+    if (size <= source->sent)
+        return 0;
+    catalog_make_readable(kept);
+
+    const int rc = renderer_read(&feed->renderer, kept, source->sent,
+                                 feed->sink.paced ? PACED_SHARE_BYTES : SHARE_BYTES, out, err)
+                       ?: renderer_deliver(out, &feed->sink, err);
+    closep(&out->entries);
+    if (rc == 0 && out->offset > source->sent) {
+        source->sent = out->offset;
+        feed->last_sent = clock_boot();
+        feed->first_sent = feed->first_sent ?: feed->last_sent;
+    }
+    return rc;
 }
 
 static int send_source(struct feed *feed, struct source *source, struct error *err)
@@ -136,25 +150,18 @@ static int send_source(struct feed *feed, struct source *source, struct error *e
     /* Asked first, so that the last lines are read. A crashed session's end is still to come. */
     const bool live = store_is_live(places, source->id);
     cleanup_close int lingers = live ? -1 : catalog_open_live(places, source->id, err);
-    cleanup_close int kept = store_open_kept(places, source->id, err);
+    struct rendering read = {.entries = -1};
+    const int rc = send_share(feed, source, &read, err);
 
-    feed->share = 0;
-    feed->refused = false;
     feed->live |= live;
-
-    const int rc = kept < 0 ? kept : reader_each(kept, &source->sent, send_line, feed, err);
-    if (feed->refused)
+    if (rc < 0)
         return rc;
-    if (feed->share > 0) {
-        feed->last_sent = clock_boot();
-        feed->first_sent = feed->first_sent ?: feed->last_sent;
-    }
-    feed->backlog |= rc > 0;
-    source->complete = rc <= 0 && !live && lingers < 0;
+    feed->backlog |= read.result > 0;
+    source->complete = read.result <= 0 && !live && lingers < 0;
     /* One unreadable record must not silence the others. */
-    if (rc < 0 && rc != -ENOENT && source->complete) {
-        error_wrap(err, rc, "session %s", source->id);
-        feed->forwarding->tell(feed->sink.spec->name, err->text);
+    if (read.result < 0 && read.result != -ENOENT && source->complete) {
+        error_wrap(&read.error, read.result, "session %s", source->id);
+        feed->forwarding->tell(feed->sink.spec->name, read.error.text);
     }
     return 0;
 }
@@ -172,6 +179,7 @@ static int save_cursor(struct feed *feed, struct source *source, struct error *e
 
 static int commit(struct feed *feed, struct error *err)
 {
+    struct error *remark = &feed->sink.remark;
     int rc = sink_commit(&feed->sink, err);
 
     for (size_t i = 0; rc == 0 && i < feed->count; i++)
@@ -181,7 +189,11 @@ static int commit(struct feed *feed, struct error *err)
         return rc;
     if (feed->failure.text[0])
         feed->forwarding->tell(feed->sink.spec->name, "delivering again");
-    forward_note_failure(feed->forwarding->places, feed->sink.spec->name, NULL);
+    if (remark->text[0])
+        feed->forwarding->tell(feed->sink.spec->name, remark->text);
+    forward_note_failure(feed->forwarding->places, feed->sink.spec->name,
+                         remark->text[0] ? remark : NULL);
+    remark->text[0] = '\0';
     feed->failure.text[0] = '\0';
     feed->first_sent = 0;
     return 0;
@@ -246,7 +258,8 @@ static bool is_done(const struct feed *feed)
 
 int forward_feed(const struct forwarding *forwarding, const struct sink_spec *spec)
 {
-    cleanup(feed_free) struct feed feed = {.forwarding = forwarding, .births = -1};
+    cleanup(feed_free) struct feed feed = {
+        .forwarding = forwarding, .renderer = {spec, -1, 0}, .births = -1};
     int retry = RETRY_MIN_MS;
     struct error err;
 

@@ -37,7 +37,7 @@ int forward_read_state(const struct places *places, const struct sink_spec *spec
         if (kept >= 0 && sink_count_owed(spec, kept, UINT64_MAX, &out->owed, err) < 0)
             error_set(&out->failure, 0, "session %s: %s", ids.items[i], err->text);
     }
-    out->stalled = out->owed > 0 && !read_status(places, spec->name, &out->failure);
+    out->stalled = !read_status(places, spec->name, &out->failure) && out->owed > 0;
     return rc;
 }
 

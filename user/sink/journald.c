@@ -3,6 +3,7 @@
 #include "sink/sink.h"
 
 #include "audit/describe.h"
+#include "audit/who.h"
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -49,18 +50,40 @@ static void add_field(struct buffer *entry, const char *key, const json_t *value
     buffer_puts(entry, "\n");
 }
 
-static void format_entry(struct buffer *entry, const struct reader_line *line)
+static void add_label(void *entry, const char *key, const char *value)
 {
+    buffer_puts(entry, "CORDON_LABEL=");
+    text_add_printable(entry, key);
+    buffer_puts(entry, "=");
+    text_add_printable(entry, value);
+    buffer_puts(entry, "\n");
+}
+
+static void add_who(struct buffer *entry, const json_t *start)
+{
+    cleanup(json_decrefp) json_t *name = json_string(who_name(start));
+
+    add_field(entry, "session_name", name);
+    add_field(entry, "session_user", json_object_get(start, "user"));
+    add_field(entry, "policy", json_object_get(start, "policy"));
+    who_each_label(start, add_label, entry);
+}
+
+static void render(const struct sink_line *given, struct buffer *entry)
+{
+    const struct reader_line *line = given->line;
     static const char *const keys[] = {
-        "session", "seq",  "time", "type", "verdict", "reason",    "rule", "program",   "pid",
-        "address", "port", "host", "path", "name",    "container", "pod",  "namespace",
+        "session",   "seq", "time",      "type", "verdict", "reason", "rule",
+        "program",   "pid", "address",   "port", "host",    "path",   "name",
+        "container", "pod", "namespace", "call", "tool",
     };
 
     buffer_printf(entry, "SYSLOG_IDENTIFIER=cordon\nPRIORITY=%d\n", sink_severity(line->object));
     for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
         add_field(entry, keys[i], json_object_get(line->object, keys[i]));
+    add_who(entry, given->start);
     buffer_puts(entry, "CORDON_RECORD=");
-    sink_add_text(entry, line);
+    sink_add_text(entry, given);
     buffer_puts(entry, "\nMESSAGE=");
     if (line->object)
         describe_line(entry, line->object);
@@ -70,13 +93,13 @@ static void format_entry(struct buffer *entry, const struct reader_line *line)
 }
 
 /* An entry too large for a datagram goes as a sealed file. */
-static int send_file(int journal, const struct buffer *entry)
+static int send_file(int journal, const char *entry, size_t size)
 {
     cleanup_close int file = memfd_create("entry", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(file))] = {0};
     const struct msghdr message = {.msg_control = control, .msg_controllen = sizeof(control)};
     struct cmsghdr *header = (struct cmsghdr *)control;
-    const int rc = file < 0 ? -errno : file_write_all(file, entry->data, entry->size);
+    const int rc = file < 0 ? -errno : file_write_all(file, entry, size);
 
     if (rc < 0)
         return rc;
@@ -89,20 +112,15 @@ static int send_file(int journal, const struct buffer *entry)
     return 0;
 }
 
-static int add(struct sink *sink, const struct reader_line *line, struct error *err)
+static int add(struct sink *sink, const char *entry, size_t size, struct error *err)
 {
-    cleanup(buffer_free) struct buffer entry = {0};
-
-    format_entry(&entry, line);
-    if (entry.failed)
-        return error_memory(err);
     if (sink->paced)
         usleep(PACED_GAP_US);
 
-    int rc = send(sink->fd, entry.data, entry.size, MSG_NOSIGNAL) < 0 ? -errno : 0;
+    int rc = send(sink->fd, entry, size, MSG_NOSIGNAL) < 0 ? -errno : 0;
     if (rc == -EMSGSIZE || rc == -ENOBUFS)
-        rc = send_file(sink->fd, &entry);
+        rc = send_file(sink->fd, entry, size);
     return rc < 0 ? error_code(err, rc, "cannot write to journald") : 0;
 }
 
-const struct sink_kind sink_journald = {.open = open_socket, .add = add};
+const struct sink_kind sink_journald = {.render = render, .open = open_socket, .add = add};

@@ -15,15 +15,14 @@ enum {
     PENDING_MAX = 64 << 10
 };
 
-static const struct sink_kind *kind_of(const struct sink *sink)
+static const struct sink_kind *kind_of(const struct sink_spec *spec)
 {
     static const struct sink_kind *const kinds[] = {
-        [SINK_JOURNALD] = &sink_journald,
-        [SINK_SYSLOG] = &sink_syslog,
-        [SINK_FILE] = &sink_file,
+        [SINK_JOURNALD] = &sink_journald, [SINK_SYSLOG] = &sink_syslog, [SINK_FILE] = &sink_file,
+        [SINK_OTLP] = &sink_otlp,         [SINK_SPLUNK] = &sink_splunk,
     };
 
-    return kinds[sink->spec->type];
+    return kinds[spec->type];
 }
 
 static bool is_denial(const json_t *line)
@@ -46,16 +45,19 @@ static bool wants(const struct sink_spec *spec, const json_t *line)
 void sink_init(struct sink *sink, const struct sink_spec *spec)
 {
     *sink = (struct sink){.spec = spec, .fd = -1};
-    gethostname(sink->hostname, sizeof(sink->hostname) - 1);
 }
 
-int sink_add(struct sink *sink, const struct reader_line *line, struct error *err)
+void sink_render(const struct sink_line *line, struct buffer *out)
 {
-    if (!wants(sink->spec, line->object))
-        return 0;
+    if (wants(line->spec, line->line->object))
+        kind_of(line->spec)->render(line, out);
+}
 
-    const int rc =
-        (sink->fd < 0 ? kind_of(sink)->open(sink, err) : 0) ?: kind_of(sink)->add(sink, line, err);
+int sink_add(struct sink *sink, const char *entry, size_t size, struct error *err)
+{
+    const struct sink_kind *kind = kind_of(sink->spec);
+    const int rc = (sink->fd < 0 ? kind->open(sink, err) : 0) ?: kind->add(sink, entry, size, err);
+
     return rc == 0 && sink->pending.size >= PENDING_MAX ? sink_flush(sink, err) : rc;
 }
 
@@ -64,22 +66,23 @@ int sink_flush(struct sink *sink, struct error *err)
     if (sink->pending.failed)
         return error_memory(err);
 
-    const int rc = sink->fd >= 0 && kind_of(sink)->flush ? kind_of(sink)->flush(sink, err) : 0;
+    const int rc =
+        sink->fd >= 0 && kind_of(sink->spec)->flush ? kind_of(sink->spec)->flush(sink, err) : 0;
     buffer_free(&sink->pending);
     return rc;
 }
 
 bool sink_commit_is_slow(const struct sink *sink)
 {
-    return sink->fd >= 0 && kind_of(sink)->slow_commit;
+    return sink->fd >= 0 && kind_of(sink->spec)->slow_commit;
 }
 
 int sink_commit(struct sink *sink, struct error *err)
 {
     int rc = sink_flush(sink, err);
 
-    if (rc == 0 && sink->fd >= 0 && kind_of(sink)->commit)
-        rc = kind_of(sink)->commit(sink, err);
+    if (rc == 0 && sink->fd >= 0 && kind_of(sink->spec)->commit)
+        rc = kind_of(sink->spec)->commit(sink, err);
     sink_close(sink);
     return rc;
 }
@@ -93,7 +96,6 @@ void sink_close(struct sink *sink)
     sink->carrier = 0;
     closep(&sink->fd);
     buffer_free(&sink->pending);
-    gethostname(sink->hostname, sizeof(sink->hostname) - 1);
 }
 
 const char *sink_cursor(const struct sink_spec *spec, char out[SINK_CURSOR_SIZE])
@@ -136,8 +138,9 @@ int sink_severity(const json_t *line)
     return is_denial(line) ? LOG_WARNING : LOG_INFO;
 }
 
-void sink_add_text(struct buffer *out, const struct reader_line *line)
+void sink_add_text(struct buffer *out, const struct sink_line *given)
 {
+    const struct reader_line *line = given->line;
     cleanup_free char *damaged = line->object ? NULL : strndup(line->text, line->size - 1);
 
     if (line->object)
@@ -146,14 +149,14 @@ void sink_add_text(struct buffer *out, const struct reader_line *line)
         text_add_printable(out, damaged ?: "");
 }
 
-int sink_add_ocsf(const struct sink *sink, struct buffer *out, const struct reader_line *line,
-                  struct error *err)
+void sink_add_ocsf(struct buffer *out, const struct sink_line *line)
 {
+    const json_t *object = line->line->object;
     cleanup(buffer_free) struct buffer event = {0};
-    cleanup(json_decrefp) json_t *damaged = line->object ? NULL : json_pack("{ss}", "type", "lost");
+    cleanup(json_decrefp) json_t *damaged = object ? NULL : json_pack("{ss}", "type", "lost");
 
-    if (ocsf_add(&event, line->object ?: damaged, sink->hostname) < 0 || event.size == 0)
-        return error_memory(err);
-    buffer_add(out, event.data, event.size - 1);
-    return 0;
+    if (ocsf_add(&event, object ?: damaged, line->start, line->hostname) < 0)
+        out->failed = true;
+    else
+        buffer_add(out, event.data, event.size - 1);
 }

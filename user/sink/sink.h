@@ -17,14 +17,24 @@ struct sink {
     pid_t carrier; /* cordon-sink, at the other end of `fd`; or 0 */
     bool paced;    /* journald limits this process's rate, and drops what exceeds it */
     struct buffer pending;
-    char hostname[HOST_NAME_MAX + 1];
+    struct error remark; /* on lines that count as delivered all the same; or empty */
+};
+
+/* A line, and all else that goes into its entry. */
+struct sink_line {
+    const struct sink_spec *spec;
+    const char *hostname;
+    const json_t *start; /* its session's session.start; NULL if that cannot be read */
+    const struct reader_line *line;
 };
 
 /* A row of the table in sink.c. */
 struct sink_kind {
+    /* Appends the line's entry. It runs in the renderer, and the others as root. */
+    void (*render)(const struct sink_line *line, struct buffer *out);
     int (*open)(struct sink *sink, struct error *err);
     /* Adds to `pending`, or sends at once. */
-    int (*add)(struct sink *sink, const struct reader_line *line, struct error *err);
+    int (*add)(struct sink *sink, const char *entry, size_t size, struct error *err);
     int (*flush)(struct sink *sink, struct error *err);  /* of `pending` */
     int (*commit)(struct sink *sink, struct error *err); /* or NULL */
     bool slow_commit;
@@ -32,11 +42,14 @@ struct sink_kind {
 
 extern const struct sink_kind sink_file;
 extern const struct sink_kind sink_journald;
+extern const struct sink_kind sink_otlp;
+extern const struct sink_kind sink_splunk;
 extern const struct sink_kind sink_syslog;
 
 void sink_init(struct sink *sink, const struct sink_spec *spec);
-/* Passes over a line that the sink does not want. */
-int sink_add(struct sink *sink, const struct reader_line *line, struct error *err);
+/* Appends the line's entry, or nothing if the sink does not want it. */
+void sink_render(const struct sink_line *line, struct buffer *out);
+int sink_add(struct sink *sink, const char *entry, size_t size, struct error *err);
 /* Sends what was added. It also tells of a connection that broke meanwhile. */
 int sink_flush(struct sink *sink, struct error *err);
 /* Whether a commit now would be worth putting off for more lines. */
@@ -53,7 +66,6 @@ int sink_count_owed(const struct sink_spec *spec, int directory, uint64_t limit,
 /* The syslog severity of a line, which is NULL if it is damaged. */
 int sink_severity(const json_t *line);
 /* Appends the line as the record has it, without its newline; a damaged one is made printable. */
-void sink_add_text(struct buffer *out, const struct reader_line *line);
+void sink_add_text(struct buffer *out, const struct sink_line *line);
 /* Appends the line as one OCSF event, without a newline. A damaged line becomes a "lost" event. */
-int sink_add_ocsf(const struct sink *sink, struct buffer *out, const struct reader_line *line,
-                  struct error *err);
+void sink_add_ocsf(struct buffer *out, const struct sink_line *line);

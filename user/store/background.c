@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -77,6 +78,29 @@ static pid_t fork_away(struct error *err)
     const pid_t pid =
         group.fd < 0 ? spawn(&(struct spawn){0}) : cgroup_group_fork(&group, 0, &child);
     return pid < 0 ? error_code(err, pid, "cannot start a process in the background") : pid;
+}
+
+static pid_t parent;
+
+int background_step_aside(struct error *err)
+{
+    int status = 0;
+
+    if (geteuid() != 0)
+        return 0;
+    parent = getpid();
+
+    const pid_t child = fork_away(err);
+    if (child <= 0)
+        return child;
+    TEMP_FAILURE_RETRY(waitpid(child, &status, __WALL));
+    _exit(WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
+}
+
+void background_follow_parent(void)
+{
+    if (parent && (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent))
+        raise(SIGKILL);
 }
 
 int background_start(void (*run)(void *context, struct background *background), void *context,

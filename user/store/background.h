@@ -27,6 +27,12 @@ int background_start_keeping(const int keep[BACKGROUND_KEPT],
                              void (*run)(void *context, struct background *background),
                              void *context, char id[SESSION_ID_SIZE], struct strings *notes,
                              struct error *err);
+/* Root goes on in a child in cordon's own cgroup, so that what it starts later outlives the
+ * caller's service even if it has given up root by then. The parent exits as the child does, and
+ * the child must call background_follow_parent() after a change of ids. Does nothing unless root
+ * calls it. */
+int background_step_aside(struct error *err);
+void background_follow_parent(void);
 /* Lets the starter go on. Only the first report counts. `err` is read if `rc` is a failure. */
 void background_report(struct background *background, int rc, const char id[SESSION_ID_SIZE],
                        const struct strings *notes, const struct error *err);

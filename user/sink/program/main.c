@@ -1,18 +1,20 @@
-/* cordon-sink TRANSPORT HOST PORT CA CERTIFICATE KEY carries the counted messages on its stdin to
- * a syslog server. It reads the three files as root, and gives root up before it looks up a name.
+/* cordon-sink WAY SERVER PORT CA CERTIFICATE KEY TOKEN HEADERS carries the entries on its stdin to
+ * a server. It reads the five files as root, and gives root up before it looks up a name.
  *
  * Syslog has no acknowledgement, so success means this: the connection outlasted the last message
  * by SETTLE_MS, in which the server could store it, and the server then answered our close with
  * its own. One that dies with bytes unread resets the connection instead. */
-#include "sink/program/link.h"
-
 #include "base/buffer.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/confinement.h"
 #include "base/process.h"
 #include "base/request.h"
+#include "sink/program/entries.h"
+#include "sink/program/link.h"
+#include "sink/program/post.h"
 
+#include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -25,30 +27,27 @@ enum {
 };
 
 enum argument {
-    ARGUMENT_TRANSPORT = 1,
-    ARGUMENT_HOST,
+    ARGUMENT_WAY = 1,
+    ARGUMENT_SERVER,
     ARGUMENT_PORT,
     ARGUMENT_CA,
     ARGUMENT_CERTIFICATE,
     ARGUMENT_KEY,
+    ARGUMENT_TOKEN,
+    ARGUMENT_HEADERS,
     ARGUMENT_COUNT,
 };
 
 /* Sends each whole message without its count, and keeps the rest. */
 static int send_datagrams(struct link *link, struct buffer *input, struct error *err)
 {
+    struct entry entry;
     size_t done = 0;
     int rc = input->failed ? error_memory(err) : 0;
 
-    while (rc == 0) {
-        char *space = NULL;
-        const size_t size = strtoul(buffer_text(input) + done, &space, 10);
-        const size_t start = (size_t)(space - input->data) + 1;
-
-        if (*space != ' ' || size > input->size - start)
-            break;
-        rc = link_send(link, space + 1, size < DATAGRAM_MAX ? size : DATAGRAM_MAX, err);
-        done = start + size;
+    while (rc == 0 && entries_next(input, &done, &entry)) {
+        rc =
+            link_send(link, entry.data, entry.size < DATAGRAM_MAX ? entry.size : DATAGRAM_MAX, err);
         usleep(DATAGRAM_PAUSE_US);
     }
     buffer_consume(input, done);
@@ -95,27 +94,55 @@ static int carry(struct link *link, bool datagrams, struct error *err)
     return rc;
 }
 
-static int run(char **argv, struct error *err)
+static int give_up_root(enum confinement confinement, struct error *err)
 {
-    const bool datagrams = strcmp(argv[ARGUMENT_TRANSPORT], "udp") == 0;
+    const int rc = process_become(RESERVED_ID_SINK);
+
+    return rc < 0 ? error_code(err, rc, "cannot give up root") : confine_process(confinement, err);
+}
+
+static int run_syslog(char **argv, struct error *err)
+{
+    const bool datagrams = strcmp(argv[ARGUMENT_WAY], "udp") == 0;
     cleanup(link_close) struct link link = {.fd = -1};
     int rc = 0;
 
-    if (!datagrams && strcmp(argv[ARGUMENT_TRANSPORT], "tcp") != 0)
+    if (!datagrams && strcmp(argv[ARGUMENT_WAY], "tcp") != 0)
         rc = link_load_keys(&link, argv[ARGUMENT_CA], argv[ARGUMENT_CERTIFICATE],
                             argv[ARGUMENT_KEY], err);
-    if (rc < 0)
-        return rc;
-    rc = process_close_others((int[]){STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}, 3)
-             ?: process_become(RESERVED_ID_SINK);
-    if (rc < 0)
-        return error_code(err, rc, "cannot give up root");
-    rc = confine_process(CONFINE_SINK, err);
+    rc = rc ?: give_up_root(CONFINE_SINK, err);
     rc = rc
-             ?: link_open(&link, argv[ARGUMENT_HOST], argv[ARGUMENT_PORT],
+             ?: link_open(&link, argv[ARGUMENT_SERVER], argv[ARGUMENT_PORT],
                           datagrams ? SOCK_DGRAM : SOCK_STREAM, err);
     rc = rc ?: carry(&link, datagrams, err);
     return rc < 0 || datagrams ? rc : link_finish(&link, err);
+}
+
+static int run_http(char **argv, bool otlp, struct error *err)
+{
+    const struct post_files files = {argv[ARGUMENT_CA], argv[ARGUMENT_CERTIFICATE],
+                                     argv[ARGUMENT_KEY], argv[ARGUMENT_TOKEN],
+                                     argv[ARGUMENT_HEADERS]};
+    cleanup(post_close) struct post post = {.otlp = otlp};
+    int rc = post_open(&post, argv[ARGUMENT_SERVER], &files, err);
+
+    /* libcurl looks names up in a thread. */
+    rc = rc ?: give_up_root(CONFINE_BROKER, err);
+    rc = rc ?: post_carry(&post, err);
+    if (rc == 0 && post.rejected > 0)
+        printf("the collector threw %" PRId64 " lines away; its log says why", post.rejected);
+    return rc;
+}
+
+static int run(char **argv, struct error *err)
+{
+    const bool otlp = strcmp(argv[ARGUMENT_WAY], "otlp") == 0;
+    const int rc = process_close_others((int[]){STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}, 3);
+
+    if (rc < 0)
+        return error_code(err, rc, "cannot close what it inherited");
+    return otlp || strcmp(argv[ARGUMENT_WAY], "splunk") == 0 ? run_http(argv, otlp, err)
+                                                             : run_syslog(argv, err);
 }
 
 int main(int argc, char **argv)

@@ -65,6 +65,7 @@ const struct step steps[] = {
     {CLIENT(START_WORKER), SILENT, .fds = "nnnn"},
 
     {SUPERVISOR(ACT_FOR), ROOTS | SILENT, DATA(struct caller_ids, 0, 0)},
+    {SUPERVISOR(NARROW), ROOTS | SILENT, DATA(struct narrowing, {0}), .texts = "|"},
     {SUPERVISOR(LIMIT_USERS), NEEDED | SILENT, DATA(struct user_limits, .sessions = 256, .processes = 8192)},
     {SUPERVISOR(OPEN_LINE), AIMED, NUMBER(ROLE_ISSUER), .hostile_role = ROLE_SUPERVISOR},
     {SUPERVISOR(ADOPT), ROOTS, .texts = "%l||"},
