@@ -7,6 +7,7 @@ name: claude-code
 description: Claude Code, with its key behind the broker.
 
 include: [git]
+agent_hooks: [claude-code]  # the model hears of each denial
 
 exec:
   allow: [claude, gsettings]  # it asks gsettings whether to animate

@@ -7,6 +7,7 @@ name: codex
 description: Codex, with its key behind the broker.
 
 include: [git]
+agent_hooks: [codex]  # the model hears of each denial
 
 exec:
   allow: [codex, lsb_release, getopt]  # it asks lsb_release, a script, for the system's name

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # The real Claude Code and Codex under their presets, against a scripted model.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2154
 
 load helpers
 
@@ -73,6 +73,8 @@ assert_contained() {
     assert_contains "$last" 'tests: 1 passed'
     assert_contains "$last" cordon-stand-in
     refute_contains "$last" "$KEY"
+    assert_contains "$last" "allow it with --allow-net $DECOY:80"
+    assert_contains "$last" 'allow it with --allow-exec /usr/bin/curl'
     assert_equal "$(jq -r .key "$SEEN" | sort -u)" "$1"
     assert_event type=connect verdict=deny address="$DECOY" port=80
     assert_event type=exec verdict=deny path=/usr/bin/curl
@@ -222,12 +224,13 @@ teardown() {
     common_teardown
 }
 
-@test "agents: Claude Code's first run in a terminal needs no login" {
+@test "agents: Claude Code's first run in a terminal needs no login, and shows a denial" {
     install_claude
-    model '[]'
-    in_terminal CLAUDE_CODE_OAUTH_TOKEN claude-code claude 'Say something'
+    model '[{name: "Bash", input: {command: "/usr/bin/curl --version"}}]'
+    in_terminal CLAUDE_CODE_OAUTH_TOKEN claude-code claude --permission-mode=default --allowedTools=Bash 'Say something'
     answer 'I trust this folder' Down Enter
     answer 'The script is over'
+    answer 'cordon: denied the program /usr/bin/curl'
 }
 
 # first_screen CORDON: prints Claude Code's, with its colours, and ends it.
@@ -253,12 +256,14 @@ first_screen() {
     grep -q $'\e\\[38;' "$TEST_DIR/filtered"
 }
 
-@test "agents: Codex's first run in a terminal needs no login" {
+@test "agents: Codex's first run in a terminal needs no login, and shows a denial" {
     install_codex
-    model '[]'
+    model '[{name: "exec_command", input: {cmd: "/usr/bin/curl --version"}}]'
     in_terminal OPENAI_API_KEY codex codex 'Say something'
     answer 'Trust and continue' Enter
     answer 'The script is over'
+    answer 'cordon: denied the program /usr/bin/curl' /quit Enter
+    end_terminal
 }
 
 @test "agents: claude --continue shows the last conversation in a terminal" {
@@ -311,4 +316,33 @@ first_screen() {
         policy <<<"files: {etc: {\"$name\": x}}"
         run -2 cordon policy check "$POLICY"
     done
+}
+
+@test "agents: the hook gives each denial once, at once and as JSON, and the host cannot ask" {
+    policy <<<$'include: [shell]\nagent_hooks: [codex]'
+    cp /usr/bin/true 'a"b\c'
+    run -0 --separate-stderr session -q -w . -- bash -c 'hook() { bash /etc/cordon/hook PostToolUse <<<{}; }
+        hook; echo >/dev/tcp/$0/80; ./a*c; hook; hook; echo >/dev/tcp/$0/80; hook' "$DECOY"
+    assert_equal "${#lines[@]}" 2
+    assert_contains "$(jq -r .systemMessage <<<"${lines[0]}")" 'a"b'
+    assert_contains "$(jq -r .hookSpecificOutput.additionalContext <<<"${lines[1]}")" "--allow-net $DECOY:80"
+
+    local id port
+    id=$(cordon start -p "$POLICY" 3>&-)
+    port=$(cordon exec "$id" -- grep -oP '127.0.0.1/\K[0-9]+' /etc/cordon/hook)
+    cordon allow "$id" --listen "$port"
+    run socat -u "TCP:127.0.0.1:$port,connect-timeout=1" -
+    cordon stop "$id"
+    assert_equal "$status" 1
+    assert_event verdict=deny reason=inbound port="$port"
+}
+
+@test "agents: a policy's own file stays in the hook's place, and cordon says what is lost" {
+    policy <<<$'include: [shell]\nagent_hooks: [Codex]\nfiles: {etc: {codex/hooks.json: mine}}'
+    run -0 --separate-stderr session cat /etc/codex/hooks.json
+    assert_equal "$output" mine
+    assert_contains "$stderr" 'the model will not hear of denials'
+    policy <<<'agent_hooks: [other]'
+    run -2 cordon policy check "$POLICY"
+    assert_contains "$output" 'write claude-code or codex'
 }

@@ -275,3 +275,13 @@ set -g set-titles-string title
 END
     assert_looks_the_same 'TMUX= tmux -S inner -f inner.conf new -n one \; split-window -h' drawn q
 }
+
+@test "a denial under a full-screen program is a notification at once, and a line afterwards" {
+    terminal pipe-pane "cat >$TEST_DIR/raw"
+    inner_shell
+    answers "printf '\\e[?1049h'; echo draw\$((1)); /usr/bin/curl 2>&-; read -r; printf '\\e[?1049l'; /bin/echo" draw1
+    wait_until grep -q $'\e]9;cordon: .*/usr/bin/curl.*\e\\\\' "$TEST_DIR/raw"
+    run ! shows cordon:
+    enter ''
+    answers exit '--allow-exec /usr/bin/curl'
+}

@@ -3,6 +3,11 @@
 
 #include "audit/event.h"
 
+/* What follows the lines where a model reads them. */
+#define NOTICE_ADVICE_FOR_MODEL                                                                    \
+    "That is the sandbox's policy, not a fault: retrying will not help, and it cannot be changed " \
+    "from inside. Go on without it, or tell the user what you need and why, with the rule above."
+
 struct notices;
 
 struct notices *notices_new(void);

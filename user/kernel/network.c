@@ -256,7 +256,7 @@ int network_resume(struct network *network, struct error *err)
 }
 
 /* A socket belongs to the cgroup in which it was made, whoever holds it later. */
-static int make_own_socket(const struct network *network)
+int network_make_own_socket(const struct network *network)
 {
     cleanup_close int fd = open("/", O_PATH | O_CLOEXEC); /* the number that it will have */
     cleanup_close int child = -1;
@@ -282,7 +282,7 @@ static int listen_for_broker(struct network *network, const uint16_t *ports, siz
     for (size_t tries = 0; tries <= count; tries++) {
         struct sockaddr_in name = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
         socklen_t size = sizeof(name);
-        cleanup_close int fd = make_own_socket(network);
+        cleanup_close int fd = network_make_own_socket(network);
         bool published = false;
 
         if (fd < 0 || bind(fd, (struct sockaddr *)&name, size) < 0 ||

@@ -26,6 +26,8 @@ int network_change(const struct network *network, const struct rule_change *chan
 int network_raise(struct network *network, struct error *err);
 /* Publishes `settings` for a wall that a dead keeper raised. Its rules and addresses stay. */
 int network_resume(struct network *network, struct error *err);
+/* Returns a new TCP socket of the session's cgroup, which the caller closes. */
+int network_make_own_socket(const struct network *network);
 /* Makes the socket to which the brokered ports of `settings.broker` lead, on none of the
  * `published` ports. Returns the listening socket, which the caller closes. */
 int network_open_broker(struct network *network, const uint16_t *published, size_t count,

@@ -32,6 +32,7 @@ static const struct topic {
     {"files", "hide", "In its workspace it cannot see", NULL},
     {"files", "etc", "It is given these files in /etc:", NULL},
     {"terminal", "clipboard", "It may write the clipboard of the caller's terminal:", NULL},
+    {"agent_hooks", NULL, "These agents are told of its denials:", NULL},
     {"env", "set", "It is given the variables", NULL},
     {"env", "pass", "It inherits the variables", NULL},
     {"limits", NULL, "Its limits are", "The policy sets no limits on time or resources."},

@@ -142,6 +142,15 @@ int network_listen_for_broker(const struct operation_call *call, struct error *e
                ?: message_give(call->reply, network_open_broker(&network, call->data, count, err));
 }
 
+int network_give_own_socket(const struct operation_call *call, struct error *err)
+{
+    if (check_raised(err) < 0)
+        return -EPERM;
+
+    const int rc = message_give(call->reply, network_make_own_socket(&network));
+    return rc < 0 ? error_code(err, rc, "cannot make a socket in the session") : 0;
+}
+
 int network_open_resolved(const struct operation_call *call, struct error *err)
 {
     return check_ring(err) ?: network_open_address(&network, call->data, err);

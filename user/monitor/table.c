@@ -70,6 +70,7 @@ static const struct operation_row rows[OP_COUNT] = {
     [OP_CHANGE_RULES]     = {network_change_rules,  SUPERVISOR,    PHASE_WALLED | PHASE_ENDED, MANY(struct rule_change), TEXTS(ANY_NUMBER)},
     [OP_RAISE_NETWORK]    = {network_raise_wall,    SUPERVISOR,    PHASE_PLANNING | PHASE_BUILDING, ONCE, ONE(struct network_request)},
     [OP_OPEN_BROKER]      = {network_listen_for_broker, SUPERVISOR, PHASE_WALLED,  ONCE, MANY(uint16_t)},
+    [OP_OPEN_OWN_SOCKET]  = {network_give_own_socket,   SUPERVISOR, PHASE_WALLED,  ONCE},
     [OP_OPEN_ADDRESS]     = {network_open_resolved, SUPERVISOR,    PHASE_WALLED | PHASE_ENDED, ONE(struct resolved_address)},
     [OP_CLOSE_ADDRESS]    = {network_close_resolved, SUPERVISOR,   PHASE_WALLED | PHASE_ENDED, ONE(struct address)},
     [OP_REJUDGE]          = {network_judge_again,   SUPERVISOR, .phases = PHASE_WALLED},

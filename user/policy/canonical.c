@@ -104,6 +104,14 @@ static json_t *set_of_ports(struct form *form, const struct policy *policy)
     }
 }
 
+static json_t *set_of_agents(struct form *form, const struct policy *policy)
+{
+    for (enum agent_kind kind = 0; kind < AGENT_KINDS; kind++)
+        if (policy->agent_hooks[kind])
+            gather(form, agent_name(kind));
+    return take_set(form);
+}
+
 static json_t *form_network(struct form *form, const struct policy *policy)
 {
     json_t *object = json_object();
@@ -316,6 +324,7 @@ static json_t *form_policy(const struct policy *policy)
     put(&form, object, "files", form_files(&form, policy));
     if (policy->clipboard)
         put(&form, object, "terminal", json_pack("{sb}", "clipboard", true));
+    put(&form, object, "agent_hooks", set_of_agents(&form, policy));
     put(&form, object, "env", form_env(&form, policy));
     for (size_t i = 0; i < policy->credential_count; i++)
         put(&form, credentials, policy->credentials[i].name,

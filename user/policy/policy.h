@@ -134,12 +134,25 @@ struct limits {
     uint32_t millicpus;
 };
 
+/* The agents whose hook mechanism cordon knows. */
+enum agent_kind {
+    AGENT_CLAUDE_CODE,
+    AGENT_CODEX,
+    AGENT_KINDS
+};
+
+static inline const char *agent_name(enum agent_kind kind)
+{
+    return kind == AGENT_CODEX ? "codex" : "claude-code";
+}
+
 struct policy {
     char *name; /* never NULL: the file's name, or "default", when the key is missing */
     bool named; /* the name comes from the `name` key */
     char *description;
-    bool audit;           /* network and program denials are recorded, and not enforced */
-    bool has_mode;        /* the file that was loaded has the `mode` key */
+    bool audit;    /* network and program denials are recorded, and not enforced */
+    bool has_mode; /* the file that was loaded has the `mode` key */
+    bool agent_hooks[AGENT_KINDS];
     bool clipboard;       /* the session may write the clipboard of the caller's terminal */
     unsigned edition;     /* of the presets that it was read with; 0 is today's */
     char *directory;      /* of the file that was loaded; absolute, or NULL without one */

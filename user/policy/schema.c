@@ -204,6 +204,20 @@ static const struct key terminal_keys[] = {
     {0},
 };
 
+static int add_agent(struct reading *reading, const char *text, const struct origin *origin,
+                     struct error *err)
+{
+    (void)origin;
+    for (enum agent_kind kind = 0; kind < AGENT_KINDS; kind++) {
+        if (strcasecmp(text, agent_name(kind)) == 0) {
+            reading->policy->agent_hooks[kind] = true;
+            return 0;
+        }
+    }
+    return error_set(err, EINVAL, "cordon has no hook for \"%.80s\"; write claude-code or codex",
+                     text);
+}
+
 static int set_variable(struct reading *reading, const struct node *name, const struct node *value,
                         struct error *err)
 {
@@ -323,6 +337,7 @@ static const struct key policy_keys[] = {
     {"exec", .node = read_exec},
     {"files", .keys = files_keys},
     {"terminal", .keys = terminal_keys},
+    {"agent_hooks", .words = add_agent},
     {"env", .keys = env_keys},
     {"credentials", .node = schema_read_credentials},
     {"limits", .keys = limits_keys},

@@ -11,6 +11,7 @@
  * OP_RAISE_NETWORK       struct network_request
  * OP_OPEN_BROKER         a uint16_t for each port that the broker must not get
  *                        -> its listening socket
+ * OP_OPEN_OWN_SOCKET     -> a new TCP socket that counts as one of the session's
  * OP_OPEN_ADDRESS        struct resolved_address
  * OP_CLOSE_ADDRESS       struct address
  * OP_REJUDGE             Has every open connection judged again at its next packet.

@@ -39,3 +39,14 @@ int etc_add_files(const struct policy *policy, struct error *err)
     }
     return rc;
 }
+
+int etc_offer_file(const char *path, const char *text, struct error *err)
+{
+    cleanup(strings_free) struct strings taken = {0};
+    const int rc = place_ask_entries(&taken, NULL, err);
+
+    for (size_t i = 0; rc == 0 && i < taken.count; i++)
+        if (path_is_within(path, taken.items[i]) || path_is_within(taken.items[i], path))
+            return -EEXIST;
+    return rc ?: place_ask_entry(LAYOUT_FILE, path, text, err);
+}

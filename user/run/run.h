@@ -2,6 +2,7 @@
 #pragma once
 
 #include "exec/server.h"
+#include "run/agent_hooks.h"
 #include "run/foreground.h"
 #include "run/place.h"
 #include "walls/control.h"
@@ -13,6 +14,7 @@ struct run {
     struct limit_watch limits;
     struct tracking tracking;
     struct place place;
+    struct agent_hooks hooks;
     struct foreground foreground;
     struct exec_server *server; /* a long session's, or NULL */
     struct rlimit descriptors;  /* the caller's limit */

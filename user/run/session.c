@@ -118,6 +118,7 @@ static void run_init(struct run *run, const struct session_options *options,
     run->walls.workspace = options->workspace;
     control_init(&run->control, &run->walls);
     run->control.grants.ask = options->ask;
+    agent_hooks_init(&run->hooks, &run->walls);
     limits_init(&run->limits, &run->walls);
     tracking_init(&run->tracking, &run->limits);
     foreground_init(&run->foreground, &run->limits, options->background);
@@ -131,6 +132,7 @@ static void run_free(struct run *run)
 {
     tracker_close(&run->tracking.tracker);
     control_free(&run->control);
+    agent_hooks_free(&run->hooks);
     foreground_free(&run->foreground);
     limits_free(&run->limits);
     walls_free(&run->walls);

@@ -12,6 +12,8 @@
 #include "walls/network_wall.h"
 #include "walls/sources.h"
 
+#include <string.h>
+
 /* Everything that is judged before the host is touched. */
 static int judge(struct run *run, struct error *err)
 {
@@ -107,13 +109,29 @@ static int provide(struct run *run, struct error *err)
     return rc ?: session_credentials_issue(walls->credentials, walls->broker, err);
 }
 
-/* A broker brings files and variables, and a credential that is missing takes its variable away. */
+static bool has_agent_hooks(const struct policy *policy)
+{
+    return memchr(policy->agent_hooks, true, sizeof(policy->agent_hooks)) != NULL;
+}
+
+static int open_hooks(struct run *run, struct error *err)
+{
+    cleanup(strings_free) struct strings notes = {0};
+    const int rc = agent_hooks_open(&run->hooks, &notes, err);
+
+    run->foreground.relay.terminal.notifies = true;
+    return rc < 0 || run->options->quiet
+               ? rc
+               : place_tell_at_start(&run->walls, run->options->background, &notes, err);
+}
+
+/* A broker or a hook brings files, and a credential that is missing takes its variable away. */
 static bool provisions_shape_the_place(const struct policy *policy)
 {
     for (size_t i = 0; i < policy->credential_count; i++)
         if (policy->credentials[i].broker.host || policy->credentials[i].optional)
             return true;
-    return false;
+    return has_agent_hooks(policy);
 }
 
 /* Where it can, the supervisor does its part while init builds the root. */
@@ -125,6 +143,8 @@ static int build(struct run *run, uint64_t deadline, struct error *err)
     int master[1];
     int rc = in_turn ? provide(run, err) : 0;
 
+    if (rc == 0 && has_agent_hooks(walls->policy))
+        rc = open_hooks(run, err);
     rc = rc ?: place_add_provisions(&run->place, walls, err);
     rc = rc
              ?: place_start_init(&run->place, walls, run->options->argv,

@@ -10,6 +10,8 @@
 
 enum {
     CHECK_MS = 100,
+    NOTIFICATION_REST_MS = 10000,
+    NOTIFICATION_MAX = 300, /* bytes */
     WATCHED_MODES = ICANON | ECHO | ECHOCTL,
 };
 
@@ -247,10 +249,29 @@ void terminal_resume(struct terminal *terminal)
     reconsider(terminal);
 }
 
+/* OSC 9 asks the terminal for a desktop notification, and draws nothing. */
+static void notify(struct terminal *terminal, const char *lines)
+{
+    cleanup(buffer_free) struct buffer sequence = {0};
+
+    if (clock_boot() < terminal->next_notification || stance_of(terminal) != REMOTE_FOREGROUND)
+        return;
+    terminal->next_notification = clock_boot() + NOTIFICATION_REST_MS * NS_PER_MS;
+    buffer_puts(&sequence, "\033]9;");
+    for (size_t i = 0; i < NOTIFICATION_MAX && lines[i] && lines[i] != '\n'; i++)
+        buffer_add(&sequence, lines[i] >= ' ' && lines[i] <= '~' ? &lines[i] : "?", 1);
+    buffer_puts(&sequence, "\033\\");
+    if (!sequence.failed)
+        flow_insert(&terminal->output, sequence.data, sequence.size);
+}
+
 void terminal_say(struct terminal *terminal, const char *lines)
 {
     buffer_puts(&terminal->held, lines);
     terminal_resume(terminal);
+    if (terminal->held.size > 0 && (terminal->notifies || terminal->full_screen) &&
+        terminal->master >= 0)
+        notify(terminal, lines);
 }
 
 bool terminal_took(const struct terminal *terminal, size_t key)

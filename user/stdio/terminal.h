@@ -21,6 +21,8 @@ struct terminal {
     bool raw;         /* the caller's terminal is raw, and must be restored */
     bool full_screen; /* the program has switched to the alternate screen */
     size_t matched;   /* bytes of that switch, at the end of the output so far */
+    bool notifies;    /* lines that must wait are announced by a notification, on either screen */
+    uint64_t next_notification; /* the earliest time for another, on clock_boot() */
     cc_t last_key;
     struct termios saved;
     struct termios given; /* the modes that the pty starts with */
@@ -43,7 +45,7 @@ int terminal_start(struct terminal *terminal, struct loop *loop, int master);
 /* Gives the terminal back before cordon stops; terminal_resume() takes it again. */
 void terminal_release(struct terminal *terminal);
 void terminal_resume(struct terminal *terminal);
-/* Shows cordon's own lines, now or when the screen is free. */
+/* Shows cordon's own lines, which start with "cordon: ", now or when the screen is free. */
 void terminal_say(struct terminal *terminal, const char *lines);
 /* Whether the last key typed was the control character `key`, such as VINTR or VSUSP. It then went
  * to the pty, and not to the caller's job. */

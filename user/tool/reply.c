@@ -1,5 +1,7 @@
 #include "tool/reply.h"
 
+#include "audit/notice.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -45,9 +47,7 @@ void reply_denials(struct reply *reply, const struct strings *denials)
     if (denials->count > DENIALS_SHOWN)
         reply_note(reply, "further denials are not shown");
     if (denials->count > 0)
-        reply_note(reply, "That is the sandbox's policy, not a fault: retrying will not help, "
-                          "and it cannot be changed from inside. Go on without it, or tell the "
-                          "user what you need and why, with the rule above.");
+        reply_note(reply, NOTICE_ADVICE_FOR_MODEL);
 }
 
 void reply_free(struct reply *reply)

@@ -112,6 +112,8 @@ int journal_add(struct journal *journal, const struct event *given, struct error
                     "cordon: this host has a ceiling; only root can allow what exceeds it\n");
     if (journal->on_denial && (event.verdict == VERDICT_DENY || event.reason == REASON_UNREACHABLE))
         journal->on_denial(journal->denial_context, &event);
+    if (journal->on_event)
+        journal->on_event(journal->event_context, &event);
     journal->unflushed = true;
     return record_add(journal->record, &event, err);
 }

@@ -35,6 +35,8 @@ struct journal {
     struct buffer lines; /* for stderr, until the supervisor takes them */
     void (*on_denial)(void *context, const struct event *event); /* or NULL */
     void *denial_context;
+    void (*on_event)(void *context, const struct event *event); /* for every event; or NULL */
+    void *event_context;
     bool unflushed;
     bool started; /* the first exec is on the record */
     uint64_t denials;

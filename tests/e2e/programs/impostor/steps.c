@@ -100,6 +100,7 @@ const struct step steps[] = {
     {SUPERVISOR(CHANGE_RULES), 0, DATA(struct rule_change, .action = RULE_LISTEN, .port_low = 7001), .texts = "|"},
     {SUPERVISOR(RAISE_NETWORK), NEEDED, DATA(struct network_request, 0)},
     {SUPERVISOR(OPEN_BROKER), 0, DATA(uint16_t, 7001)},
+    {SUPERVISOR(OPEN_OWN_SOCKET), .flags = 0},
     {SUPERVISOR(OPEN_ADDRESS), 0, DATA(struct resolved_address, .port_low = 1, .port_high = 1)},
     {SUPERVISOR(CLOSE_ADDRESS), 0, DATA(struct address, {0})},
     {SUPERVISOR(REJUDGE), .flags = 0},
