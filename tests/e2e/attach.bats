@@ -31,7 +31,7 @@ teardown() {
 }
 
 attach() {
-    PATH=$TEST_DIR/clients:$PATH "$CORDON" attach -p "$POLICY" "$@" 3>&- 4>&-
+    PATH=$TEST_DIR/clients:$PATH "$CORDON" attach --once -p "$POLICY" "$@" 3>&- 4>&-
 }
 
 # refused WORDS ARGUMENT...

@@ -4,7 +4,7 @@
 load attach
 
 wall() {
-    "$CORDON" attach -q -p "$POLICY" "$@" --pid "$CONTAINER_PID" >/dev/null
+    "$CORDON" attach -q --once -p "$POLICY" "$@" --pid "$CONTAINER_PID" >/dev/null
 }
 
 # gives WORDS ACT...: in the container `box`.

@@ -71,7 +71,7 @@ make_built() {
         usr/share/cordon/policies/shell.yaml etc/cordon/hooks/cordon.json \
         usr/share/man/man{1/cordon{,-run,-policy-sign}.1,5/cordon-{policy,config}.5}.gz \
         usr/share/bash-completion/completions/cordon usr/share/zsh/vendor-completions/_cordon \
-        lib/systemd/system/cordon{.socket,.service,-recover.timer,-review@.timer} \
+        lib/systemd/system/cordon{.socket,.service,-attach.service,-recover.timer,-review@.timer} \
         usr/lib/sysctl.d/30-cordon.conf usr/lib/sysusers.d/cordon.conf; do
         grep -qxF "./$part" <<<"$files" || fail "the package lacks $part"
     done

@@ -19,7 +19,7 @@ start_box() {
 
 # wall [OPTION...]: attaches to the last container, and sets ID.
 wall() {
-    ID=$(cordon attach -p "$POLICY" --pid "$CONTAINER_PID" "$@" 2>"$TEST_DIR/notes") ||
+    ID=$(cordon attach --once -p "$POLICY" --pid "$CONTAINER_PID" "$@" 2>"$TEST_DIR/notes") ||
         fail "$(<"$TEST_DIR/notes")"
 }
 

@@ -2,22 +2,12 @@
 # host too.
 # bats file_tags=slow
 
-load engines
+load host_engines
 
 setup_file() {
     [[ ${LAB_GUEST-} ]] && DOCKER=$LAB_GUEST/docker || DOCKER=$("$REPO/tools/vm/docker")
     export PATH=$DOCKER:$PATH
-    local directory
-    mkdir -p "$ENGINES" /etc/containers
-    for directory in /var/lib/containers /var/lib/cni; do
-        [[ ! -d $directory ]] || mount -t tmpfs lab "$directory"
-    done
-    # Not every host lets root raise its limits, as Podman does by default.
-    printf '%s\n' '[engine]' 'cgroup_manager = "cgroupfs"' 'events_logger = "none"' 'runtime = "runc"' \
-        '[containers]' 'log_driver = "k8s-file"' 'default_ulimits = ["nofile=1024:1024", "nproc=1024:1024"]' \
-        >/etc/containers/containers.conf
-    printf '%s\n' '[storage]' 'driver = "vfs"' 'runroot = "/run/containers/storage"' \
-        "graphroot = \"$ENGINES/podman\"" >/etc/containers/storage.conf
+    use_podman
     start_containerd
     start_docker <<END
 {"bridge": "none", "iptables": false, "ip-forward": false, "storage-driver": "vfs",

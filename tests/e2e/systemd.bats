@@ -117,3 +117,23 @@ service_pid() {
     assert_equal "$output" $'life\nlife'
     member stop kept
 }
+
+@test "an attached service is walled again when it restarts, and the boot's unit starts the watch" {
+    printf 'version: 1\nexec: any\n' >closed.yaml
+    systemd-run --quiet --collect --unit agent --uid 64126 -p NoNewPrivileges=yes -p DynamicUser=yes \
+        -p ExecStartPre=+/bin/true -p "StandardOutput=append:$WORK/agent.out" sleep 3600
+    local first group
+    group=$(systemctl show --value -p ControlGroup agent)
+    first=$("$REAL_CORDON" attach -q --audit -p closed.yaml --cgroup "$group")
+    kill -KILL "$(pgrep -f -- "--watch-target .* $first\$")"
+    systemctl start cordon-attach.service
+    is_walled_again() {
+        "$REAL_CORDON" ps --json | grep -F "\"restart_of\":\"$first\"" >row
+    }
+    systemctl restart agent
+    wait_until is_walled_again
+    echo "# gap: $(jq .gap_ms row) ms" >&3
+    wait_until file_has "/proc/$(systemctl show --value -p MainPID agent)/status" '(sleeping)'
+    "$REAL_CORDON" detach "$first"
+    systemctl stop agent
+}

@@ -9,6 +9,8 @@
 #include "walls/control_client.h"
 #include "walls/engine.h"
 
+#include <string.h>
+
 int target_has_lsm(struct error *err)
 {
     cleanup(kernel_freep) struct kernel *kernel = NULL;
@@ -40,6 +42,50 @@ int target_detach(const struct request *request, const char *id, struct error *e
     if (rc == -ENOENT)
         return error_set(err, ESRCH, "session %s has ended", id);
     return rc == -EBUSY ? control_detach(request, id, err) : rc;
+}
+
+int target_list_walled(const struct places *places, struct walled_list *out, struct error *err)
+{
+    cleanup(strings_free) struct strings ids = {0};
+    const int rc = catalog_list(places, false, &ids, err);
+
+    for (size_t i = 0; rc == 0 && i < ids.count; i++) {
+        cleanup(store_release) struct claim stored = CLAIM_NONE;
+        cleanup(attach_state_free) struct attach_state state = {0};
+
+        if (attach_state_open(places, ids.items[i], &stored, err) < 0 ||
+            attach_state_read(&stored, &state, err) < 0 || !attach_state_is_standing(stored.live))
+            continue;
+
+        struct walled *added = array_push(&out->items, &out->count, sizeof(*added));
+        if (!added || !(added->cgroup = strdup(state.cgroup)))
+            return error_memory(err);
+        added->cgroup_id = state.cgroup_id;
+        memcpy(added->session, stored.id, SESSION_ID_SIZE);
+    }
+    return rc;
+}
+
+void walled_list_free(struct walled_list *list)
+{
+    while (list->count > 0)
+        free(list->items[--list->count].cgroup);
+    free(take_pointer(&list->items));
+}
+
+bool target_find_walls(const struct places *places, const struct cgroup_group *group,
+                       char id[SESSION_ID_SIZE])
+{
+    cleanup(walled_list_free) struct walled_list list = {0};
+    struct error ignored;
+
+    target_list_walled(places, &list, &ignored);
+    for (size_t i = 0; i < list.count; i++)
+        if (list.items[i].cgroup_id == group->id) {
+            memcpy(id, list.items[i].session, SESSION_ID_SIZE);
+            return true;
+        }
+    return false;
 }
 
 /* In doubt the target counts as alive, so that its walls stay. */

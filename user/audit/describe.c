@@ -8,7 +8,7 @@
 #include <string.h>
 
 enum {
-    FIELDS_MAX = 9,
+    FIELDS_MAX = 11,
     TYPE_WIDTH = 13,
     KIND_WIDTH = 19, /* of the type and the verdict together */
 };
@@ -22,7 +22,8 @@ static const struct layout {
 } layouts[] = {
     {"session.start",
      {"command"},
-     {"name", "policy", "mode", "engine", "user", "workspace", "parent", "cgroup", "unhonoured"}},
+     {"name", "policy", "mode", "engine", "user", "workspace", "parent", "cgroup", "unhonoured",
+      "restart_of", "gap_ms"}},
     {"session.resume", {NULL}, {"message"}},
     {"session.end", {NULL}, {"status", "message"}},
     {"connect", {"protocol", "address", "path"}, {"host"}},

@@ -312,6 +312,10 @@ int line_add_start(struct buffer *out, struct tally *tally, const struct record_
         put(&line, "snapshot", json_true());
     if (start->container)
         put_container(&line, start->container);
+    if (start->container && start->container->restart_of) {
+        put_text(&line, "restart_of", start->container->restart_of);
+        put(&line, "gap_ms", json_integer((json_int_t)start->container->gap_ms));
+    }
     if (start->unhonoured && start->unhonoured->count)
         put(&line, "unhonoured", from_words(start->unhonoured->items));
     return commit(out, tally, line) ?: learn_identity(tally, line);

@@ -11,6 +11,8 @@ struct record_container {
     const char *image;
     const char *pod;
     const char *namespace;
+    const char *restart_of; /* the first session of a target that was attached, and has restarted */
+    uint64_t gap_ms;        /* with that: for at most this long it ran without walls */
 };
 
 struct record_settings {

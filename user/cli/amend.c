@@ -1,5 +1,6 @@
 #include "cli/amend.h"
 
+#include "audit/lookup.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "policy/quantity.h"
@@ -79,7 +80,7 @@ int amend_run(const struct verb *verb, bool deny, const struct request *request,
 
     int rc = duration ? read_duration(duration, &amendment.duration, &err) : 0;
     rc = rc ?: cli_need_root(request, verb, &err);
-    rc = rc ?: store_find(&request->places, argv[optind], amendment.id, &err);
+    rc = rc ?: lookup_session(&request->places, argv[optind], amendment.id, &err);
     for (size_t i = 0; rc == 0 && i < destinations.count; i++)
         rc =
             order(&amendment, deny ? GRANT_DENY_NET : GRANT_ALLOW_NET, destinations.items[i], &err);

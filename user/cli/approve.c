@@ -2,6 +2,7 @@
  * can neither ask nor answer. */
 #include "cli/verbs.h"
 
+#include "audit/lookup.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/word.h"
@@ -175,7 +176,7 @@ static int run(const struct request *request, int argc, char **argv)
 
     int rc = cli_need_root(request, &verb_approve, &err);
     if (rc == 0 && optind < argc)
-        rc = store_find(&request->places, argv[optind], approval.id, &err)
+        rc = lookup_session(&request->places, argv[optind], approval.id, &err)
                  ?: check_asks(request, approval.id, &err);
     else if (rc == 0)
         rc = find_asking(&approval, &err);

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/timestamp.h"
+#include "container/rewall.h"
 #include "policy/quantity.h"
 #include "protocol/ask.h"
 #include "run/session.h"
@@ -118,6 +119,8 @@ int cli_need_root(const struct request *request, const struct verb *verb, struct
     /* What one crash left must not stop every later command. */
     if (session_recover(&request->places, &notes, &trouble) < 0)
         cli_say("cannot clear away a crashed session: %s", trouble.text);
+    if (geteuid() == 0 && !request->places.tenant)
+        rewall_resume(&request->places, &notes);
     cli_say_each(&notes);
     return 0;
 }

@@ -3,6 +3,7 @@
 #include "audit/describe.h"
 #include "audit/filter.h"
 #include "audit/line.h"
+#include "audit/lookup.h"
 #include "audit/ocsf.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -163,7 +164,7 @@ static int show(struct view *view, const char *session, struct error *err)
     int rc = cli_need_root(view->request, &verb_events, err);
 
     if (rc == 0 && session)
-        rc = store_find(&view->request->places, session, id, err)
+        rc = lookup_session(&view->request->places, session, id, err)
                  ?: mention_older(view->request, session, id, err);
     return rc < 0 ? rc
                   : (view->live ? follow_live : follow_once)(&follow, session ? id : NULL, err);

@@ -2,6 +2,7 @@
 #include "cli/verbs.h"
 
 #include "audit/line.h"
+#include "audit/lookup.h"
 #include "audit/summary.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -300,7 +301,7 @@ static int run_learn(const struct request *request, int argc, char **argv)
         return cli_fail(&err, failure);
     if (!learning.from)
         return learn_task(&learning);
-    if (store_find(&request->places, learning.from, id, &err) < 0 ||
+    if (lookup_session(&request->places, learning.from, id, &err) < 0 ||
         write_policy(&learning, id, &err) < 0)
         return cli_fail(&err, failure);
     return EXIT_OK;

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/replace.h"
 #include "base/spawn.h"
+#include "cli/unwalled.h"
 #include "cli/who_options.h"
 #include "config/config.h"
 #include "protocol/leave_root.h"
@@ -218,6 +219,10 @@ static int run_metrics(const struct request *request, int argc, char **argv)
                          : measure_here(request, &config, &who, &text, &err);
     if (code > EXIT_FINDING)
         return code;
+
+    if (code >= 0 && geteuid() == 0 && who_is_anyone(&who) &&
+        unwalled_add_metrics(request, &text, &err) < 0)
+        return cli_fail(&err, EXIT_USAGE);
 
     /* The configured file is for the whole host's figures, so no others go there. */
     const char *configured =

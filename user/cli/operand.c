@@ -1,5 +1,6 @@
 #include "cli/operand.h"
 
+#include "audit/lookup.h"
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "cli/verbs.h"
@@ -80,7 +81,7 @@ int operand_load(const struct request *request, const char *operand, struct poli
     }
     if (digest || is_digest(operand))
         return find_by_digest(request, digest ?: operand, out, err);
-    return store_find(&request->places, after(operand, "session:") ?: operand, id, err)
+    return lookup_session(&request->places, after(operand, "session:") ?: operand, id, err)
                ?: archive_find(request, &(struct strings){.items = (char *[]){id}, .count = 1},
                                NULL, out, err);
 }

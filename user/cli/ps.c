@@ -5,6 +5,7 @@
 #include "audit/summary.h"
 #include "base/cleanup.h"
 #include "base/text.h"
+#include "cli/unwalled.h"
 #include "cli/who_options.h"
 #include "protocol/leave_root.h"
 #include "run/waiting.h"
@@ -43,9 +44,9 @@ static int copy_fields(json_t *to, const json_t *from, const char *time_key,
 static int print_json(const struct places *places, const struct summary *summary, size_t *printed)
 {
     static const char *const of_start[] = {
-        "name",      "policy",  "policy_sha256", "mode",      "engine",     "user",
-        "uid",       "command", "labels",        "workspace", "namespace",  "pod",
-        "container", "image",   "container_id",  "cgroup",    "unhonoured", NULL};
+        "name",         "policy", "policy_sha256", "mode",       "engine", "user",      "uid",
+        "command",      "labels", "workspace",     "namespace",  "pod",    "container", "image",
+        "container_id", "cgroup", "unhonoured",    "restart_of", "gap_ms", NULL};
     static const char *const of_end[] = {"status", "reason", "totals", NULL};
     cleanup(json_decrefp) json_t *row =
         json_pack("{ss ss}", "id", summary->id, "state", summary_state(summary));
@@ -236,6 +237,7 @@ static int run_ps(const struct request *request, int argc, char **argv)
         {"user", required_argument, NULL, WHO_USER},
         {"policy", required_argument, NULL, WHO_POLICY},
         {"label", required_argument, NULL, WHO_LABEL},
+        {"unwalled", no_argument, NULL, 'u'},
         {"help", no_argument, NULL, 'h'},
         {0},
     };
@@ -243,6 +245,7 @@ static int run_ps(const struct request *request, int argc, char **argv)
     cleanup(who_free) struct who who = {0};
     bool all = false;
     bool json = false;
+    bool unwalled = false;
     struct error err;
 
     for (int option, row = 0; (option = getopt_long(argc, argv, ":ah", options, &row)) != -1;) {
@@ -254,11 +257,17 @@ static int run_ps(const struct request *request, int argc, char **argv)
             all = true;
         else if (option == 'j')
             json = true;
+        else if (option == 'u')
+            unwalled = true;
         else if (other)
             return cli_other_option(&verb_ps, option, argv);
     }
     if (optind < argc)
         return cli_usage(&verb_ps, "unexpected argument \"%s\"", argv[optind]);
+    if (unwalled && (all || !who_is_anyone(&who)))
+        return cli_usage(&verb_ps, "--unwalled goes only with --json");
+    if (unwalled)
+        return unwalled_print(request, json);
     all |= who.name != NULL;
     if (cli_need_root(request, &verb_ps, &err) < 0 || leave_root(request, 0, NULL, &err) < 0 ||
         summary_list(&request->places, all, &ids, &err) < 0)
@@ -274,6 +283,7 @@ const struct verb verb_ps = {
             "A state ends in \"unapplied\" if the session has changes that `cordon apply` has not "
             "made.\n\n"
             "  -a, --all              the ended ones too\n"
+            "      --unwalled         instead, the running containers without walls; needs root\n"
             "      --json             one JSON array, with an object for each "
             "session\n" WHO_OPTIONS_HELP "\n"
             "example: cordon ps -a\n",

@@ -1,5 +1,6 @@
 #include "cli/verbs.h"
 
+#include "audit/lookup.h"
 #include "base/cleanup.h"
 #include "cli/retention.h"
 #include "policy/quantity.h"
@@ -37,7 +38,7 @@ static int run_rm(const struct request *request, int argc, char **argv)
         return cli_fail(&err, EXIT_USAGE);
     for (int i = optind; i < argc; i++) {
         char id[SESSION_ID_SIZE];
-        if (store_find(&request->places, argv[i], id, &err) < 0 ||
+        if (lookup_session(&request->places, argv[i], id, &err) < 0 ||
             check_retention(&request->places, id, config.record.retention, &err) < 0 ||
             retention_remove(&request->places, &config, id, &err) < 0)
             code = cli_fail(&err, EXIT_USAGE);

@@ -1,5 +1,6 @@
 #include "cli/verbs.h"
 
+#include "audit/lookup.h"
 #include "base/cleanup.h"
 #include "exec/command.h"
 #include "store/store.h"
@@ -18,7 +19,7 @@ static int run(const struct request *request, int argc, char **argv)
     if (optind + 1 != argc)
         return cli_usage(&verb_stop, "give one session");
 
-    const int rc = cli_need_root(request, &verb_stop, &err) ?: store_find(&request->places, argv[optind], id, &err) ?: command_session_stop(request, id, &notes, &err);
+    const int rc = cli_need_root(request, &verb_stop, &err) ?: lookup_session(&request->places, argv[optind], id, &err) ?: command_session_stop(request, id, &notes, &err);
     cli_say_each(&notes);
     /* A session that has already ended is reported, but counts as success. */
     return rc < 0 ? cli_fail(&err, rc == -ESRCH ? EXIT_OK : EXIT_USAGE) : EXIT_OK;

@@ -1,6 +1,7 @@
 #include "cli/verbs.h"
 
 #include "base/cleanup.h"
+#include "container/rewall.h"
 #include "host/unload.h"
 
 #include <getopt.h>
@@ -16,7 +17,8 @@ static int run(const struct request *request, int argc, char **argv)
     if (optind < argc)
         return cli_usage(&verb_unload, "unexpected argument \"%s\"", argv[optind]);
 
-    const int rc = cli_need_root(request, &verb_unload, &err) ?: unload_host(request, &notes, &err);
+    int rc = cli_need_root(request, &verb_unload, &err) ?: unload_host(request, &notes, &err);
+    rc = rc ?: rewall_end_all(request, &notes, &err);
     for (size_t i = 0; i < notes.count; i++)
         cli_say("%s", notes.items[i]);
     return rc < 0 ? cli_fail(&err, EXIT_USAGE) : EXIT_OK;
@@ -28,6 +30,7 @@ const struct verb verb_unload = {
     .help = "usage: cordon unload\n\n"
             "Kills every user's sessions, and removes cordon's BPF programs and cgroups. Records,\n"
             "changes and keys are kept. While a container or a service is walled, it refuses.\n"
+            "One that is attached and does not run is detached.\n"
             "Removing the package runs this.\n\n"
             "example: sudo cordon unload\n",
     .run = run,

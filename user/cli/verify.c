@@ -1,6 +1,7 @@
 #include "cli/verbs.h"
 
 #include "audit/line.h"
+#include "audit/lookup.h"
 #include "audit/verify_file.h"
 #include "base/cleanup.h"
 #include "base/file.h"
@@ -256,7 +257,7 @@ static int find_session(const struct request *request, const char *operand,
     if (!reaches_host() || strcmp(operand, "-") == 0 || (slash && exists(request, operand)))
         return 0;
 
-    const int rc = store_find(&request->places, operand, id, err);
+    const int rc = lookup_session(&request->places, operand, id, err);
     return rc == 0 ? 1 : slash || exists(request, operand) ? 0 : rc;
 }
 

@@ -4,8 +4,10 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/wire_news.h"
+#include "cli/attach.h"
 #include "cli/verbs.h"
 #include "config/config.h"
+#include "container/restart_watch.h"
 #include "credential/key.h"
 #include "host/recover.h"
 #include "monitor/client_table.h"
@@ -153,6 +155,13 @@ static int resume_target(const struct places *places, const char *id)
     return report(target_recover(places, id, &notes, &err), &notes, &err);
 }
 
+static int watch_target(const struct places *places, const char *id)
+{
+    struct error unheard;
+
+    return restart_watch_run(places, id, &unheard) < 0 ? EXIT_USAGE : EXIT_OK;
+}
+
 static int index_keys(const struct places *places, const char *unused)
 {
     (void)unused;
@@ -164,10 +173,9 @@ int worker_main(int argc, char **argv)
     static const struct {
         const char *name;
         int (*run)(const struct places *places, const char *operand);
-    } modes[] = {{LAUNCH_WORKER, perform},
-                 {LAUNCH_RECOVER, recover},
-                 {LAUNCH_RESUME, resume_target},
-                 {LAUNCH_INDEX_KEYS, index_keys}};
+    } modes[] = {{LAUNCH_WORKER, perform},       {LAUNCH_RECOVER, recover},
+                 {LAUNCH_RESUME, resume_target}, {LAUNCH_WATCH, watch_target},
+                 {LAUNCH_REWALL, attach_again},  {LAUNCH_INDEX_KEYS, index_keys}};
     struct places places;
     const char *operand;
 

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "container/process.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -11,11 +12,6 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
-
-enum {
-    STAT_BYTES_MAX = 4096,
-    STAT_START_FIELD = 22,
-};
 
 void found_free(struct found *found)
 {
@@ -87,25 +83,6 @@ int find_process(pid_t pid, struct found *out, struct error *err)
     return cgroup_group_open(path, &out->group, err);
 }
 
-/* In ticks since boot; UINT64_MAX for a process that is gone or a zombie. */
-static uint64_t start_of(pid_t pid)
-{
-    cleanup(buffer_free) struct buffer text = {0};
-    char path[32];
-
-    snprintf(path, sizeof(path), "/proc/%d/stat", pid);
-    if (file_read(AT_FDCWD, path, STAT_BYTES_MAX, &text) < 0)
-        return UINT64_MAX;
-
-    /* The second field is a name of the process's choosing. */
-    const char *at = strrchr(buffer_text(&text), ')');
-    if (!at || strncmp(at, ") Z", 3) == 0)
-        return UINT64_MAX;
-    for (int field = 2; at && field < STAT_START_FIELD; field++)
-        at = strchr(at + 1, ' ');
-    return at ? strtoull(at, NULL, 10) : UINT64_MAX;
-}
-
 static int hold_oldest(struct found *found, struct error *err)
 {
     cleanup(buffer_free) struct buffer pids = {0};
@@ -118,7 +95,7 @@ static int hold_oldest(struct found *found, struct error *err)
     if (rc < 0)
         return error_code(err, rc, "cannot list the cgroup %s", found->group.path);
     for (size_t i = 0; i < pids.size / sizeof(*all); i++) {
-        const uint64_t start = start_of(all[i]);
+        const uint64_t start = process_start_time(all[i]);
         if (start < earliest || (start == earliest && all[i] < oldest)) {
             earliest = start;
             oldest = all[i];

@@ -17,6 +17,7 @@ struct found {
     char *image;
     char *pod;
     char *namespace;
+    const char *engine; /* static */
 };
 
 #define FOUND_NONE ((struct found){.group = CGROUP_GROUP_NONE, .pidfd = -1})
@@ -25,11 +26,27 @@ struct found {
  * "containerd:NAMESPACE/". */
 int find_container(const struct request *request, const char *text, struct found *out,
                    struct error *err);
+/* Whether an engine drew this id, so that no other container will ever have it. */
+bool find_is_random_id(const char *id);
+/* Whether that engine answers, and has no container with this id. */
+bool find_is_removed(const struct request *request, const char *engine, const char *id);
 /* The process's cgroup; in a cgroup namespace, the top of that. */
 int find_process(pid_t pid, struct found *out, struct error *err);
 /* By its path in the hierarchy, or below the hierarchy's mount point. */
 int find_cgroup(const char *path, struct found *out, struct error *err);
 void found_free(struct found *found);
+
+struct container_visitor {
+    void *context;
+    bool (*wants)(void *context, const char *id);
+    int (*visit)(void *context, const struct found *found); /* it may fail with -ENOMEM */
+};
+
+/* Visits each running container of the engines that show signs of use on this host, but for the
+ * pause containers of Kubernetes. `failures` gets a sentence for each question without an answer.
+ */
+int find_each_running(const struct request *request, const struct container_visitor *visitor,
+                      struct strings *failures, struct error *err);
 
 /* Sets `pid` and `pidfd`, and gives the path of the process's cgroup. */
 int found_hold(struct found *found, pid_t pid, char cgroup[PATH_MAX], struct error *err);

@@ -13,6 +13,7 @@
 enum {
     WORD_SIZE = 256,
     SHORT_ID = 12,
+    RANDOM_ID_DIGITS = 64,
     CHOICES_SHOWN = 4,
 };
 
@@ -34,8 +35,8 @@ struct container_search {
     const struct request *request;
     const struct engine *only; /* or NULL */
     char space[WORD_SIZE];     /* or "" */
-    const char *wanted;
-    enum fit fit; /* of every candidate */
+    const char *wanted;        /* NULL for every container that runs */
+    enum fit fit;              /* of every candidate */
     struct candidate *candidates;
     size_t count;
     struct buffer silent; /* why engines gave no list */
@@ -53,6 +54,9 @@ struct description {
 
 struct engine {
     const char *name;
+    /* It is in use if that variable is set, or if that path exists. */
+    const char *variable;
+    const char *path;
     int (*list)(struct container_search *search, const struct engine *engine, struct error *err);
     int (*describe)(const struct request *request, const struct candidate *candidate,
                     struct description *out, struct error *err);
@@ -155,10 +159,11 @@ static const char *text_at(const json_t *object, const char *key)
 static int list_docker(struct container_search *search, const struct engine *engine,
                        struct error *err)
 {
-    const char *const argv[] = {engine->name,         "ps", "--all", "--no-trunc", "--format",
-                                "{{.ID}} {{.Names}}", NULL};
+    const char *const argv[] = {engine->name, "ps",       search->wanted ? "--all" : "--all=false",
+                                "--no-trunc", "--format", "{{.ID}} {{.Names}}",
+                                NULL};
 
-    return offer_listed(search, engine, "", argv, false, err);
+    return offer_listed(search, engine, "", argv, !search->wanted, err);
 }
 
 static int describe_docker(const struct request *request, const struct candidate *candidate,
@@ -192,9 +197,12 @@ static int list_space(struct container_search *search, const struct engine *engi
     /* A container is listed if it passes either filter. */
     const char *const named[] = {"ctr",     "--namespace", space,      "containers", "list",
                                  "--quiet", nerdctl,       kubernetes, NULL};
+    const char *const running[] = {"ctr", "--namespace", space, "tasks", "list", "--quiet", NULL};
 
     if (!is_word(space))
         return error_set(err, EPROTO, "ctr listed \"%.80s\", which is no namespace", space);
+    if (!search->wanted)
+        return offer_listed(search, engine, space, running, true, err);
     snprintf(nerdctl, sizeof(nerdctl), "labels.\"nerdctl/name\"==\"%s\"", search->wanted);
     snprintf(kubernetes, sizeof(kubernetes), "labels.\"io.kubernetes.container.name\"==\"%s\"",
              search->wanted);
@@ -257,9 +265,10 @@ static int describe_containerd(const struct request *request, const struct candi
 }
 
 static const struct engine engines[] = {
-    {"docker", list_docker, describe_docker},
-    {"podman", list_docker, describe_docker},
-    {"containerd", list_containerd, describe_containerd},
+    {"docker", "DOCKER_HOST", "/run/docker.sock", list_docker, describe_docker},
+    {"podman", "CONTAINER_HOST", "/run/libpod", list_docker, describe_docker},
+    {"containerd", "CONTAINERD_ADDRESS", "/run/containerd/containerd.sock", list_containerd,
+     describe_containerd},
 };
 
 static int parse_name(struct container_search *search, const char *text, struct error *err)
@@ -364,6 +373,7 @@ static int settle(const struct candidate *candidate, const struct description *a
                          "%s says that it is process %d, whose cgroup %s is not named for it; if "
                          "the engine runs on this machine, use --cgroup",
                          candidate->engine->name, out->pid, path);
+    out->engine = candidate->engine->name;
     rc = keep(&out->id, candidate->id) ?: keep(&out->image, about->image);
     rc = rc
              ?: keep(&out->name,
@@ -385,4 +395,55 @@ int find_container(const struct request *request, const char *text, struct found
     rc = search.candidates->engine->describe(request, search.candidates, &about, err);
     rc = rc ?: settle(search.candidates, &about, out, err);
     return rc < 0 ? error_wrap(err, rc, "container %s", text) : 0;
+}
+
+bool find_is_removed(const struct request *request, const char *engine, const char *id)
+{
+    cleanup(search_free) struct container_search search = {.request = request};
+    char text[2 * WORD_SIZE];
+    struct error err;
+
+    snprintf(text, sizeof(text), "%s:%s", engine, id);
+    return parse_name(&search, text, &err) == 0 && gather(&search, &err) == 0 && search.count == 0;
+}
+
+bool find_is_random_id(const char *id)
+{
+    return strspn(id, "0123456789abcdef") == RANDOM_ID_DIGITS && !id[RANDOM_ID_DIGITS];
+}
+
+static int visit(const struct request *request, const struct candidate *candidate,
+                 const struct container_visitor *visitor, struct error *err)
+{
+    cleanup(description_free) struct description about = {0};
+    cleanup(found_free) struct found found = FOUND_NONE;
+    int rc = candidate->engine->describe(request, candidate, &about, err);
+
+    if (rc == 0 && strcmp(text_at(about.labels, "io.cri-containerd.kind") ?: "", "sandbox") == 0)
+        return 0;
+    rc = rc ?: settle(candidate, &about, &found, err);
+    if (rc == 0)
+        return visitor->visit(visitor->context, &found) < 0 ? error_memory(err) : 0;
+    /* It may have ended since it was listed. */
+    if (rc == -ESRCH ? found.pidfd < 0 || found_check(&found, &(struct error){0}) < 0
+                     : find_is_removed(request, candidate->engine->name, candidate->id))
+        return 0;
+    return error_wrap(err, rc, "container %s", candidate->id);
+}
+
+int find_each_running(const struct request *request, const struct container_visitor *visitor,
+                      struct strings *failures, struct error *err)
+{
+    cleanup(search_free) struct container_search search = {.request = request};
+    int rc = 0;
+
+    for (const struct engine *engine = engines; engine < engines + ARRAY_SIZE(engines); engine++)
+        if ((request_getenv(request, engine->variable) || access(engine->path, F_OK) == 0) &&
+            engine->list(&search, engine, err) < 0)
+            rc = rc ?: strings_add(failures, err->text);
+    for (size_t i = 0; rc == 0 && i < search.count; i++)
+        if (visitor->wants(visitor->context, search.candidates[i].id) &&
+            visit(request, &search.candidates[i], visitor, err) < 0)
+            rc = strings_add(failures, err->text);
+    return rc < 0 ? error_memory(err) : 0;
 }

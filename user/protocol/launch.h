@@ -17,6 +17,8 @@
 #define LAUNCH_RECOVER    "--recover" /* completes what the crashed session in the operand left */
 #define LAUNCH_INDEX_KEYS "--index-keys"    /* as root: see credential/key_index.h */
 #define LAUNCH_RESUME     "--resume-target" /* as root: the same for a container's session */
+#define LAUNCH_WATCH      "--watch-target"  /* as root: see container/restart_watch.h */
+#define LAUNCH_REWALL     "--rewall-target" /* likewise */
 
 /* A variable: the supervisor's id, and the caller's uid and gid. See launch_supervise(). */
 #define LAUNCH_IDS "CORDON_SUPERVISOR_IDS"

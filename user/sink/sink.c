@@ -30,13 +30,20 @@ static bool is_denial(const json_t *line)
     return strcmp(line_text(line, "verdict"), "deny") == 0;
 }
 
+/* The start of a restarted target that ran for a while without walls. */
+static bool tells_of_gap(const json_t *line)
+{
+    return json_integer_value(json_object_get(line, "gap_ms")) > 0;
+}
+
 /*
- * Sealed lines always pass, since this is how seals leave the host. So do losses and damaged lines,
- * which may hide what the filter asks for.
+ * Sealed lines always pass, since this is how seals leave the host. So do losses, gaps and damaged
+ * lines, which may hide what the filter asks for.
  */
 static bool wants(const struct sink_spec *spec, const json_t *line)
 {
-    if (!line || line_is(line, "seal") || line_is(line, "session.end") || line_is(line, "lost"))
+    if (!line || line_is(line, "seal") || line_is(line, "session.end") || line_is(line, "lost") ||
+        tells_of_gap(line))
         return true;
     return (!spec->denied || is_denial(line)) &&
            (spec->types.count == 0 || strings_contain(&spec->types, line_text(line, "type")));
@@ -135,7 +142,7 @@ int sink_severity(const json_t *line)
 {
     if (!line || line_is(line, "lost"))
         return LOG_ERR;
-    return is_denial(line) ? LOG_WARNING : LOG_INFO;
+    return is_denial(line) || tells_of_gap(line) ? LOG_WARNING : LOG_INFO;
 }
 
 void sink_add_text(struct buffer *out, const struct sink_line *given)
