@@ -19,7 +19,7 @@ HARDEN   := -fPIE -fstack-protector-strong -fstack-clash-protection -U_FORTIFY_S
             -D_FORTIFY_SOURCE=2
 COMPILE   = $(CC) -std=gnu11 $(INCLUDES) $(WARNINGS) $(HARDEN) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LINK      = $(CC) $(CFLAGS) -pie -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS)
-LIBS      = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lresolv
+LIBS      = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lresolv -lhttp_parser
 
 # Libraries to take from their archives. That shortens a start, but a fix to one then needs a
 # rebuild: see docs/performance.md.
@@ -35,7 +35,7 @@ LIB_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/%.o)
 # and root's part links no parser.
 HELPER_SOURCES  := $(wildcard user/*/program/*.c)
 HELPERS         := $(sort $(patsubst user/%/program/,%,$(dir $(HELPER_SOURCES))))
-PACKAGES_broker := libcurl libmicrohttpd gnutls
+PACKAGES_broker := libcurl gnutls
 PACKAGES_issuer := libcurl gnutls
 PACKAGES_probe  := gnutls
 PACKAGES_sink   := libcurl gnutls
@@ -128,6 +128,8 @@ $(BUILD)/user/review/report/page.o: $(BUILD)/gen/page-style.h
 $(BUILD)/user/kernel/load.o: $(BUILD)/gen/network.skel.h $(BUILD)/gen/guard.skel.h
 # Without optimising, gcc keeps the skeletons' unused calls of libbpf. This lets the linker drop them.
 $(BUILD)/user/kernel/load.o: private COMPILE += -ffunction-sections
+# Where this system's TLS clients find their roots, as its libcurl was built to.
+$(BUILD)/user/config/roots.o: private COMPILE += -DROOTS_OF_TLS_LIBRARY='"$(shell curl-config --ca)"'
 $(BUILD)/user/kernel/pins.o: $(BUILD)/gen/bpf-abi.h
 $(BUILD)/user/sandbox/filter.o: $(BUILD)/gen/filters.h
 $(BUILD)/user/base/confinement.o: $(BUILD)/gen/own-filters.h

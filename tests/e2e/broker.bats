@@ -3,6 +3,7 @@
 # shellcheck disable=SC2016
 
 load helpers
+load origin
 
 KEY=sk-lab-7f3a9c41d2e85b60
 URL=https://api.lab.test:9443/v1
@@ -13,13 +14,6 @@ setup() {
     common_setup
     SEEN=$TEST_DIR/seen
     echo "$KEY" >"$TEST_DIR/key"
-}
-
-# origin [ADDRESS PORT]: without arguments, under TLS as api.lab.test:9443.
-origin() {
-    (($#)) || set -- "$WEB" 9443 "$LAB/server.pem" "$LAB/server.key"
-    background in_internet python3 "$BATS_TEST_DIRNAME/origin.py" "$SEEN" "$@"
-    wait_until test -e "$SEEN"
 }
 
 # brokered [TO [MORE OF THE POLICY]]
@@ -38,10 +32,6 @@ credentials:
       env: API_KEY
 ${2-}
 END
-}
-
-seen() {
-    jq -rc "$@" "$SEEN"
 }
 
 # bats test_tags=kernel,once
@@ -172,6 +162,7 @@ END
     run -0 session -q -- python3 - <"$CLIENTS/odd_requests.py"
     assert_equal "$output" 'done'
     assert_equal "$(seen .path)" /v1/plain
+    assert_equal "$(record 'select(.type == "http" and (.method == null or .path == null))')" ''
 }
 
 @test "an echoed key is masked: in headers, a byte at a time, cut short or compressed" {
@@ -344,12 +335,12 @@ END
 # bats test_tags=kernel,once
 @test "the broker has no root, serves only its session, and ends with it" {
     brokered api.lab.test
-    start_session sh -c 'read -r port </dev/stdin; curl -ksS --connect-to "::127.0.0.1:$port" \
+    start_session sh -c 'curl -sSI https://api.lab.test/starts-it; read -r port </dev/stdin; curl -ksS --connect-to "::127.0.0.1:$port" \
         https://api.lab.test/quiet; exec sleep 100' >"$TEST_DIR/out" < <(
             wait_until test -s "$TEST_DIR/port" && cat "$TEST_DIR/port"
         ) 3>&-
     local supervisor=$! broker port fetch
-    wait_until has_event type=exec
+    wait_until has_event type=http
     broker=$(session_helper cordon-broker)
     grep -qP '^Uid:(\t65521){4}$' "/proc/$broker/status"
     assert_equal "$(stat -c %u "/proc/$broker/mem")" 0 # as for any process that is not dumpable
@@ -363,7 +354,7 @@ END
     run ! "${fetch[@]}"
     run ! session --allow-net "localhost:$port" -- "${fetch[@]}"
     wait_until grep -q '"reason":"inbound"' "$first"
-    assert_equal "$(grep -c '"type":"http",' "$first")" 1
+    assert_equal "$(grep -c '"type":"http",' "$first")" 2
 
     kill -KILL "$supervisor"
     wait_until not_running "$broker"
@@ -400,13 +391,13 @@ serves_none() {
     local id broker threads request limit
     id=$("$CORDON" start --engine "$ENGINE" -p "$POLICY" 3>&- 4>&-)
     find_supervisor
+    request=("$CORDON" exec "$id" -- curl -fsS https://api.lab.test/quiet)
+    run -0 "${request[@]}"
     # shellcheck disable=SC2153
     broker=$(session_helper cordon-broker)
     threads=$(ps -o nlwp= -p "$broker")
-    request=("$CORDON" exec "$id" -- curl -fsS https://api.lab.test/quiet)
     limit=(setpriv --reuid "$(ps -o uid:1= -p "$broker")" --regid "$(ps -o gid:1= -p "$broker")"
         --clear-groups prlimit --pid "$broker")
-    run -0 "${request[@]}"
     wait_until serves_none "$broker"
 
     "${limit[@]}" --data=1:
@@ -419,22 +410,35 @@ serves_none() {
     "$CORDON" stop "$id"
 }
 
-@test "the broker closes a connection that it cannot count" {
-    brokered api.lab.test
-    local id request
+@test "the broker starts at the session's first connection to it, with the key of that time" {
+    origin
+    policy <<END
+exec: {allow: [curl]}
+credentials:
+  fresh: {issuer: jwt, audience: a, ttl: 2s, broker: {to: "api.lab.test:9443", requests: [GET /v1/a]}}
+END
+    local id
     id=$("$CORDON" start --engine "$ENGINE" -p "$POLICY" 3>&- 4>&-)
     find_supervisor
-    request=("$CORDON" exec "$id" -- curl -fsS https://api.lab.test/quiet)
-    background strace -p "$(session_helper cordon-broker)" -e trace=getsockopt \
-        -e inject=getsockopt:error=EACCES:when=1 2>"$TEST_DIR/trace"
-    local tracer=$!
-    wait_until file_has "$TEST_DIR/trace" attached
-
-    run ! "${request[@]}"
-    wait_until grep -q 'SO_COOKIE.*INJECTED' "$TEST_DIR/trace"
-    run -0 "${request[@]}"
-    stop "$tracer"
+    wait_until has_event type=credential action=renew
+    [[ ! $(session_helper cordon-broker) ]]
+    run -0 "$CORDON" exec "$id" -- curl -fsS "$URL/a"
+    [[ $(session_helper cordon-broker) && $(seen .headers.authorization) == 'Bearer ey'* ]]
     "$CORDON" stop "$id"
+}
+
+@test "a key goes to a WebSocket only by a rule that says so, and is masked across its frames" {
+    origin
+    brokered
+    run -0 session -q -- python3 - api.lab.test 9443 /v1/socket <"$CLIENTS/websocket.py"
+    assert_contains "$output" 'only by a rule like WEBSOCKET /PATH'
+    [[ ! -s $SEEN ]]
+
+    sed -i 's|GET /quiet|WEBSOCKET /v1/socket|' "$POLICY"
+    run -0 session -q -- python3 - api.lab.test 9443 /v1/socket <"$CLIENTS/websocket.py"
+    assert_equal "$output" "key ${KEY//?/*}"$'\nONE\nTWO\nclosed'
+    assert_equal "$(seen '.headers | [.["x-api-key"], .["sec-websocket-extensions"]]')" "[\"$KEY\",null]"
+    assert_event type=http verdict=allow 'rule=WEBSOCKET /v1/socket' status=101
 }
 
 not_running() {
@@ -472,7 +476,7 @@ END
     assert_event type=http verdict=deny reason=expired name=stale
 }
 
-@test "a request begun before its key expired, and sent after, is refused and recorded so" {
+@test "a request whose end is held back past its key's expiry is cut off, and recorded so" {
     origin
     policy <<END
 exec: {allow: [/usr/bin/python3]}
@@ -481,22 +485,15 @@ credentials:
     {issuer: jwt, audience: b, ttl: 3s, renew: false,
      broker: {to: "api.lab.test:9443", requests: [POST /v1/b]}}
 END
-    # The second client hangs up in the middle of its body.
     run -0 session -q -- /usr/bin/python3 -c '
-import http.client, time
-clients = [http.client.HTTPSConnection("api.lab.test", 9443) for _ in range(2)]
-for client in clients:
-    client.putrequest("POST", "/v1/b")
-    client.putheader("Content-Length", "2")
-    client.endheaders()
-time.sleep(3.2)
-clients[0].send(b"ab")
-clients[1].send(b"a")
-print(clients[0].getresponse().status)
-time.sleep(0.5)
-clients[1].close()
-time.sleep(0.5)'
+import http.client
+client = http.client.HTTPSConnection("api.lab.test", 9443, timeout=60)
+client.putrequest("POST", "/v1/b")
+client.putheader("Transfer-Encoding", "chunked")
+client.endheaders(b"1\r\na\r\n")
+print(client.getresponse().status)
+client.send(b"0\r\n\r\n")'
     assert_equal "$output" 403
     [[ ! -s $SEEN ]]
-    assert_equal "$(record 'select(.type == "http").reason' | xargs)" "expired expired"
+    assert_equal "$(record 'select(.type == "http").reason')" expired
 }

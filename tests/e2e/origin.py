@@ -3,6 +3,7 @@
 usage: origin.py LOG ADDRESS PORT [CERTIFICATE KEY]
 """
 
+import base64
 import gzip
 import hashlib
 import json
@@ -90,11 +91,36 @@ class Origin(BaseHTTPRequestHandler):
             time.sleep(0.002)
             yield letter
 
+    def duplex(self):
+        """Answers each piece of the body as it comes."""
+        for piece in self.pieces():
+            yield piece.decode().upper()
+
+    def websocket(self, key):
+        """Says the key in two fragments, and then returns each short message in capitals."""
+        seed = self.headers["Sec-WebSocket-Key"] + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
+        self.send_response(101)
+        self.send_header("Connection", "Upgrade")
+        self.send_header("Upgrade", "websocket")
+        self.send_header("Sec-WebSocket-Accept", base64.b64encode(hashlib.sha1(seed.encode()).digest()).decode())
+        self.end_headers()
+        for first, text in ((0x01, f"key {key[:5]}"), (0x80, key[5:])):
+            self.wfile.write(bytes([first, len(text)]) + text.encode())
+        while head := self.rfile.read(6):
+            data = bytes(byte ^ head[2 + i % 4] for i, byte in enumerate(self.rfile.read(head[1] & 0x7F)))
+            self.wfile.write(bytes([head[0], len(data)]) + data.upper())
+            if head[0] == 0x88:
+                break
+        self.close_connection = True
+
     def serve(self):
         key = self.headers.get("x-api-key") or self.headers.get("Authorization", "")
         if self.path == "/v1/early":
             self.reply(413, headers=[("Connection", "close")])
             self.rfile.read()
+            return
+        if self.path == "/v1/duplex":
+            self.stream(self.duplex())
             return
         digest = hashlib.sha256()
         for piece in self.pieces():
@@ -126,10 +152,18 @@ class Origin(BaseHTTPRequestHandler):
             self.reply(307, headers=[("Location", "https://www.lab.test:9443/v1/landed")])
         elif name == "digest":
             self.reply(200, digest.hexdigest().encode())
+        elif name == "socket":
+            self.websocket(key)
+        elif name == "hints":
+            self.wfile.write(b"HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\nHTTP/1.0 200 OK\r\n\r\nto the end\n")
+            self.close_connection = True
+        elif name == "once" and getattr(self.connection, "used", False):
+            self.close_connection = True
         elif name == "empty":
             self.reply(204)
         else:
             self.reply(200, b"served\n")
+        self.connection.used = True
 
 
 class Server(ThreadingTCPServer):

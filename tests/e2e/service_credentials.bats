@@ -110,13 +110,13 @@ END
     brokered "file: $STATE/key"
     local id port
     id=$(as_member "$TEST_UID" "$CORDON" start -p "$POLICY")
+    run -0 as_member "$TEST_UID" "$CORDON" exec "$id" -- \
+        sh -c 'curl -s -H "x-api-key: $API_KEY" https://api.lab.test:9443/v1/mine'
     port=$(ss -Htlnp | sed -n '/"cordon-broker"/s/.*127\.0\.0\.1:\([0-9]*\).*/\1/p')
     [[ $port ]]
     run as_member "$OTHER_UID" curl -sk -m 0.5 -o /dev/null -w '%{http_code}' \
         --connect-to "::127.0.0.1:$port" https://api.lab.test:9443/v1/theirs
     assert_equal "$output" 000
-    run -0 as_member "$TEST_UID" "$CORDON" exec "$id" -- \
-        sh -c 'curl -s -H "x-api-key: $API_KEY" https://api.lab.test:9443/v1/mine'
     as_member "$TEST_UID" "$CORDON" stop "$id"
     assert_contains "$(<"$STATE/seen")" sk-lab-7f3a9c41d2e85b60
     refute_contains "$(<"$STATE/seen")" theirs

@@ -9,7 +9,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static bool is_sound(const struct head *head, const char *target)
 {
-    static const char *const never[] = {"/../", "/./", "//", "%2F", "%2E", "%5C", "%25", "\\", ";"};
+    static const char *const never[] = {"/../",     "/./", "//",  "%2E", "/..%2F", "%2F../",
+                                        "%2F..%2F", "%5C", "%25", "\\",  ";"};
     char again[PATH_TARGET_SIZE];
 
     if (path_normalise(target, again) || strcmp(again, target) != 0 || strpbrk(target, " \r\n") ||
@@ -37,7 +38,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     head.method = strsep(&rest, "\n") ?: "";
     head.target = strsep(&rest, "\n") ?: "";
-    for (; rest && head.header_count < CHECK_HEADERS_MAX; head.header_count++) {
+    for (; rest && head.header_count < WIRE_HEADERS_MAX; head.header_count++) {
         head.headers[head.header_count].name = strsep(&rest, "\n");
         head.headers[head.header_count].value = strsep(&rest, "\n") ?: "";
     }

@@ -32,8 +32,13 @@ static const struct route routes[] = {
      NULL,
      "stand-3",
      {(char *[]){(char *)"GET /"}, 1}},
+    {.host = "api.test", .port = 443, .requests = {(char *[]){(char *)"GET /public/*"}, 1}},
+    {.host = "open.test",
+     .port = 443,
+     .requests = {(char *[]){(char *)"GET /**", (char *)"PUT /up/*"}, 2}},
 };
-static const struct plan plan = {"id", 9, (struct route *)routes, ARRAY_SIZE(routes), NULL};
+static const struct plan plan = {"certificate", "key", (struct route *)routes, ARRAY_SIZE(routes),
+                                 NULL};
 
 static void normalises_escapes(void **state)
 {
@@ -42,6 +47,7 @@ static void normalises_escapes(void **state)
         {"/%61%2D%7e/b/", "/a-~/b/"},
         {"/a%3ab%20c", "/a%3Ab%20c"},
         {"/caf%c3%a9", "/caf%C3%A9"},
+        {"/@a%2fb", "/@a%2Fb"},
         {"/a..b/.c", "/a..b/.c"},
         {"/a?%2f/../;%zz", "/a?%2f/../;%zz"},
     };
@@ -57,10 +63,11 @@ static void normalises_escapes(void **state)
 static void refuses_paths_in_doubt(void **state)
 {
     static const char *const cases[] = {
-        "",     "a",     "*",    "http://a/", "/.",      "/a/../b", "/%2E%2e", "/..%20/",    "/...",
-        "//",   "/a//b", "/%2f", "/%5C",      "/a\\b",   "/a;b",    "/%3b",    "/%25",       "/%3f",
-        "/%23", "/#",    "/?#",  "/%",        "/%4",     "/%u002e", "/%00",    "/%7f",       "/a b",
-        "/\t",  "/\x80", "/? ",  "/%ff",      "/%c0%af", "/..?a",   "/%0A",    "/%ef%bc%8f",
+        "",      "a",    "*",       "http://a/", "/.",         "/a/../b", "/%2E%2e", "/..%20/",
+        "/...",  "//",   "/a//b",   "/%2f",      "/%5C",       "/a\\b",   "/a;b",    "/%3b",
+        "/%25",  "/%3f", "/%23",    "/#",        "/?#",        "/%",      "/%4",     "/%u002e",
+        "/%00",  "/%7f", "/a b",    "/\t",       "/\x80",      "/? ",     "/%ff",    "/%c0%af",
+        "/..?a", "/%0A", "/a%2f..", "/a%2f%2fb", "/%ef%bc%8f",
     };
     char out[PATH_TARGET_SIZE];
     char longest[PATH_TARGET_SIZE + 1] = "/";
@@ -117,6 +124,12 @@ static void judges_requests(void **state)
         {"POSTS", "/v1/messages", "api.test", {"Accept", ""}, REFUSAL_UNDECLARED, 0},
         {"GET", "/any/a", "api.test", {"Authorization", "stand-3"}, REFUSAL_CREDENTIAL, -1},
         {"GET", "/any/a", "api.test", {"x_model_key", "mine"}, REFUSAL_CREDENTIAL, -1},
+        {"GET", "/public/a", "api.test", {"Cookie", "mine"}, REFUSAL_NONE, 3},
+        {"GET", "/public/a%2fb", "api.test", {"Accept", ""}, REFUSAL_NONE, 3},
+        {"GET", "/public%2fa", "api.test", {"Accept", ""}, REFUSAL_UNDECLARED, 0},
+        {"GET", "/public/..%2fa", "api.test", {"Accept", ""}, REFUSAL_PATH, 0},
+        {"GET", "/public/a", "api.test", {"Upgrade", "WebSocket"}, REFUSAL_NONE, 3},
+        {"GET", "/refs?service=read", "api.test", {"Upgrade", "websocket"}, REFUSAL_UNDECLARED, 0},
         {"GET", "/any/a?API%5fkey=1", "api.test", {"Accept", ""}, REFUSAL_CREDENTIAL, -1},
         {"GET", "/any/a?a;.method=PUT", "api.test", {"Accept", ""}, REFUSAL_OVERRIDE, -1},
         {"GET", "/any/a?+_method=PUT", "api.test", {"Accept", ""}, REFUSAL_OVERRIDE, -1},
@@ -144,6 +157,22 @@ static void judges_requests(void **state)
         if (finding.refusal != cases[i].refusal || finding.route != cases[i].route)
             fail_msg("case %zu: refusal %d, route %d", i, finding.refusal, finding.route);
     }
+}
+
+static void sends_a_path_as_it_came_only_where_all_are_allowed(void **state)
+{
+    struct head head = {"open.test", "GET", "/a;b//%7e%25", {{"Host", "open.test"}}, 1};
+    struct finding finding;
+
+    (void)state;
+    check_request(&plan, &head, &finding);
+    assert_int_equal(finding.refusal, REFUSAL_NONE);
+    assert_string_equal(finding.target, head.target);
+    assert_false(finding.masked);
+    head.method = "PUT";
+    head.target = "/up/a;b";
+    check_request(&plan, &head, &finding);
+    assert_int_equal(finding.refusal, REFUSAL_PATH);
 }
 
 static void masks_a_key_however_it_is_split(void **state)
@@ -191,7 +220,8 @@ static void a_plan_reads_back(void **state)
 
     (void)state;
     assert_int_equal(plan_read(fd, &back, &err), 0);
-    assert_int_equal(back.route_count, 3);
+    assert_int_equal(back.route_count, ARRAY_SIZE(routes));
+    assert_false(route_has_key(&back.routes[3]));
     assert_null(back.routes[0].user);
     assert_string_equal(back.routes[1].user, "git");
     assert_string_equal(back.routes[1].requests.items[1], "* /any/**");
@@ -222,6 +252,7 @@ int main(void)
         cmocka_unit_test(refuses_paths_in_doubt),
         cmocka_unit_test(matches_patterns),
         cmocka_unit_test(judges_requests),
+        cmocka_unit_test(sends_a_path_as_it_came_only_where_all_are_allowed),
         cmocka_unit_test(masks_a_key_however_it_is_split),
         cmocka_unit_test(a_delay_says_nothing_of_the_key),
         cmocka_unit_test(a_plan_reads_back),

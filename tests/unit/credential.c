@@ -72,13 +72,13 @@ static void git_stands_for_one_repository(void **state)
     const struct broker_spec *broker = &desk->policy->credentials[0].broker;
     assert_string_equal(broker->git, "a.test:8443/o/r");
     assert_string_equal(desk->policy->net[0].text, "tls://a.test:8443");
-    assert_int_equal(broker->request_count, ARRAY_SIZE(fetch));
+    assert_int_equal(broker->requests.count, ARRAY_SIZE(fetch));
     for (size_t i = 0; i < ARRAY_SIZE(fetch); i++)
-        assert_string_equal(broker->requests[i].text, fetch[i]);
-    assert_string_equal(broker->requests[0].query, "service=git-upload-pack");
+        assert_string_equal(broker->requests.items[i].text, fetch[i]);
+    assert_string_equal(broker->requests.items[0].query, "service=git-upload-pack");
 
     desk_assert_ok(desk, read_keys(desk, STATIC "broker: {git: a.test/o/r, push: true}"));
-    assert_int_equal(desk->policy->credentials[0].broker.request_count, 2 * ARRAY_SIZE(fetch));
+    assert_int_equal(desk->policy->credentials[0].broker.requests.count, 2 * ARRAY_SIZE(fetch));
 }
 
 static void every_key_keeps_its_digest_and_reads_back(void **state)

@@ -67,14 +67,14 @@ static int extend(const struct injection *injection, const struct ramfs *files, 
     return inject_file(injection, file, path, point, err) ?: 1;
 }
 
-int inject_trust(struct injection *injection, const char *authority, struct error *err)
+static int inject(struct injection *injection, const char *authority, struct error *err)
 {
     cleanup(ramfs_close) struct ramfs files = {-1, -1};
     cleanup(buffer_free) struct buffer roots = {0};
     char name[32] = BROKERING_BUNDLE;
     int found = 0;
     int rc = ramfs_open(&files, err)
-                 ?: put(files.writable, BROKERING_AUTHORITY, &roots, authority, err)
+                 ?: put(files.writable, BROKERING_ADDED, &roots, authority, err)
                  ?: inject_directory(injection, files.read_only, BROKERING_DIRECTORY, err);
 
     for (const char *const *path = config_system_bundles; rc >= 0 && *path; path++)
@@ -85,4 +85,11 @@ int inject_trust(struct injection *injection, const char *authority, struct erro
     /* The variables name the bundle, so there must be one. */
     return config_read_system_roots(&roots, err)
                ?: put(files.writable, name, &roots, authority, err);
+}
+
+int inject_trust(struct injection *injection, const struct broker *broker, struct error *err)
+{
+    cleanup(buffer_free) struct buffer added = {0};
+
+    return brokering_read_added(broker, NULL, &added, err) ?: inject(injection, added.data, err);
 }

@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/replace.h"
+#include "policy/brokered.h"
 #include "policy/canonical.h"
 #include "policy/flags.h"
 #include "protocol/session.h"
@@ -31,7 +32,10 @@ static json_t *pack_rules(const struct policy *policy)
 
     for (size_t i = 0; i < policy->net_count; i++) {
         const struct net_rule *rule = &policy->net[i];
-        if (json_array_append_new(rules, json_pack("[bs]", rule->deny, rule->text)) < 0)
+        json_t *packed =
+            json_pack("[bsbb]", rule->deny, rule->text, rule->requests.count > 0, rule->granted);
+
+        if (json_array_append_new(rules, packed) < 0)
             return NULL;
     }
     return json_incref(rules);
@@ -217,6 +221,24 @@ static int read_request(const struct claim *claim, json_t *stored, struct attach
     return 0;
 }
 
+/* Completes the last rule of `policy`. The stored policy, `sorted`, has its requests. */
+static int restore_rule(const struct claim *claim, const json_t *packed,
+                        const struct policy *sorted, struct policy *policy, struct error *err)
+{
+    struct net_rule *rule = &policy->net[policy->net_count - 1];
+    int rc = 0;
+
+    rule->granted = json_is_true(json_array_get(packed, 3));
+    if (!json_is_true(json_array_get(packed, 2)))
+        return 0;
+
+    const struct requests *requests =
+        brokered_requests(sorted, rule->destination.name ?: "", rule->destination.port_low);
+    for (size_t i = 0; rc == 0 && i < requests->count; i++)
+        rc = requests_add(&rule->requests, requests->items[i].text, err);
+    return requests->count > 0 ? rc : fail_damaged(claim, "a rule has lost its requests", err);
+}
+
 static int read_rules(const struct claim *claim, json_t *rules, struct policy *policy,
                       struct error *err)
 {
@@ -236,6 +258,7 @@ static int read_rules(const struct claim *claim, json_t *rules, struct policy *p
         rc = json_unpack_ex(json_array_get(rules, i), &why, 0, "[bs]", &deny, &text) < 0
                  ? fail_damaged(claim, why.text, err)
                  : policy_add_net(policy, text, deny, LIVE_TARGET, err);
+        rc = rc ?: restore_rule(claim, json_array_get(rules, i), sorted, policy, err);
     }
     return rc;
 }

@@ -4,6 +4,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "policy/brokered.h"
 #include "sandbox/root.h"
 #include "walls/brokering.h"
 
@@ -58,8 +59,8 @@ static int fill(const struct policy *policy, struct target_environment *out, str
         return error_memory(err);
     for (size_t i = 0; rc == 0 && i < policy->credential_count; i++)
         rc = add_credential(&policy->credentials[i], out, err);
-    for (size_t i = 0; rc == 0 && out->stand_ins.count > 0 && brokering_variables[i][0]; i++)
-        if (offer(&out->variables, brokering_variables[i][0], brokering_variables[i][1]) < 0)
+    for (size_t i = 0; rc == 0 && brokering_variables[i] && brokered_has(policy, NULL, 0); i++)
+        if (offer(&out->variables, brokering_variables[i], BROKERING_BUNDLE_PATH) < 0)
             return error_memory(err);
     return rc;
 }

@@ -4,6 +4,7 @@
 #include "attach/inject_trust.h"
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "policy/brokered.h"
 #include "protocol/ask.h"
 #include "sandbox/root.h"
 #include "walls/brokering.h"
@@ -66,7 +67,7 @@ static int open_broker(struct target_secrets *self, const struct strings *stand_
 {
     const struct secrets_keeper *keeper = &self->keeper;
 
-    if (!match_brokered(keeper->policy, NULL, 0))
+    if (!brokered_has(keeper->policy, NULL, 0))
         return 0;
 
     cleanup_close int identity = open_identity(keeper->claim->live);
@@ -77,8 +78,9 @@ static int open_broker(struct target_secrets *self, const struct strings *stand_
                                            .id = keeper->claim->id,
                                            .stand_ins = stand_ins,
                                            .identity = &identity};
-    return brokering_open(session, &keeper->request->places, keeper->config, keeper->journal,
-                          keeper->loop, &self->broker, err);
+    const int rc = brokering_open(session, &keeper->request->places, keeper->config,
+                                  keeper->journal, keeper->loop, &self->broker, err);
+    return rc ?: brokering_connect(self->broker, keeper->policy, err);
 }
 
 static int save(const struct target_secrets *self, struct error *err)
@@ -142,7 +144,7 @@ static int furnish(struct target_secrets *self, const struct target *target,
              ?: inject_directory(injection, session_credentials_mount(self->credentials),
                                  ROOT_CREDENTIALS, err);
     if (rc == 0 && self->broker)
-        rc = inject_trust(injection, broker_authority(self->broker), err);
+        rc = inject_trust(injection, self->broker, err);
     return rc ?: inject_seal(injection, err);
 }
 

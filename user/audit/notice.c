@@ -113,6 +113,8 @@ static void advise_declare(struct buffer *out, const struct event *event)
         suggest(out, "--allow-net", event->host);
     else if (event->type == EVENT_HTTP && event->name)
         advise_broker(out, event);
+    else if (event->type == EVENT_HTTP && is_host_name(event->host))
+        suggest_address(out, event, event->host);
     else if (event->type == EVENT_EXEC && is_file_path(event->path))
         suggest(out, "--allow-exec", event->path);
 }

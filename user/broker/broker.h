@@ -1,7 +1,8 @@
 /*
  * A session's broker, as its supervisor sees it. HTTP and TLS are parsed in cordon-broker, without
  * root. Before each request it asks the supervisor whether the host's address may be reached, so
- * nothing is sent while the supervisor is stopped.
+ * nothing is sent while the supervisor is stopped. The process starts at the session's first
+ * connection to it, so a session that makes none does not pay for it.
  */
 #pragma once
 
@@ -12,6 +13,7 @@
 /* One request, for the record. Any pointer may be NULL. */
 struct broker_event {
     enum refusal refusal;
+    bool unenforced; /* audit mode let it pass all the same */
     const char *credential;
     const char *rule;
     const char *host;
@@ -32,9 +34,8 @@ struct broker_hooks {
 struct broker_session {
     const struct policy *policy; /* must outlive the broker */
     const char *id;
-    uint64_t time_limit; /* in ns, or 0 */
-    const struct buffer *roots;
-    int listener;
+    uint64_t time_limit;             /* in ns, or 0 */
+    const char *private_roots;       /* PEM: the CAs that it trusts besides the system's */
     const struct strings *stand_ins; /* NAME=VALUE for those that are chosen already; or NULL */
     /*
      * An open file for the certificates and the server's key, or NULL. The broker fills an empty
@@ -51,18 +52,17 @@ enum {
 
 int broker_make_stand_in(char out[BROKER_STAND_IN_SIZE], struct error *err);
 
-/*
- * Returns once the broker serves. If it ever dies, a turn of `loop` fails. The caller still owns
- * the descriptors in `session`.
- */
+/* Makes the CA and the stand-ins. The caller still owns what `session` points to. */
 int broker_open(const struct broker_session *session, struct loop *loop,
                 const struct broker_hooks *hooks, struct broker **out, struct error *err);
-/*
- * The certificate of the session's CA, in PEM. The broker owns the text, as it does a stand-in's.
- */
-const char *broker_authority(const struct broker *broker);
+/* Takes over the socket that the session's connections come to. If the process cannot start, or
+ * ever dies, a turn of the loop fails. */
+int broker_listen(struct broker *broker, int listener, struct error *err);
+/* Appends the PEM of `private_roots`, and of the session's CA. */
+void broker_add_trusted(const struct broker *broker, struct buffer *out);
 
-/* `credential` is an index into the policy's credentials, of one that is brokered. */
+/* `credential` is an index into the policy's credentials, of one that is brokered. The broker owns
+ * the text. */
 const char *broker_stand_in(const struct broker *broker, uint32_t credential);
 /* Passes on the descriptor of a key, unread; the caller still owns it. -1 withdraws the key. */
 int broker_give_key(struct broker *broker, uint32_t credential, int fd, struct error *err);

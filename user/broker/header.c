@@ -22,8 +22,8 @@ static const struct {
     {HEADER_TRANSFER, " transfer-encoding "},
     {HEADER_UPGRADE, " upgrade "},
     {HEADER_DROPPED, HOP_BY_HOP "expect "},
-    /* These could encode or split the response so that scrubbing misses an echoed key. */
-    {HEADER_DROPPED, " accept-encoding accept-charset a-im range if-range request-range "},
+    {HEADER_RESHAPING, " accept-encoding accept-charset a-im range if-range request-range "
+                       "sec-websocket-extensions "},
     {HEADER_OVERRIDE, " x-http-method-override x-http-method x-method-override x-original-method "
                       "x-forwarded-method x-original-url x-original-uri x-rewrite-url "
                       "x-forwarded-uri x-forwarded-prefix x-envoy-original-path forwarded "
@@ -35,12 +35,12 @@ static const struct {
                         "ocp-apim-subscription-key private-token job-token deploy-token "},
 };
 
+static const char never_returned[] = HOP_BY_HOP "content-length transfer-encoding upgrade alt-svc ";
 /*
- * A cookie that the key earned may be worth as much as the key, and a request that sent it back
+ * A cookie that a key earned may be worth as much as the key, and a request that sent it back
  * would be refused anyway.
  */
-static const char not_returned[] = HOP_BY_HOP "content-length transfer-encoding upgrade alt-svc "
-                                              "accept-ranges set-cookie set-cookie2 ";
+static const char not_returned_if_masked[] = " accept-ranges set-cookie set-cookie2 ";
 
 /* CGI and similar interfaces map "_" and "-" to one variable, so they compare as equal. */
 static int fold(char letter)
@@ -84,14 +84,16 @@ enum header_role header_role_of(const struct plan *plan, const char *name)
             return frames && strchr(name, '_') ? HEADER_MALFORMED : role;
     }
     for (size_t i = 0; i < plan->route_count; i++)
-        if (is_same_name(name, plan->routes[i].header, strlen(plan->routes[i].header)))
+        if (route_has_key(&plan->routes[i]) &&
+            is_same_name(name, plan->routes[i].header, strlen(plan->routes[i].header)))
             return HEADER_CREDENTIAL;
     return HEADER_PASSED;
 }
 
-bool header_is_returned(const char *name)
+bool header_is_returned(const char *name, bool masked)
 {
-    return is_token(name) && !is_listed(name, not_returned);
+    return is_token(name) && !is_listed(name, never_returned) &&
+           !(masked && is_listed(name, not_returned_if_masked));
 }
 
 bool header_value_is_clean(const char *value)

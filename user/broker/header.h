@@ -6,6 +6,7 @@
 enum header_role {
     HEADER_PASSED,
     HEADER_DROPPED,
+    HEADER_RESHAPING, /* could have a response encoded or split, so that masking misses a key */
     HEADER_HOST,
     HEADER_LENGTH,
     HEADER_TRANSFER,
@@ -15,10 +16,10 @@ enum header_role {
     HEADER_MALFORMED,
 };
 
-/* Of a request. Only HEADER_PASSED reaches the host as the session wrote it. */
+/* Of a request. */
 enum header_role header_role_of(const struct plan *plan, const char *name);
-/* Of a response. */
-bool header_is_returned(const char *name);
+/* Of a response. `masked` is as in struct finding. */
+bool header_is_returned(const char *name, bool masked);
 /* Whether it has no control byte but tabs. */
 bool header_value_is_clean(const char *value);
 /* Appends "USER:PASSWORD" in base64. */

@@ -4,31 +4,11 @@
 #include "base/file.h"
 #include "protocol/helpers.h"
 
-#include <fcntl.h>
-#include <string.h>
 #include <sys/socket.h>
 
 enum {
     PATIENCE_SECONDS = 60
 };
-
-struct ends {
-    int fds[MESSAGE_DESCRIPTORS];
-};
-
-static void ends_close(struct ends *ends)
-{
-    for (size_t i = 0; i < MESSAGE_DESCRIPTORS; i++)
-        closep(&ends->fds[i]);
-}
-
-static int start_program(const struct ends *ends, struct error *err)
-{
-    int fds[1 + MESSAGE_DESCRIPTORS] = {STDERR_FILENO};
-
-    memcpy(&fds[1], ends->fds, sizeof(ends->fds));
-    return helper_start(HELPER_BROKER, fds, ARRAY_SIZE(fds), err);
-}
 
 static int make_pair(int *ours, int *theirs)
 {
@@ -45,41 +25,50 @@ static int make_pair(int *ours, int *theirs)
 
 static int hear_hello(struct launch *launch, struct error *err)
 {
-    struct message_hello *hello = &launch->hello;
+    struct message_hello hello;
 
-    if (TEMP_FAILURE_RETRY(recv(launch->reports, hello, sizeof(*hello), 0)) != sizeof(*hello))
+    if (TEMP_FAILURE_RETRY(recv(launch->reports, &hello, sizeof(hello), 0)) != sizeof(hello))
         return error_set(err, ECHILD, "cordon-broker did not start: %s", launch_stop(launch));
-    hello->text[sizeof(hello->text) - 1] = '\0';
-    if (hello->version != BROKER_MESSAGE_VERSION)
+    hello.text[sizeof(hello.text) - 1] = '\0';
+    if (hello.version != BROKER_MESSAGE_VERSION)
         return error_set(err, EPROTO, "cordon-broker is from another version of cordon");
-    return hello->rc ? error_set(err, ECHILD, "cordon-broker: %.900s", hello->text) : 0;
+    return hello.rc ? error_set(err, ECHILD, "cordon-broker: %.900s", hello.text) : 0;
 }
 
-static int start(const struct plan *plan, const struct buffer *roots, int listener, int identity,
-                 struct launch *out, struct error *err)
+int launch_open(struct launch *launch, struct error *err)
 {
-    cleanup(ends_close) struct ends ends = {{-1, -1, -1, -1, -1, -1}};
-    int *fds = ends.fds;
-
-    fds[MESSAGE_PLAN] = plan_pack(plan, err);
-    if (fds[MESSAGE_PLAN] < 0)
-        return fds[MESSAGE_PLAN];
-    fds[MESSAGE_ROOTS] = file_in_memory(roots->data, roots->size);
-    if (fds[MESSAGE_ROOTS] < 0)
-        return error_code(err, fds[MESSAGE_ROOTS], "cannot start the broker");
-    if ((identity >= 0 && (fds[MESSAGE_IDENTITY] = fcntl(identity, F_DUPFD_CLOEXEC, 0)) < 0) ||
-        (fds[MESSAGE_LISTENER] = fcntl(listener, F_DUPFD_CLOEXEC, 0)) < 0 ||
-        make_pair(&out->reports, &fds[MESSAGE_REPORTS]) < 0 ||
-        make_pair(&out->keys, &fds[MESSAGE_KEYS]) < 0)
+    if (make_pair(&launch->reports, &launch->ends[0]) < 0 ||
+        make_pair(&launch->keys, &launch->ends[1]) < 0)
         return error_errno(err, "cannot start the broker");
-    out->lifeline = start_program(&ends, err);
-    return out->lifeline < 0 ? out->lifeline : 0;
+    return 0;
 }
 
-int launch_start(const struct plan *plan, const struct buffer *roots, int listener, int identity,
-                 struct launch *out, struct error *err)
+static int start(struct launch *launch, const struct plan *plan, const struct buffer *roots,
+                 int listener, struct error *err)
 {
-    return start(plan, roots, listener, identity, out, err) ?: hear_hello(out, err);
+    cleanup_close int reports = take_fd(&launch->ends[0]);
+    cleanup_close int keys = take_fd(&launch->ends[1]);
+    cleanup_close int packed = plan_pack(plan, err);
+    cleanup_close int trusted = file_in_memory(buffer_text(roots), roots->size);
+    const int fds[1 + MESSAGE_DESCRIPTORS] = {STDERR_FILENO,
+                                              [1 + MESSAGE_REPORTS] = reports,
+                                              [1 + MESSAGE_KEYS] = keys,
+                                              [1 + MESSAGE_LISTENER] = listener,
+                                              [1 + MESSAGE_PLAN] = packed,
+                                              [1 + MESSAGE_ROOTS] = trusted};
+
+    if (packed < 0)
+        return packed;
+    if (trusted < 0)
+        return error_code(err, trusted, "cannot start the broker");
+    launch->lifeline = helper_start(HELPER_BROKER, fds, ARRAY_SIZE(fds), err);
+    return launch->lifeline < 0 ? launch->lifeline : 0;
+}
+
+int launch_start(struct launch *launch, const struct plan *plan, const struct buffer *roots,
+                 int listener, struct error *err)
+{
+    return start(launch, plan, roots, listener, err) ?: hear_hello(launch, err);
 }
 
 const char *launch_stop(struct launch *launch)
@@ -94,4 +83,6 @@ void launch_close(struct launch *launch)
 {
     launch_stop(launch);
     closep(&launch->reports);
+    closep(&launch->ends[0]);
+    closep(&launch->ends[1]);
 }

@@ -5,9 +5,9 @@
 #include "base/address.h"
 
 enum {
-    BROKER_MESSAGE_VERSION = 2,
+    BROKER_MESSAGE_VERSION = 3,
     MESSAGE_CONNECTIONS_MAX = 256, /* from the session at once, and so requests in flight */
-    MESSAGE_HELLO_SIZE = 32768,
+    MESSAGE_HELLO_SIZE = 1024,
     MESSAGE_METHOD_SIZE = 24,
     MESSAGE_PATH_SIZE = 1024,
     MESSAGE_RULE_SIZE = 320,
@@ -20,8 +20,7 @@ enum message_descriptor {
     MESSAGE_KEYS,
     MESSAGE_LISTENER,
     MESSAGE_PLAN,
-    MESSAGE_ROOTS,    /* PEM */
-    MESSAGE_IDENTITY, /* as in struct broker_session, or -1 */
+    MESSAGE_ROOTS, /* PEM: the CAs that it trusts besides the system's */
     MESSAGE_DESCRIPTORS,
 };
 
@@ -47,7 +46,7 @@ enum refusal {
 struct message_hello {
     uint32_t version;
     int32_t rc;
-    char text[MESSAGE_HELLO_SIZE]; /* the CA's certificate, or why there is none */
+    char text[MESSAGE_HELLO_SIZE]; /* why it failed */
 };
 
 /* To the broker. The value comes as a descriptor; without one, the key is withdrawn. */
@@ -61,15 +60,16 @@ union message_rights {
 };
 
 enum message_kind {
-    MESSAGE_ASK,     /* may the route's host be reached at `address`? */
-    MESSAGE_SENDING, /* the same, just before the key goes out */
+    MESSAGE_ASK,      /* may the route's host be reached at `address`? */
+    MESSAGE_SENDING,  /* the same, while the request goes out */
+    MESSAGE_UNLISTED, /* may a request without a key go on, though no rule of the route lists it? */
     MESSAGE_DONE,
 };
 
 struct message_report {
     uint32_t kind;
     int32_t slot;    /* or MESSAGE_NONE, as for the next three */
-    int32_t route;   /* the credential */
+    int32_t route;   /* an index into the plan's routes */
     int32_t request; /* the rule of the route that allows it */
     int32_t denial;  /* the index of a network rule */
     uint32_t refusal;
@@ -80,7 +80,7 @@ struct message_report {
     char path[MESSAGE_PATH_SIZE];
 };
 
-/* The answer to MESSAGE_ASK and MESSAGE_SENDING. */
+/* The answer to each report but MESSAGE_DONE. */
 struct message_ruling {
     uint32_t refusal;
     int32_t denial;

@@ -29,11 +29,12 @@ static const char *check_byte(int byte, bool escaped)
         return "the path has a control byte";
     if (byte == '\\' || byte == ';')
         return "the path has a backslash or a semicolon";
-    if (escaped && strchr("/%?#", byte))
-        return "the path has an encoded \"/\", \"%\", \"?\" or \"#\"";
+    if (escaped && strchr("%?#", byte))
+        return "the path has an encoded \"%\", \"?\" or \"#\"";
     return NULL;
 }
 
+/* An encoded slash counts as a slash here, since some servers take it for one. */
 static const char *check_decoded(const char *path)
 {
     cleanup(buffer_free) struct buffer valid = {0};
@@ -55,11 +56,8 @@ static const char *check_decoded(const char *path)
     return NULL;
 }
 
-const char *path_normalise(const char *target, char out[PATH_TARGET_SIZE])
+const char *path_check_form(const char *target)
 {
-    char decoded[PATH_TARGET_SIZE];
-    size_t size = 0;
-
     if (strlen(target) >= PATH_TARGET_SIZE)
         return "the target is longer than 16,383 bytes";
     if (target[0] != '/')
@@ -67,7 +65,17 @@ const char *path_normalise(const char *target, char out[PATH_TARGET_SIZE])
     for (const char *at = target; *at; at++)
         if ((unsigned char)*at <= ' ' || (unsigned char)*at >= 0x7f || *at == '#')
             return "the target has a space, a \"#\", a control byte or a byte beyond ASCII";
+    return NULL;
+}
 
+const char *path_normalise(const char *target, char out[PATH_TARGET_SIZE])
+{
+    const char *malformed = path_check_form(target);
+    char decoded[PATH_TARGET_SIZE];
+    size_t size = 0;
+
+    if (malformed)
+        return malformed;
     while (*target && *target != '?') {
         const bool escaped = *target == '%';
         const int byte = escaped ? unescape(target) : *target;

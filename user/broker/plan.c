@@ -13,8 +13,8 @@ static json_t *from_route(const struct route *route)
     for (size_t i = 0; i < route->requests.count; i++)
         if (json_array_append_new(requests, json_string(route->requests.items[i])) < 0)
             return NULL;
-    return json_pack("{ss ss si ss ss ss* ss sO}", "name", route->name, "host", route->host, "port",
-                     route->port, "header", route->header, "prefix", route->prefix, "user",
+    return json_pack("{ss* ss si ss* ss* ss* ss* sO}", "name", route->name, "host", route->host,
+                     "port", route->port, "header", route->header, "prefix", route->prefix, "user",
                      route->user, "stand_in", route->stand_in, "requests", requests);
 }
 
@@ -26,9 +26,8 @@ int plan_pack(const struct plan *plan, struct error *err)
         if (json_array_append_new(routes, from_route(&plan->routes[i])) < 0)
             return error_memory(err);
 
-    cleanup(json_decrefp) json_t *whole =
-        json_pack("{ss sI sO}", "session", plan->session, "seconds", (json_int_t)plan->seconds,
-                  "routes", routes);
+    cleanup(json_decrefp) json_t *whole = json_pack("{ss ss sO}", "certificate", plan->certificate,
+                                                    "key", plan->key, "routes", routes);
     cleanup_free char *text = json_dumps(whole, JSON_COMPACT);
     const int fd = text ? file_in_memory(text, strlen(text)) : -ENOMEM;
     return fd < 0 ? error_code(err, fd, "cannot write the broker's plan") : fd;
@@ -41,9 +40,9 @@ static bool read_route(json_t *from, struct plan *plan)
     int port = 0;
 
     if (!route ||
-        json_unpack(from, "{ss ss si ss ss s?s ss so}", "name", &route->name, "host", &route->host,
-                    "port", &port, "header", &route->header, "prefix", &route->prefix, "user",
-                    &route->user, "stand_in", &route->stand_in, "requests", &requests) < 0)
+        json_unpack(from, "{s?s ss si s?s s?s s?s s?s so}", "name", &route->name, "host",
+                    &route->host, "port", &port, "header", &route->header, "prefix", &route->prefix,
+                    "user", &route->user, "stand_in", &route->stand_in, "requests", &requests) < 0)
         return false;
     route->port = (uint16_t)port;
     for (size_t i = 0; i < json_array_size(requests); i++)
@@ -55,13 +54,11 @@ static bool read_route(json_t *from, struct plan *plan)
 int plan_read(int fd, struct plan *out, struct error *err)
 {
     json_t *routes = NULL;
-    json_int_t seconds = 0;
 
     *out = (struct plan){.source = json_loadfd(fd, 0, NULL)};
 
-    bool good = json_unpack(out->source, "{ss sI so}", "session", &out->session, "seconds",
-                            &seconds, "routes", &routes) == 0;
-    out->seconds = (uint64_t)seconds;
+    bool good = json_unpack(out->source, "{ss ss so}", "certificate", &out->certificate, "key",
+                            &out->key, "routes", &routes) == 0;
     for (size_t i = 0; good && i < json_array_size(routes); i++)
         good = read_route(json_array_get(routes, i), out);
     return good ? 0 : error_set(err, EPROTO, "cannot read the plan that cordon wrote");

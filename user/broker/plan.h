@@ -1,4 +1,4 @@
-/* All that a broker knows of its session's policy. It holds no key. */
+/* All that a broker knows of its session. It holds no credential's key. */
 #pragma once
 
 #include "base/buffer.h"
@@ -6,7 +6,12 @@
 
 #include <stdint.h>
 
-/* One brokered credential. */
+enum {
+    ROUTE_USUAL_PORT = 443
+};
+
+/* One brokered credential; or a network rule on requests, whose `name`, `header`, `prefix` and
+ * `stand_in` are NULL. */
 struct route {
     const char *name;
     const char *host;
@@ -19,12 +24,17 @@ struct route {
 };
 
 struct plan {
-    const char *session;
-    uint64_t seconds; /* that the session may last; 0 for no limit */
-    struct route *routes;
+    const char *certificate; /* the broker's, in PEM */
+    const char *key;         /* of that certificate */
+    struct route *routes;    /* those with a key first */
     size_t route_count;
     struct json_t *source; /* of a plan that was read: what its strings point into */
 };
+
+static inline bool route_has_key(const struct route *route)
+{
+    return route->name != NULL;
+}
 
 /* Returns the descriptor of a file in memory, for plan_read(). */
 int plan_pack(const struct plan *plan, struct error *err);

@@ -1,5 +1,7 @@
 #include "broker/refusal.h"
 
+#include "policy/requests.h"
+
 static const struct {
     const char *word;
     const char *lead; /* of the detail */
@@ -30,15 +32,28 @@ const char *refusal_word(enum refusal refusal)
     return refusals[refusal].word;
 }
 
-void refusal_explain(struct buffer *out, enum refusal refusal, const struct route *route,
-                     const char *detail)
+unsigned refusal_status(enum refusal refusal)
+{
+    return refusal_is_denial(refusal) ? HTTP_STATUS_FORBIDDEN : HTTP_STATUS_BAD_GATEWAY;
+}
+
+void refusal_explain(struct buffer *out, enum refusal refusal, const struct plan *plan,
+                     const struct finding *finding, const char *detail)
 {
     buffer_printf(out, "cordon: the broker %s this request (%s): %s%s\n",
                   refusal_is_denial(refusal) ? "refused" : "could not complete",
                   refusals[refusal].word, refusals[refusal].lead, detail);
-    if (refusal != REFUSAL_UNDECLARED || !route)
+    if (refusal != REFUSAL_UNDECLARED || finding->route == MESSAGE_NONE)
         return;
-    buffer_printf(out, "credentials.%s.broker allows only:\n", route->name);
+
+    const struct route *route = &plan->routes[finding->route];
+    if (route_has_key(route))
+        buffer_printf(out, "credentials.%s.broker allows only:\n", route->name);
+    else
+        buffer_printf(out, "network.allow allows only these requests to %s:\n", route->host);
     for (size_t i = 0; i < route->requests.count; i++)
         buffer_printf(out, "  %s\n", route->requests.items[i]);
+    if (route_has_key(route) && finding->websocket)
+        buffer_puts(out,
+                    "A WebSocket gets the key only by a rule like " REQUESTS_WEBSOCKET " /PATH.\n");
 }

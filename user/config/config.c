@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "config/pem.h"
 #include "policy/policy.h"
 #include "policy/schema_values.h"
 #include "protocol/settings.h"
@@ -11,15 +12,6 @@
 
 enum {
     CONFIG_VERSION = 1,
-    ROOTS_BYTES_MAX = 4 << 20,
-};
-
-const char *const config_system_bundles[] = {
-    "/etc/ssl/certs/ca-certificates.crt",
-    "/etc/pki/tls/certs/ca-bundle.crt",
-    "/etc/ssl/ca-bundle.pem",
-    "/etc/ssl/cert.pem",
-    NULL,
 };
 
 static int read_version(struct reading *reading, const char *text, struct error *err)
@@ -125,25 +117,6 @@ void config_free(struct config *config)
     *config = (struct config){0};
 }
 
-static int add_pem(struct buffer *out, const struct buffer *pem, struct error *err)
-{
-    /* The file's last line may lack its newline. */
-    buffer_printf(out, "%s\n", buffer_text(pem));
-    return out->failed ? error_memory(err) : 0;
-}
-
-int config_read_system_roots(struct buffer *out, struct error *err)
-{
-    for (const char *const *path = config_system_bundles; *path; path++) {
-        cleanup(buffer_free) struct buffer pem = {0};
-        const int rc = file_read(AT_FDCWD, *path, ROOTS_BYTES_MAX, &pem);
-
-        if (rc != -ENOENT)
-            return rc < 0 ? error_code(err, rc, "cannot read %s", *path) : add_pem(out, &pem, err);
-    }
-    return 0;
-}
-
 static int add_private_roots(const char *path, struct buffer *out, struct error *err)
 {
     cleanup(buffer_free) struct buffer pem = {0};
@@ -151,19 +124,28 @@ static int add_private_roots(const char *path, struct buffer *out, struct error 
 
     if (rc < 0)
         return error_code(err, rc, "config.yaml: ca_files: cannot read %s", path);
-    if (!strstr(buffer_text(&pem), "-----BEGIN CERTIFICATE-----"))
+
+    /* Sessions get a copy, and the file may hold a key too. */
+    const size_t before = out->size;
+    pem_copy_certificates(buffer_text(&pem), out);
+    if (!out->failed && out->size == before)
         return error_set(err, EINVAL,
                          "config.yaml: ca_files: %s holds no PEM certificate; if it is DER, "
                          "convert it with `openssl x509 -inform der`",
                          path);
-    return add_pem(out, &pem, err);
+    return out->failed ? error_memory(err) : 0;
 }
 
-int config_read_roots(const struct config *config, struct buffer *out, struct error *err)
+int config_read_private_roots(const struct config *config, struct buffer *out, struct error *err)
 {
-    int rc = config_read_system_roots(out, err);
+    int rc = 0;
 
     for (size_t i = 0; rc == 0 && i < config->ca_files.count; i++)
         rc = add_private_roots(config->ca_files.items[i], out, err);
     return rc;
+}
+
+int config_read_roots(const struct config *config, struct buffer *out, struct error *err)
+{
+    return config_read_system_roots(out, err) ?: config_read_private_roots(config, out, err);
 }

@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/request.h"
+#include "config/roots.h"
 #include "config/sinks.h"
 
 #include <stdint.h>
@@ -44,7 +45,7 @@ struct config_users {
 };
 
 struct config {
-    struct strings ca_files; /* absolute; private CAs, trusted for issuers and brokered hosts */
+    struct strings ca_files; /* absolute; private CAs, trusted by cordon and in sessions */
     char *issuer_url;        /* the `iss` of this host's tokens, or NULL */
     struct config_record record;
     char *metrics_file; /* where `cordon metrics` writes, or NULL */
@@ -85,10 +86,7 @@ int config_read_users(struct reading *reading, const struct node *node, struct e
 /* metrics.c: the value of `metrics`. */
 int config_read_metrics(struct reading *reading, const struct node *node, struct error *err);
 
-/* Where distributions keep the system's root certificates as one PEM file. Ends with NULL. */
-extern const char *const config_system_bundles[];
-
-/* Appends the system's roots, as PEM. A machine may have none. */
-int config_read_system_roots(struct buffer *out, struct error *err);
+/* Appends the certificates of each of `ca_files`. */
+int config_read_private_roots(const struct config *config, struct buffer *out, struct error *err);
 /* Appends the system's roots, and then each of `ca_files`. */
 int config_read_roots(const struct config *config, struct buffer *out, struct error *err);

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/digest.h"
+#include "base/random.h"
 #include "base/wipe.h"
 
 #include <nettle/base64.h>
@@ -9,7 +10,6 @@
 #include <nettle/ecc-curve.h>
 #include <nettle/ecdsa.h>
 #include <string.h>
-#include <sys/random.h>
 
 void es256_add_base64url(struct buffer *out, const void *data, size_t size)
 {
@@ -44,18 +44,6 @@ bool es256_read_number(const char *text, mpz_t number)
     return true;
 }
 
-/*
- * nettle's callback cannot fail, so on failure it gives fixed bytes that end nettle's retries. A
- * signature with that known nonce would reveal the key.
- */
-void es256_random(void *failed, size_t size, uint8_t *out)
-{
-    if (TEMP_FAILURE_RETRY(getrandom(out, size, 0)) != (ssize_t)size) {
-        memset(out, 1, size);
-        *(bool *)failed = true;
-    }
-}
-
 /* Not inlined, so that wipe_stack() reaches its variables. */
 static __attribute__((noinline)) int add_signature(const char *private, struct buffer *token)
 {
@@ -74,7 +62,7 @@ static __attribute__((noinline)) int add_signature(const char *private, struct b
     if (!sound)
         return -EINVAL;
     digest_bytes(token->data, token->size, bytes, DIGEST_SIZE);
-    ecdsa_sign(&key, &failed, es256_random, DIGEST_SIZE, bytes, &signature);
+    ecdsa_sign(&key, &failed, random_for_nettle, DIGEST_SIZE, bytes, &signature);
     if (failed)
         return -EIO;
     nettle_mpz_get_str_256(ES256_NUMBER_SIZE, bytes, signature.r);

@@ -14,9 +14,6 @@ enum {
 void es256_add_base64url(struct buffer *out, const void *data, size_t size);
 /* Reads the first ES256_NUMBER_LENGTH characters of `text`, which must have that many. */
 bool es256_read_number(const char *text, mpz_t number);
-/* Random bytes, as nettle's callback. On failure it sets the bool at `failed`, and the caller must
- * discard what was made from them. */
-void es256_random(void *failed, size_t size, uint8_t *out);
 /* Appends a dot and the signature of what `token` holds. `private` is as for es256_read_number().
  * No copy of it is left in memory. Returns 0 or a negative errno. */
 int es256_sign(const char *private, struct buffer *token);

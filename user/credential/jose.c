@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/digest.h"
+#include "base/random.h"
 #include "credential/es256.h"
 
 #include <nettle/base64.h>
@@ -93,7 +94,7 @@ json_t *jose_generate(void)
     bool failed = false;
 
     pair_init(&pair);
-    ecdsa_generate_keypair(&pair.public, &pair.private, &failed, es256_random);
+    ecdsa_generate_keypair(&pair.public, &pair.private, &failed, random_for_nettle);
     ecc_point_get(&pair.public, pair.x, pair.y);
     ecc_scalar_get(&pair.private, pair.d);
 

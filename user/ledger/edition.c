@@ -188,7 +188,7 @@ static bool is_listed(const json_t *form, const char *section, const char *key, 
     size_t index;
 
     json_array_foreach(json_object_get(json_object_get(form, section), key), index, item)
-        if (strcmp(json_string_value(item) ?: "", text) == 0)
+        if (strcmp(json_string_value(json_object_get(item, "to") ?: item) ?: "", text) == 0)
             return true;
     return false;
 }

@@ -196,7 +196,9 @@ int place_add_entry(const struct operation_call *call, struct error *err)
         return rc;
     if (kind < LAYOUT_LINK || kind > LAYOUT_HIDE || place.spec.layout.count >= ENTRIES_MAX)
         return error_set(err, EPERM, "the session cannot have that entry");
-    return layout_add(&place.spec.layout, kind, call->texts[0], call->texts[1], -1, 0, err);
+
+    const int source = kind == LAYOUT_FILE ? take_fd(&call->request->fds[0]) : -1;
+    return layout_add(&place.spec.layout, kind, call->texts[0], call->texts[1], source, 0, err);
 }
 
 int place_list_entries(const struct operation_call *call, struct error *err)

@@ -3,6 +3,7 @@
 #include "audit/seal_key.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/random.h"
 #include "base/text.h"
 #include "credential/es256.h"
 #include "monitor/held.h"
@@ -78,7 +79,7 @@ int signing_make_token(const struct operation_call *call, struct error *err)
         add_claim(&claims, chosen[i], call->texts[i]);
     add_identity(&claims, call->asker);
     add_times(&claims, times, now);
-    es256_random(&claims.failed, sizeof(id), id);
+    random_for_nettle(&claims.failed, sizeof(id), id);
     buffer_puts(&claims, "\"jti\":\"");
     es256_add_base64url(&claims, id, sizeof(id));
     buffer_puts(&claims, "\"}");

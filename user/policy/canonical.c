@@ -82,9 +82,41 @@ static json_t *set_of_entries(struct form *form, const struct entries *list)
 static json_t *set_of_rules(struct form *form, const struct policy *policy, bool deny)
 {
     for (size_t i = 0; i < policy->net_count; i++)
-        if (policy->net[i].deny == deny)
+        if (policy->net[i].deny == deny && policy->net[i].requests.count == 0)
             gather(form, policy->net[i].text);
     return take_set(form);
+}
+
+static json_t *set_of_requests(struct form *form, const struct requests *requests)
+{
+    for (size_t i = 0; i < requests->count; i++)
+        gather(form, requests->items[i].text);
+    return take_set(form);
+}
+
+static int compare_rules(const void *a, const void *b)
+{
+    return strcmp(((const struct net_rule *)a)->text, ((const struct net_rule *)b)->text);
+}
+
+/* The plain rules, and then those on requests, of which a destination has at most one. */
+static json_t *list_of_allowed(struct form *form, const struct policy *policy)
+{
+    struct net_rule rules[POLICY_REQUEST_HOSTS_MAX];
+    json_t *list = set_of_rules(form, policy, false);
+    size_t count = 0;
+
+    for (size_t i = 0; i < policy->net_count && count < ARRAY_SIZE(rules); i++)
+        if (policy->net[i].requests.count > 0)
+            rules[count++] = policy->net[i];
+    qsort(rules, count, sizeof(*rules), compare_rules);
+    for (size_t i = 0; i < count; i++) {
+        json_t *requests = set_of_requests(form, &rules[i].requests);
+        json_t *rule = json_pack("{ss so}", "to", rules[i].text, "requests", requests);
+
+        form->failed |= json_array_append_new(list, rule) < 0;
+    }
+    return list;
 }
 
 static json_t *set_of_ports(struct form *form, const struct policy *policy)
@@ -116,7 +148,7 @@ static json_t *form_network(struct form *form, const struct policy *policy)
 {
     json_t *object = json_object();
 
-    put(form, object, "allow", set_of_rules(form, policy, false));
+    put(form, object, "allow", list_of_allowed(form, policy));
     put(form, object, "deny", set_of_rules(form, policy, true));
     put(form, object, "listen", set_of_ports(form, policy));
     put(form, object, "private_names", set_of_strings(form, &policy->private_names));
@@ -226,9 +258,7 @@ static json_t *form_broker(struct form *form, const struct broker_spec *broker)
         put(form, object, "to", host_and_port(broker->host, broker->port));
         put_text(form, object, "header", broker->header);
         put_text(form, object, "prefix", broker->prefix[0] ? broker->prefix : NULL);
-        for (size_t i = 0; i < broker->request_count; i++)
-            gather(form, broker->requests[i].text);
-        put(form, object, "requests", take_set(form));
+        put(form, object, "requests", set_of_requests(form, &broker->requests));
     }
     put_text(form, object, "env", broker->env);
     return object;

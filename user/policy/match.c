@@ -290,18 +290,6 @@ int match_admit(const struct policy *policy, const char *name, const struct addr
     return range == RANGE_LOCAL ? ADMISSION_LOCAL : ADMISSION_PRIVATE;
 }
 
-const struct credential_spec *match_brokered(const struct policy *policy, const char *name,
-                                             uint16_t port)
-{
-    for (size_t i = 0; i < policy->credential_count; i++) {
-        const struct broker_spec *to = &policy->credentials[i].broker;
-
-        if (to->host && (!name || strcmp(to->host, name) == 0) && (!port || to->port == port))
-            return &policy->credentials[i];
-    }
-    return NULL;
-}
-
 const struct net_rule *match_way_around(const struct policy *policy,
                                         const struct destination *named)
 {

@@ -54,8 +54,3 @@ enum admission {
  * holds the address. Returns an enum admission, or -ENOMEM. The caller frees spans->items. */
 int match_admit(const struct policy *policy, const char *name, const struct address *address,
                 bool own, struct port_spans *spans);
-
-/* The first credential whose requests to `name` and `port` go through the broker, or NULL. A NULL
- * name matches any name, and a port of 0 any port. */
-const struct credential_spec *match_brokered(const struct policy *policy, const char *name,
-                                             uint16_t port);

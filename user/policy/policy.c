@@ -47,13 +47,7 @@ void policy_free_credential(struct credential_spec *spec)
         free(texts[i]);
     for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
         strings_free(lists[i]);
-    for (size_t i = 0; i < broker->request_count; i++) {
-        free(broker->requests[i].text);
-        free(broker->requests[i].method);
-        free(broker->requests[i].path);
-        free(broker->requests[i].query);
-    }
-    free(broker->requests);
+    requests_free(&broker->requests);
     *spec = (struct credential_spec){0};
 }
 
@@ -82,6 +76,7 @@ void policy_freep(struct policy **policy)
     for (size_t i = 0; i < self->net_count; i++) {
         destination_free(&self->net[i].destination);
         free(self->net[i].text);
+        requests_free(&self->net[i].requests);
     }
     for (size_t i = 0; i < self->credential_count; i++)
         policy_free_credential(&self->credentials[i]);

@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 #include "base/request.h"
 #include "policy/destination.h"
+#include "policy/requests.h"
 #include "yaml/origin.h"
 
 #include <limits.h>
@@ -13,6 +14,8 @@ struct net_rule {
     bool deny;
     char *text; /* in canonical form: the `rule` of the record */
     struct origin origin;
+    struct requests requests; /* if it has any, it allows one name and port for those alone */
+    bool granted;             /* it was added while the session ran */
 };
 
 /* A program, path or pattern. A relative path starts at the policy's `directory`, whichever file it
@@ -59,15 +62,6 @@ struct secret_source {
     struct strings command;
 };
 
-struct broker_request {
-    char *text;   /* "METHOD PATH" or "METHOD PATH?QUERY": the rule's name */
-    char *method; /* in upper case, or "*" for any */
-    /* Printable ASCII from a slash on, with no "%", empty segment, "." or "..". A "*" stands for
-     * any bytes within one segment; "**" is only ever the whole last segment, for any depth. */
-    char *path;
-    char *query; /* the whole query must be this, byte for byte; NULL admits any */
-};
-
 /* Loading adds an allow rule for `host` and `port`, under TLS, which a deny rule still beats. */
 struct broker_spec {
     char *host; /* as in struct destination; NULL when the credential is not brokered */
@@ -76,9 +70,8 @@ struct broker_spec {
     char *prefix; /* never NULL: what precedes the key in the header's value */
     /* If set, the value is `prefix` and then "USER:KEY" in base64, as in RFC 7617. */
     char *basic_user;
-    struct broker_request *requests; /* at least one */
-    size_t request_count;
-    char *env; /* a variable that holds the stand-in, or NULL */
+    struct requests requests; /* at least one */
+    char *env;                /* a variable that holds the stand-in, or NULL */
     char *git; /* HOST/OWNER/REPO, if all but `env` were expanded from that; else NULL */
     bool push;
 };
@@ -204,6 +197,7 @@ enum policy_limit {
     POLICY_SOCKETS_MAX = 256,
     POLICY_NAME_BYTES_MAX = 128,
     POLICY_CREDENTIALS_MAX = 64,
+    POLICY_REQUEST_HOSTS_MAX = 128, /* names and ports that have rules on requests */
     POLICY_TTL_SECONDS_MAX = 30 * 86400,
 };
 

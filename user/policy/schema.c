@@ -92,7 +92,23 @@ static int read_mode(struct reading *reading, const char *text, struct error *er
 static int allow_destination(struct reading *reading, const char *text, const struct origin *origin,
                              struct error *err)
 {
-    return rules_add_net(reading->policy, text, false, origin, err);
+    return policy_blame(origin, rules_add_net(reading->policy, text, false, origin, err), err);
+}
+
+static int read_allowed(struct reading *reading, const struct node *node, struct error *err)
+{
+    const bool list = node->kind == NODE_LIST;
+    int rc = 0;
+
+    for (size_t i = 0; rc == 0 && i < (list ? node->count : 1); i++) {
+        const struct node *item = list ? node->items[i] : node;
+        /* In a list of its own, so that an item which is itself a list is refused. */
+        const struct node alone = {.kind = NODE_LIST, .items = &item, .count = 1};
+
+        rc = schema_is_request_rule(item) ? schema_read_request_rule(reading, item, err)
+                                          : table_each(reading, &alone, allow_destination, err);
+    }
+    return rc;
 }
 
 static int deny_destination(struct reading *reading, const char *text, const struct origin *origin,
@@ -116,7 +132,7 @@ static int add_private_name(struct reading *reading, const char *text, const str
 }
 
 static const struct key network_keys[] = {
-    {"allow", .words = allow_destination},
+    {"allow", .node = read_allowed},
     {"deny", .words = deny_destination},
     {"listen", .words = add_listen},
     {"private_names", .words = add_private_name},

@@ -23,6 +23,11 @@ int schema_read_etc(struct reading *reading, const struct node *node, struct err
 int schema_read_credentials(struct reading *reading, const struct node *node, struct error *err);
 const char *schema_issuer_name(enum issuer_kind issuer);
 const char *schema_format_name(enum credential_format format);
+/* Whether an item of network.allow is meant as `{to: HOST, requests: [...]}`, and its reader; in
+ * schema_broker.c. */
+bool schema_is_request_rule(const struct node *node);
+int schema_read_request_rule(const struct reading *reading, const struct node *node,
+                             struct error *err);
 /* Adds a network rule for each brokered host, once every file is read; in schema_broker.c. */
 int schema_allow_brokered(struct policy *policy, struct error *err);
 

@@ -1,7 +1,8 @@
-/* The keys under `broker`. */
+/* The keys under `broker`, and the items of network.allow that have rules on requests. */
 #include "policy/schema.h"
 
 #include "base/cleanup.h"
+#include "policy/brokered.h"
 #include "policy/destination.h"
 #include "policy/rules.h"
 #include "policy/schema_values.h"
@@ -68,60 +69,11 @@ static int read_prefix(struct reading *reading, const struct node *node, struct 
     return error_memory(err);
 }
 
-static const char *find_path_fault(const char *path, size_t size)
-{
-    for (const char *at = path; *at; at++)
-        if (*at <= ' ' || *at > '~' || strchr("#\\", *at) || (*at == '%' && at < path + size))
-            return "write the path in plain ASCII, with no space, \"%\", \"#\" or \"\\\"";
-    for (const char *at = path + 1; at < path + size; at++) {
-        const size_t length = strcspn(at, "/?");
-        const bool last = at + length == path + size;
-
-        if (length <= 2 && strspn(at, ".") == length)
-            return "a path has no doubled slash, \".\" or \"..\"";
-        if (memmem(at, length, "**", 2) && (length != 2 || !last))
-            return "\"**\" stands only after the last slash, for any depth";
-        at += length;
-    }
-    return strchr(path + size, '*') ? "a query is matched exactly; leave it out to admit any"
-                                    : NULL;
-}
-
-static int add_request(struct broker_spec *broker, const char *text, struct error *err)
-{
-    const size_t letters =
-        text[0] == '*' ? 1 : strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz");
-    const char *path = text + letters + strspn(text + letters, " ");
-    const size_t size = strcspn(path, "?");
-    const char *fault = letters == 0 || path == text + letters || path[0] != '/'
-                            ? "write a method and a path, like POST /v1/messages"
-                            : find_path_fault(path, size);
-
-    if (fault)
-        return error_set(err, EINVAL, "\"%.200s\": %s", text, fault);
-    if (broker->request_count == POLICY_LIST_MAX || strlen(text) > VALUE_BYTES_MAX)
-        return error_set(err, E2BIG, "the limit is %d requests of %d bytes each", POLICY_LIST_MAX,
-                         VALUE_BYTES_MAX);
-
-    struct broker_request *rule =
-        array_push(&broker->requests, &broker->request_count, sizeof(*rule));
-    if (!rule || !(rule->method = strndup(text, letters)) || !(rule->path = strndup(path, size)) ||
-        (path[size] && !(rule->query = strdup(path + size + 1))))
-        return error_memory(err);
-    for (char *at = rule->method; *at; at++)
-        *at = (char)toupper((unsigned char)*at);
-
-    struct buffer name = {0};
-    buffer_printf(&name, "%s %s", rule->method, path);
-    rule->text = name.data;
-    return name.failed ? error_memory(err) : 0;
-}
-
 static int read_request(struct reading *reading, const char *text, const struct origin *origin,
                         struct error *err)
 {
     (void)origin;
-    return add_request(&reading->credential->broker, text, err);
+    return requests_add(&reading->credential->broker.requests, text, err);
 }
 
 static int read_env(struct reading *reading, const char *text, struct error *err)
@@ -148,7 +100,7 @@ static int add_service(struct broker_spec *broker, const char *repository, const
             strings_addf(&rules, "POST /%s%s/%s", repository, endings[i], service) < 0)
             return error_memory(err);
     for (size_t i = 0; rc == 0 && i < rules.count; i++)
-        rc = add_request(broker, rules.items[i], err);
+        rc = requests_add(&broker->requests, rules.items[i], err);
     return rc;
 }
 
@@ -222,17 +174,24 @@ static bool is_git_form(const struct node *node)
     return false;
 }
 
+static int check_not_empty(const struct broker_spec *broker, const struct node *node,
+                           struct error *err)
+{
+    if (broker->requests.count > 0)
+        return 0;
+    return policy_fail(&node->origin, err,
+                       "\"requests\" is empty, and would admit nothing; add one like POST "
+                       "/v1/messages");
+}
+
 int broker_keys_read(struct reading *reading, const struct node *node, struct error *err)
 {
     struct broker_spec *broker = &reading->credential->broker;
-    const int rc = table_read(reading, node, is_git_form(node) ? git_keys : host_keys, err);
+    int rc = table_read(reading, node, is_git_form(node) ? git_keys : host_keys, err);
 
+    rc = rc ?: check_not_empty(broker, node, err);
     if (rc < 0)
         return rc;
-    if (broker->request_count == 0)
-        return policy_fail(&node->origin, err,
-                           "\"requests\" is empty, and would admit nothing; add one like POST "
-                           "/v1/messages");
     if (!broker->prefix)
         broker->prefix = strdup(broker->header ? "" : "Bearer ");
     if (!broker->header)
@@ -240,14 +199,82 @@ int broker_keys_read(struct reading *reading, const struct node *node, struct er
     return broker->prefix && broker->header ? 0 : error_memory(err);
 }
 
+static const struct key request_rule_keys[] = {
+    {"to", .word = read_to, .required = "HOST"},
+    {"requests", .words = read_request, .required = "[GET /v1/models]"},
+    {0},
+};
+
+static int add_host(struct policy *policy, const struct broker_spec *broker,
+                    const struct origin *origin, struct error *err)
+{
+    char rule[VALUE_BYTES_MAX];
+
+    snprintf(rule, sizeof(rule), "tls://%s:%u", broker->host, broker->port);
+    return rules_add_net(policy, rule, false, origin, err);
+}
+
+/* The rules for one name and port add up, and become one. */
+static int add_request_rule(struct policy *policy, const struct broker_spec *wanted,
+                            const struct origin *origin, struct error *err)
+{
+    size_t index = 0;
+    size_t hosts = 0;
+
+    for (; index < policy->net_count; index++) {
+        if (brokered_is_request_rule(&policy->net[index], wanted->host, wanted->port))
+            break;
+        hosts += policy->net[index].requests.count > 0;
+    }
+    if (hosts == POLICY_REQUEST_HOSTS_MAX)
+        return error_set(err, E2BIG,
+                         "more than %d hosts have rules on requests, which is the limit",
+                         POLICY_REQUEST_HOSTS_MAX);
+
+    int rc = index < policy->net_count ? 0 : add_host(policy, wanted, origin, err);
+    for (size_t i = 0; rc == 0 && i < wanted->requests.count; i++) {
+        const struct request_rule *request = &wanted->requests.items[i];
+
+        if (!requests_have(&policy->net[index].requests, request->text))
+            rc = requests_add(&policy->net[index].requests, request->text, err);
+    }
+    return rc;
+}
+
+bool schema_is_request_rule(const struct node *node)
+{
+    for (size_t i = 0; node->kind == NODE_MAP && i < node->count; i += 2)
+        if (node->count > 2 || strcasecmp(node->items[i]->text ?: "", "to") == 0 ||
+            strcasecmp(node->items[i]->text ?: "", "requests") == 0)
+            return true;
+    return false;
+}
+
+int schema_read_request_rule(const struct reading *reading, const struct node *node,
+                             struct error *err)
+{
+    /* The keys are those of a broker, so they are read into a credential that is then dropped. */
+    cleanup(policy_free_credential) struct credential_spec read = {0};
+    struct reading inner = *reading;
+
+    inner.credential = &read;
+
+    int rc = table_read(&inner, node, request_rule_keys, err);
+    rc = rc ?: check_not_empty(&read.broker, node, err);
+    if (rc < 0)
+        return rc;
+    rc = add_request_rule(reading->policy, &read.broker, &node->origin, err);
+    return policy_blame(&node->origin, rc, err);
+}
+
 static bool is_allowed(const struct policy *policy, const struct broker_spec *broker)
 {
     for (size_t i = 0; i < policy->net_count; i++) {
         const struct destination *to = &policy->net[i].destination;
 
-        if (!policy->net[i].deny && to->kind == DESTINATION_NAME && to->tls &&
-            to->port_low == broker->port && to->port_high == broker->port &&
-            strcmp(to->name, broker->host) == 0)
+        if (!policy->net[i].deny && policy->net[i].requests.count == 0 &&
+            to->kind == DESTINATION_NAME && to->tls && to->port_low == broker->port &&
+            to->port_high == broker->port && strcmp(to->name, broker->host) == 0)
             return true;
     }
     return false;
@@ -259,13 +286,10 @@ int schema_allow_brokered(struct policy *policy, struct error *err)
 
     for (size_t i = 0; rc == 0 && i < policy->credential_count; i++) {
         const struct credential_spec *spec = &policy->credentials[i];
-        char rule[VALUE_BYTES_MAX];
 
-        if (!spec->broker.host || is_allowed(policy, &spec->broker))
-            continue;
-        snprintf(rule, sizeof(rule), "tls://%s:%u", spec->broker.host, spec->broker.port);
-        rc = policy_blame(&spec->origin, rules_add_net(policy, rule, false, &spec->origin, err),
-                          err);
+        if (spec->broker.host && !is_allowed(policy, &spec->broker))
+            rc = policy_blame(&spec->origin, add_host(policy, &spec->broker, &spec->origin, err),
+                              err);
     }
     return rc;
 }

@@ -73,8 +73,8 @@ static void tell_scope(const struct subject *subject, struct buffer *out)
     if (broker->git)
         buffer_printf(out, "; the broker admits only fetches from%s %s",
                       broker->push ? " and pushes to" : "", broker->git);
-    for (size_t i = 0; !broker->git && i < broker->request_count; i++)
-        add_text(out, i ? ", " : "; the broker admits only ", broker->requests[i].text);
+    for (size_t i = 0; !broker->git && i < broker->requests.count; i++)
+        add_text(out, i ? ", " : "; the broker admits only ", broker->requests.items[i].text);
 }
 
 static void tell_life(const struct subject *subject, struct buffer *out)

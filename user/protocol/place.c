@@ -9,6 +9,14 @@ int place_ask_entry(enum layout_kind kind, const char *path, const char *text, s
     return monitor_ask(OP_ADD_ENTRY, &(struct ask){ASK_DATA(number), ASK_TEXTS(path, text)}, err);
 }
 
+int place_ask_copy(const char *path, int fd, const char *text, struct error *err)
+{
+    const uint32_t kind = LAYOUT_FILE;
+
+    return monitor_ask(OP_ADD_ENTRY,
+                       &(struct ask){ASK_DATA(kind), ASK_TEXTS(path, text), ASK_FDS(fd)}, err);
+}
+
 int place_ask_entries(struct strings *paths, struct buffer *kinds, struct error *err)
 {
     return monitor_ask(OP_LIST_ENTRIES, &(struct ask){.answers = kinds, .answer_texts = paths},

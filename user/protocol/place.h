@@ -6,7 +6,7 @@
  * OP_EXPOSE              for each exposure a uint32_t, its kind; texts: its path and its source
  *                        -> if one fails, its number from 1 as the result; text: why
  * OP_ADD_ENTRY           a uint32_t, an enum layout_kind from LAYOUT_LINK on; texts: the entry's
- *                        path and its `text`
+ *                        path and its `text`; for a file, perhaps a descriptor
  * OP_LIST_ENTRIES        -> for each entry a uint32_t, its kind; texts: its path
  * OP_KEEP_HOME           a uint32_t, whether the whole home is kept; texts: the policy's name, the
  *                        workspace or "", the note, and then each kept path
@@ -42,7 +42,7 @@ enum layout_kind {
     LAYOUT_TREE,    /* attach `fd` */
     LAYOUT_SCRATCH, /* the directory `text` of the session's tmpfs, empty at first */
     LAYOUT_LINK,    /* a symbolic link to `text` */
-    LAYOUT_FILE,    /* a file that holds `text`, over any that is there */
+    LAYOUT_FILE,    /* a file over any that is there: the bytes of `fd`, if any, and `text` */
     LAYOUT_PIN,     /* mount on itself, so that it cannot be renamed or removed */
     LAYOUT_PROTECT, /* the same, read-only */
     LAYOUT_INERT,   /* the same, and noexec */
@@ -99,6 +99,8 @@ struct found_program {
 
 /* OP_ADD_ENTRY. `text` may be NULL. */
 int place_ask_entry(enum layout_kind kind, const char *path, const char *text, struct error *err);
+/* The same for a file that holds all of the file `fd`, and then `text`. */
+int place_ask_copy(const char *path, int fd, const char *text, struct error *err);
 
 /* OP_LIST_ENTRIES. Appends each entry's path to `paths`, and its kind as a uint32_t to `kinds`,
  * which may be NULL. The caller frees both. */

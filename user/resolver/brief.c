@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/cleanup.h"
+#include "policy/brokered.h"
 #include "protocol/message.h"
 
 #include <string.h>
@@ -17,7 +18,7 @@ struct head {
     uint32_t server_count;
     struct address servers[SEARCH_MAX_SERVERS];
     struct address broker;
-    uint16_t brokered_ports[POLICY_CREDENTIALS_MAX];
+    uint16_t brokered_ports[BROKERED_HOSTS_MAX];
 };
 
 /* The resolver needs only the rules that name a host. */
@@ -32,6 +33,7 @@ struct flat_rule {
 
 static int pack_policy(const struct policy *policy, struct head *head, struct message *message)
 {
+    struct brokered_hosts brokered;
     int rc = 0;
 
     for (size_t i = 0; rc == 0 && i < policy->net_count; i++) {
@@ -45,13 +47,10 @@ static int pack_policy(const struct policy *policy, struct head *head, struct me
         buffer_add(&message->data, &rule, sizeof(rule));
         rc = strings_add(&message->texts, to->name);
     }
-    for (size_t i = 0; rc == 0 && i < policy->credential_count; i++) {
-        const struct broker_spec *to = &policy->credentials[i].broker;
-
-        if (!to->host)
-            continue;
-        head->brokered_ports[head->brokered_count++] = to->port;
-        rc = strings_add(&message->texts, to->host);
+    brokered_list(policy, &brokered);
+    for (size_t i = 0; rc == 0 && i < brokered.count; i++) {
+        head->brokered_ports[head->brokered_count++] = brokered.items[i].port;
+        rc = strings_add(&message->texts, brokered.items[i].name);
     }
     return rc;
 }
@@ -88,7 +87,7 @@ static bool is_sound(const struct message *message)
     const struct head *head = (const void *)message->data.data;
 
     return message->data.size >= sizeof(*head) && head->server_count <= SEARCH_MAX_SERVERS &&
-           head->brokered_count <= POLICY_CREDENTIALS_MAX &&
+           head->brokered_count <= BROKERED_HOSTS_MAX &&
            head->rule_count <= (message->data.size - sizeof(*head)) / sizeof(struct flat_rule) &&
            (size_t)head->rule_count + head->brokered_count <= message->texts.count;
 }

@@ -1,6 +1,7 @@
 #include "resolver/judge.h"
 
 #include "base/cleanup.h"
+#include "policy/brokered.h"
 #include "resolver/short_name.h"
 
 #include <arpa/nameser.h>
@@ -89,7 +90,7 @@ static int admit(const struct judge *judge, const char *name, const struct verdi
     enum lookup_outcome outcome = refusal_of(verdict);
 
     /* A brokered name has one address, which needs no opening. */
-    if (verdict->allowed && match_brokered(judge->policy, name, 0))
+    if (verdict->allowed && brokered_has(judge->policy, name, 0))
         return address_equal(address, &judge->broker) ? LOOKUP_ANSWERED : LOOKUP_REFUSED_LOCAL;
     if (verdict->allowed) {
         const int admission = address_table_admit(judge->addresses, name, address, err);

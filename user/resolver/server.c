@@ -8,6 +8,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "policy/brokered.h"
 #include "resolver/cache.h"
 #include "resolver/claim.h"
 #include "resolver/hosts.h"
@@ -268,7 +269,7 @@ static void answer_name(struct server *server, const struct query *query,
     const bool declared = name_verdict(policy, name).allowed;
     if (!declared && !(policy->audit && name_is_plain(name))) {
         conclude_empty(server, query, sender, ns_r_nxdomain);
-    } else if (declared && match_brokered(policy, name, 0)) {
+    } else if (declared && brokered_has(policy, name, 0)) {
         answer_reset(&answer, ns_r_noerror, ANSWER_MAX_TTL);
         if (query->type == ns_t_a)
             answer_add(&answer, &server->broker->bytes[ADDRESS_V4_PREFIX / 8], NS_INADDRSZ);

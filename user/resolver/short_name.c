@@ -1,4 +1,5 @@
 #include "resolver/short_name.h"
+#include "policy/brokered.h"
 
 #include <string.h>
 
@@ -11,7 +12,7 @@ static const char *find_exact(const struct policy *policy, const char *name, siz
         if (policy->net[i].deny || to->kind != DESTINATION_NAME ||
             strncmp(to->name, name, length) != 0 || to->name[length] != '\0')
             continue;
-        return match_lookup(policy, to->name).allowed && !match_brokered(policy, to->name, 0)
+        return match_lookup(policy, to->name).allowed && !brokered_has(policy, to->name, 0)
                    ? to->name
                    : NULL;
     }

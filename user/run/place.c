@@ -9,11 +9,11 @@
 #include "protocol/ask.h"
 #include "run/alias.h"
 #include "run/etc.h"
+#include "run/trust.h"
 #include "run/waiting.h"
 #include "sandbox/root.h"
 #include "stdio/relay.h"
 #include "store/homes.h"
-#include "walls/brokering.h"
 
 #include <string.h>
 
@@ -244,7 +244,7 @@ static int offer_credential(struct place *place, const struct walls *walls, uint
     if (spec->path_env && (!spec->optional || session_credentials_has(walls->credentials, index)))
         rc = path_format(path, ROOT_CREDENTIALS "/%s", spec->name)
                  ?: offer(place, spec->path_env, path);
-    if (rc == 0 && spec->broker.env && broker_has_key(walls->broker, index))
+    if (rc == 0 && spec->broker.env && (!spec->optional || broker_has_key(walls->broker, index)))
         rc = offer(place, spec->broker.env, broker_stand_in(walls->broker, index));
     return rc;
 }
@@ -255,11 +255,7 @@ int place_add_provisions(struct place *place, const struct walls *walls, struct 
 
     for (uint32_t i = 0; rc == 0 && i < walls->policy->credential_count; i++)
         rc = offer_credential(place, walls, i);
-    for (size_t i = 0; rc == 0 && walls->broker && brokering_variables[i][0]; i++)
-        rc = offer(place, brokering_variables[i][0], brokering_variables[i][1]);
-    if (rc < 0)
-        return error_memory(err);
-    return walls->broker ? brokering_add_trust_files(walls->broker, err) : 0;
+    return rc < 0 ? error_memory(err) : trust_add(walls, &place->environment, err);
 }
 
 static int list_texts(const struct place *place, const struct walls *walls, char *const *argv,

@@ -13,7 +13,7 @@ struct place {
 int place_plan(struct place *place, struct walls *walls, const struct session_options *options,
                uint64_t disk, struct tracker *tracker, struct error *err);
 /* Adds the variables that name the credentials' files, and the broker's variables and files. Those
- * of a broker or an optional credential are known only once the credentials are issued. */
+ * of an optional credential are known only once the credentials are issued. */
 int place_add_provisions(struct place *place, const struct walls *walls, struct error *err);
 /* Has the monitor start init. `relay` is NULL for a long session, and `descriptors` is the
  * command's RLIMIT_NOFILE. */

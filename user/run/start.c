@@ -97,16 +97,22 @@ static int open_credentials(struct walls *walls, uint64_t deadline, struct error
 static int provide(struct run *run, struct error *err)
 {
     struct walls *walls = &run->walls;
-    const struct broker_session broker = {
-        .policy = walls->policy, .id = walls->claim.id, .time_limit = run->limits.limits.time};
     int rc = network_wall_open_ring(walls, err);
 
     rc = rc ?: network_wall_open_resolver(walls, err);
     rc = rc ?: network_wall_raise(walls, false, err);
-    rc = rc
-             ?: brokering_open(broker, &walls->request->places, &walls->config, &walls->journal,
-                               &walls->loop, &walls->broker, err);
+    rc = rc ?: brokering_connect(walls->broker, walls->policy, err);
     return rc ?: session_credentials_issue(walls->credentials, walls->broker, err);
+}
+
+static int open_broker(struct run *run, struct error *err)
+{
+    struct walls *walls = &run->walls;
+    const struct broker_session broker = {
+        .policy = walls->policy, .id = walls->claim.id, .time_limit = run->limits.limits.time};
+
+    return brokering_open(broker, &walls->request->places, &walls->config, &walls->journal,
+                          &walls->loop, &walls->broker, err);
 }
 
 static bool has_agent_hooks(const struct policy *policy)
@@ -125,11 +131,11 @@ static int open_hooks(struct run *run, struct error *err)
                : place_tell_at_start(&run->walls, run->options->background, &notes, err);
 }
 
-/* A broker or a hook brings files, and a credential that is missing takes its variable away. */
+/* A hook brings files, and a credential that is missing takes its variable away. */
 static bool provisions_shape_the_place(const struct policy *policy)
 {
     for (size_t i = 0; i < policy->credential_count; i++)
-        if (policy->credentials[i].broker.host || policy->credentials[i].optional)
+        if (policy->credentials[i].optional)
             return true;
     return has_agent_hooks(policy);
 }
@@ -141,8 +147,10 @@ static int build(struct run *run, uint64_t deadline, struct error *err)
     struct relay *relay = &run->foreground.relay;
     const bool in_turn = provisions_shape_the_place(walls->policy);
     int master[1];
-    int rc = in_turn ? provide(run, err) : 0;
+    int rc = open_broker(run, err);
 
+    if (rc == 0 && in_turn)
+        rc = provide(run, err);
     if (rc == 0 && has_agent_hooks(walls->policy))
         rc = open_hooks(run, err);
     rc = rc ?: place_add_provisions(&run->place, walls, err);

@@ -10,6 +10,7 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
@@ -177,11 +178,27 @@ static int place_tree(const struct builder *builder, const struct layout_entry *
     return mount_change(entry->fd, attributes, 0, true) ?: mount_attach(entry->fd, target);
 }
 
-static int place_file(const struct builder *builder, const struct layout_entry *entry)
+/* No more is copied than the source's size, which leaves out the files of /proc: some of them would
+ * tell root more than they tell the supervisor that opened them. */
+static int write_file(const char *path, struct layout_entry *entry)
+{
+    cleanup_close int source = take_fd(&entry->fd);
+    cleanup_close int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
+    struct stat info = {0};
+    ssize_t copied = 1;
+
+    if (file < 0 || (source >= 0 && fstat(source, &info) < 0))
+        return -errno;
+    for (off_t at = 0; copied > 0 && at < info.st_size;)
+        copied = sendfile(file, source, &at, (size_t)(info.st_size - at));
+    return copied < 0 ? -errno : file_write_all(file, entry->text, strlen(entry->text));
+}
+
+static int place_file(const struct builder *builder, struct layout_entry *entry)
 {
     static const char source[] = "/.file";
     struct layout_entry tree = *entry;
-    const int rc = file_create(AT_FDCWD, source, 0444, entry->text, strlen(entry->text));
+    const int rc = write_file(source, entry);
 
     if (rc < 0)
         return rc;
@@ -191,7 +208,7 @@ static int place_file(const struct builder *builder, const struct layout_entry *
     return mount < 0 ? -errno : place_tree(builder, &tree) ?: unlink(source) < 0 ? -errno : 0;
 }
 
-static int place(const struct builder *builder, const struct layout_entry *entry)
+static int place(const struct builder *builder, struct layout_entry *entry)
 {
     if (entry->kind == LAYOUT_TREE || entry->kind == LAYOUT_SCRATCH)
         return place_tree(builder, entry);

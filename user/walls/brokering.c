@@ -3,20 +3,13 @@
 
 #include "base/cleanup.h"
 #include "config/config.h"
-#include "protocol/place.h"
+#include "policy/brokered.h"
 #include "resolver/route.h"
 #include "walls/network_wall.h"
 
-#include <string.h>
-
-#define AUTHORITY_FILE BROKERING_DIRECTORY "/" BROKERING_AUTHORITY
-#define BUNDLE_FILE    BROKERING_DIRECTORY "/" BROKERING_BUNDLE
-
-const char *const brokering_variables[][2] = {
-    {"NODE_EXTRA_CA_CERTS", AUTHORITY_FILE}, {"DENO_CERT", AUTHORITY_FILE},
-    {"SSL_CERT_FILE", BUNDLE_FILE},          {"REQUESTS_CA_BUNDLE", BUNDLE_FILE},
-    {"CURL_CA_BUNDLE", BUNDLE_FILE},         {"AWS_CA_BUNDLE", BUNDLE_FILE},
-    {"HTTPLIB2_CA_CERTS", BUNDLE_FILE},      {NULL, NULL},
+const char *const brokering_variables[] = {
+    "NODE_EXTRA_CA_CERTS", "DENO_CERT",     "SSL_CERT_FILE",     "REQUESTS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",      "AWS_CA_BUNDLE", "HTTPLIB2_CA_CERTS", NULL,
 };
 
 static int is_own(void *context, const struct address *address, struct error *err)
@@ -41,37 +34,29 @@ int brokering_open(struct broker_session session, const struct places *places,
     cleanup(config_free) struct config fresh = {0};
     cleanup(buffer_free) struct buffer roots = {0};
 
-    if (!match_brokered(session.policy, NULL, 0))
+    if (!brokered_has(session.policy, NULL, 0))
         return 0;
 
-    const int rc =
-        config_load_if_null(&config, places, &fresh, err) ?: config_read_roots(config, &roots, err);
-    cleanup_close int listener = rc ?: network_wall_open_broker(session.policy, err);
-    if (listener < 0)
-        return listener;
-    session.roots = &roots;
-    session.listener = listener;
-    return broker_open(&session, loop, &hooks, out, err);
+    int rc = config_load_if_null(&config, places, &fresh, err);
+    rc = rc ?: config_read_private_roots(config, &roots, err);
+    session.private_roots = buffer_text(&roots);
+    return rc ?: broker_open(&session, loop, &hooks, out, err);
 }
 
-int brokering_add_trust_files(const struct broker *broker, struct error *err)
+int brokering_connect(struct broker *broker, const struct policy *policy, struct error *err)
 {
-    const char *authority = broker_authority(broker);
-    cleanup(buffer_free) struct buffer bundle = {0};
-    cleanup(strings_free) struct strings paths = {0};
-    int rc = config_read_system_roots(&bundle, err);
+    if (!broker)
+        return 0;
 
-    if (rc < 0)
-        return rc;
-    buffer_puts(&bundle, authority);
-    if (bundle.failed || strings_add(&paths, BUNDLE_FILE) < 0)
-        return error_memory(err);
-    for (const char *const *path = config_system_bundles; *path; path++) {
-        cleanup_free char *real = realpath(*path, NULL);
-        if (real && !strings_contain(&paths, real) && strings_add(&paths, real) < 0)
-            return error_memory(err);
-    }
-    for (size_t i = 0; rc == 0 && i < paths.count; i++)
-        rc = place_ask_entry(LAYOUT_FILE, paths.items[i], bundle.data, err);
-    return rc ?: place_ask_entry(LAYOUT_FILE, AUTHORITY_FILE, authority, err);
+    const int listener = network_wall_open_broker(policy, err);
+    return listener < 0 ? listener : broker_listen(broker, listener, err);
+}
+
+int brokering_read_added(const struct broker *broker, const struct config *config,
+                         struct buffer *out, struct error *err)
+{
+    if (!broker)
+        return config_read_private_roots(config, out, err);
+    broker_add_trusted(broker, out);
+    return out->failed ? error_memory(err) : 0;
 }

@@ -6,22 +6,25 @@
 #include "walls/journal.h"
 
 #define BROKERING_DIRECTORY "/run/broker"
-#define BROKERING_AUTHORITY "ca.pem"
-#define BROKERING_BUNDLE    "bundle.pem"
+#define BROKERING_ADDED     "ca.pem"     /* `ca_files`, and the broker's CA */
+#define BROKERING_BUNDLE    "bundle.pem" /* the system's roots, and those */
+
+#define BROKERING_ADDED_PATH  BROKERING_DIRECTORY "/" BROKERING_ADDED
+#define BROKERING_BUNDLE_PATH BROKERING_DIRECTORY "/" BROKERING_BUNDLE
+
+/* Variables that name the bundle, for TLS clients with roots of their own. A NULL ends the list. */
+extern const char *const brokering_variables[];
 
 /*
- * Variables that point TLS clients with their own root stores at the broker's CA. Each row is a
- * name and a value, and a NULL name ends the list.
- */
-extern const char *const brokering_variables[][2];
-
-/*
- * Opens the broker for `session`, whose roots and listener it fills in itself. Free `out` with
+ * Opens the broker for `session`, whose `private_roots` it fills in itself. Free `out` with
  * broker_freep(); it is left alone if nothing is brokered. `config` is as for
  * config_load_if_null().
  */
 int brokering_open(struct broker_session session, const struct places *places,
                    const struct config *config, struct journal *journal, struct loop *loop,
                    struct broker **out, struct error *err);
-/* Puts the broker's CA in a run's root, alone and beside the system's roots. */
-int brokering_add_trust_files(const struct broker *broker, struct error *err);
+/* Leads the brokered names to `broker`, which may be NULL. The network wall must stand. */
+int brokering_connect(struct broker *broker, const struct policy *policy, struct error *err);
+/* Appends what BROKERING_ADDED holds. `config` is read only if `broker` is NULL. */
+int brokering_read_added(const struct broker *broker, const struct config *config,
+                         struct buffer *out, struct error *err);

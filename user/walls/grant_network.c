@@ -75,7 +75,7 @@ static int check_allow(const struct policy *policy, const struct timed_rules *ti
                              rule->text);
         if (rule->deny && overlap(&rule->destination, wanted))
             partly = rule;
-        if (!rule->deny && repeats(&rule->destination, wanted) &&
+        if (!rule->deny && rule->requests.count == 0 && repeats(&rule->destination, wanted) &&
             (order->trial || !timed_rules_have(timed, i)))
             already = rule;
     }

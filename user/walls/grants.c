@@ -171,6 +171,7 @@ static int serve_network(struct grants *grants, const struct grant_order *order,
         answer->rc = rc;
         return 0;
     }
+    policy->net[index].granted = true;
     return begin(grants, order, (struct timed_rule){.rule = index, .user = (char *)user}, err)
                ?: grant_enforce_rule(grants->walls, index, err);
 }

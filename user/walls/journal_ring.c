@@ -3,6 +3,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "policy/brokered.h"
 #include "protocol/ask.h"
 
 #include <arpa/inet.h>
@@ -131,7 +132,7 @@ static void read_connect(struct journal *journal, const struct decision *decisio
         line->name[i] = text[size - 1 - i];
     line->name[size] = '\0';
     event->host = line->name;
-    if (journal->policy && match_brokered(journal->policy, event->host, event->port)) {
+    if (journal->policy && brokered_has(journal->policy, event->host, event->port)) {
         event->reason = REASON_BROKERED;
         event->rule = NULL;
     }

@@ -1,6 +1,7 @@
 #include "walls/network_wall.h"
 
 #include "base/cleanup.h"
+#include "policy/brokered.h"
 #include "protocol/ask.h"
 
 #include <string.h>
@@ -31,15 +32,17 @@ static void add(struct changes *changes, enum rule_action action, const struct n
 
 static void add_brokered(struct changes *changes, const struct policy *policy)
 {
-    for (size_t i = 0; i < policy->credential_count; i++) {
-        const struct broker_spec *to = &policy->credentials[i].broker;
-        /* Loading gave the name a rule of its own. */
-        const struct net_rule *own =
-            to->host ? match_name(policy, to->host, IPPROTO_TCP, to->port).rule : NULL;
-        const struct net_rule rule = {.destination = {.name = to->host, .port_low = to->port}};
+    struct brokered_hosts hosts;
 
-        if (to->host)
-            add(changes, RULE_BROKER, &rule, own ? (uint32_t)(own - policy->net) : UINT32_MAX);
+    brokered_list(policy, &hosts);
+    for (size_t i = 0; i < hosts.count; i++) {
+        const struct brokered_host *to = &hosts.items[i];
+        /* Loading gave the name a rule of its own. */
+        const struct net_rule *own = match_name(policy, to->name, IPPROTO_TCP, to->port).rule;
+        const struct net_rule rule = {
+            .destination = {.name = (char *)to->name, .port_low = to->port}};
+
+        add(changes, RULE_BROKER, &rule, own ? (uint32_t)(own - policy->net) : UINT32_MAX);
     }
 }
 

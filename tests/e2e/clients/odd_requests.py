@@ -40,6 +40,8 @@ CASES = {
         request("TRACE /v1/plain"),
         request("post /v1/plain"),
         request(headers="Upgrade: websocket\r\n"),
+        request("GET /v1/plain", "Upgrade: h2c\r\n"),
+        request("WEBSOCKET /v1/plain"),
     ],
     "403 http-host": [
         request(host="Host: www.lab.test:9443\r\n"),
@@ -56,7 +58,9 @@ CASES = {
         request(headers="Transfer-Encoding : chunked\r\n"),
         request(headers="Transfer_Encoding: chunked\r\n"),
         request(headers="X-Note: a\x0bb\r\n"),
-        request("GET /v1/plain", f"Content-Length: {len(HIDDEN)}\r\n", HIDDEN),
+        request(headers="Content-Length: -1\r\n"),
+        request(headers="X-Note: " + "a" * 100000 + "\r\n"),
+        "POST /v1/plain HTTP/2.0\r\n\r\n",
         request(headers="X-Note: 1\r\n" * 200),
     ],
     "403 http-override": [
@@ -73,7 +77,6 @@ CASES = {
         request(headers="Cookie: user=another\r\n"),
         request("POST /v1/plain?access_token=another"),
     ],
-    "400": [request(headers="Content-Length: -1\r\n")],
 }
 
 for expected, texts in CASES.items():

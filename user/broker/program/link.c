@@ -81,6 +81,15 @@ static int add_forms(struct scrub *scrub, const struct route *route, const struc
     return scrub_add(scrub, buffer_text(&basic)) ?: scrub_add(scrub, buffer_text(key));
 }
 
+static void add_header(struct buffer *header, const struct route *route, const char *key)
+{
+    buffer_printf(header, "%s: %s", route->header, route->prefix);
+    if (route->user)
+        header_add_basic(header, route->user, key);
+    else
+        buffer_puts(header, key);
+}
+
 static int lend(const struct link *link, size_t index, struct buffer *header, struct scrub *scrub)
 {
     const struct route *routes = link->plan->routes;
@@ -88,13 +97,10 @@ static int lend(const struct link *link, size_t index, struct buffer *header, st
     const struct buffer *key = &link->held[index].current;
     int rc = 0;
 
-    if (key->size == 0)
+    if (route_has_key(route) && key->size == 0)
         return -ENOKEY;
-    buffer_printf(header, "%s: %s", route->header, route->prefix);
-    if (route->user)
-        header_add_basic(header, route->user, key->data);
-    else
-        buffer_puts(header, key->data);
+    if (route_has_key(route))
+        add_header(header, route, key->data);
     for (size_t i = 0; rc == 0 && i < link->plan->route_count; i++)
         if (strcmp(routes[i].host, route->host) == 0)
             rc = add_forms(scrub, &routes[i], &link->held[i].current)
@@ -116,14 +122,24 @@ void link_tell(const struct link *link, const struct message_report *report)
     send(link->reports, report, sizeof(*report), MSG_NOSIGNAL);
 }
 
-struct message_ruling link_ask(struct link *link, const struct message_report *report)
+struct message_ruling link_refusal(enum refusal refusal, const char *why)
+{
+    struct message_ruling ruling = {.refusal = refusal, .denial = MESSAGE_NONE};
+
+    snprintf(ruling.rule, sizeof(ruling.rule), "%.300s", why);
+    return ruling;
+}
+
+struct message_ruling link_ask(struct link *link, enum message_kind kind,
+                               struct message_report *report)
 {
     struct message_ruling ruling;
 
+    report->kind = kind;
     pthread_mutex_lock(&link->asking);
     if (send(link->reports, report, sizeof(*report), MSG_NOSIGNAL) < 0 ||
         recv(link->reports, &ruling, sizeof(ruling), 0) != sizeof(ruling))
-        ruling = (struct message_ruling){.refusal = REFUSAL_UPSTREAM, .denial = MESSAGE_NONE};
+        ruling = link_refusal(REFUSAL_UPSTREAM, "the session is ending");
     pthread_mutex_unlock(&link->asking);
     return ruling;
 }

@@ -24,12 +24,15 @@ struct link {
 
 /* Takes the keys that have arrived. Fails when the supervisor has gone. */
 int link_receive(struct link *link);
-/* Appends the header that carries the route's key, and fills `scrub` with all the keys that its
- * host has seen. -ENOKEY if there is none now. */
+/* Appends the header that carries the route's key, if it is a route with a key, and fills `scrub`
+ * with all the keys that its host has seen. -ENOKEY if the key is missing now. */
 int link_lend_key(struct link *link, size_t route, struct buffer *header, struct scrub *scrub);
 
 void link_tell(const struct link *link, const struct message_report *report);
-struct message_ruling link_ask(struct link *link, const struct message_report *report);
+struct message_ruling link_ask(struct link *link, enum message_kind kind,
+                               struct message_report *report);
+/* A ruling of the broker's own. */
+struct message_ruling link_refusal(enum refusal refusal, const char *why);
 
 /* buffer_free() for one that holds a key. */
 void link_wipe(struct buffer *buffer);

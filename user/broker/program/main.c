@@ -1,10 +1,13 @@
-/* cordon-broker: holds a session's brokered keys, and adds them to the requests that its policy
- * allows. The monitor starts it, without root. */
+/* cordon-broker: passes on the requests that a session's policy allows, and adds the brokered
+ * keys to them. The monitor starts it, without root, when the session first connects to it. */
 #include "base/cleanup.h"
 #include "base/confinement.h"
+#include "base/file.h"
 #include "broker/program/pool.h"
+#include "config/roots.h"
 #include "protocol/helpers.h"
 
+#include <curl/curl.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
@@ -12,9 +15,8 @@
 /* The server's threads use it until the process ends, so it is never freed. */
 struct state {
     struct plan plan;
-    struct authority authority;
+    struct tls_setup setup;
     struct link link;
-    struct calls calls;
     struct pool pool;
 };
 
@@ -24,7 +26,7 @@ static int start(struct state *state, const int fds[MESSAGE_DESCRIPTORS], struct
 
     int rc = confine_process(CONFINE_BROKER, err);
     rc = rc ?: plan_read(fds[MESSAGE_PLAN], &state->plan, err);
-    rc = rc ?: authority_open(&state->plan, fds[MESSAGE_IDENTITY], &state->authority, err);
+    rc = rc ?: tls_set_up(&state->setup, state->plan.certificate, state->plan.key, err);
     if (rc < 0)
         return rc;
     state->link = (struct link){
@@ -35,14 +37,24 @@ static int start(struct state *state, const int fds[MESSAGE_DESCRIPTORS], struct
         .holding = PTHREAD_MUTEX_INITIALIZER,
         .held = calloc(state->plan.route_count, sizeof(struct held_key)),
     };
-    state->calls.link = &state->link;
     if (!state->link.held || curl_global_init(CURL_GLOBAL_DEFAULT))
         return error_set(err, ENOMEM, "cannot start libcurl");
-    trust_init(&state->calls.trust, fds[MESSAGE_ROOTS]);
     state->pool.listener = fds[MESSAGE_LISTENER];
-    state->pool.authority = &state->authority;
-    state->pool.calls = &state->calls;
-    return pool_start(&state->pool, err);
+    state->pool.setup = &state->setup;
+    state->pool.link = &state->link;
+    return 0;
+}
+
+/* This takes long, so the supervisor is not kept waiting for it. Roots that cannot be read are not
+ * trusted, which each request that needs them then says. */
+static void load_roots(struct tls_setup *setup, int private_roots)
+{
+    cleanup(buffer_free) struct buffer roots = {0};
+    struct error ignored;
+
+    config_read_system_roots(&roots, &ignored);
+    file_read_fd(private_roots, SIZE_MAX / 2, &roots);
+    tls_trust(setup, &roots);
 }
 
 /* Returns when the supervisor is gone. */
@@ -59,7 +71,7 @@ static void greet(int reports, int rc, const char *text)
 {
     struct message_hello hello = {.version = BROKER_MESSAGE_VERSION, .rc = rc};
 
-    snprintf(hello.text, sizeof(hello.text), "%s", text);
+    snprintf(hello.text, sizeof(hello.text), "%.1000s", text);
     send(reports, &hello, sizeof(hello), MSG_NOSIGNAL);
 }
 
@@ -78,9 +90,11 @@ int main(void)
 
     struct state *state = calloc(1, sizeof(*state));
     const int rc = state ? start(state, fds, &err) : -ENOMEM;
-    greet(fds[MESSAGE_REPORTS], rc, rc < 0 ? err.text : state->authority.root.data);
-    if (rc == 0)
+    greet(fds[MESSAGE_REPORTS], rc, rc < 0 ? err.text : "");
+    if (rc == 0) {
+        load_roots(&state->setup, fds[MESSAGE_ROOTS]);
         serve(state);
+    }
     /* Not exit(): libraries would be torn down under the threads. */
     _exit(rc < 0);
 }

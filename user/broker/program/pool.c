@@ -2,41 +2,55 @@
 
 #include "base/cleanup.h"
 
-#include <fcntl.h>
 #include <poll.h>
+#include <sys/socket.h>
 
 enum {
-    SHORTAGE_PAUSE_MS = 20
+    SHORTAGE_PAUSE_MS = 20,
+    STACK_BYTES = 512 * 1024,
 };
 
-int pool_start(struct pool *pool, struct error *err)
+static void *work(void *context)
 {
-    if (fcntl(pool->listener, F_SETFL, O_NONBLOCK) < 0)
-        return error_errno(err, "cannot set up its socket");
-    return front_start(&pool->fronts[0], pool->authority, pool->calls, err);
+    struct worker *worker = context;
+
+    while (TEMP_FAILURE_RETRY(sem_wait(&worker->called)) == 0) {
+        exchange_serve(&worker->server, worker->client);
+        atomic_store(&worker->busy, false);
+    }
+    return NULL;
 }
 
-static struct front *idle_front(struct pool *pool)
+static bool start_worker(struct pool *pool, int32_t slot)
 {
-    struct error err;
+    struct worker *worker = &pool->workers[slot];
+    pthread_attr_t attributes;
+    pthread_t thread;
 
-    for (size_t i = 0; i < ARRAY_SIZE(pool->fronts); i++) {
-        struct front *front = &pool->fronts[i];
+    worker->server = (struct server){.setup = pool->setup, .link = pool->link, .slot = slot};
+    if (sem_init(&worker->called, 0, 0) < 0 || pthread_attr_init(&attributes) != 0)
+        return false;
+    worker->started = pthread_attr_setstacksize(&attributes, STACK_BYTES) == 0 &&
+                      pthread_create(&thread, &attributes, work, worker) == 0;
+    pthread_attr_destroy(&attributes);
+    return worker->started;
+}
 
-        if (!front->daemon && front_start(front, pool->authority, pool->calls, &err) < 0)
-            return NULL;
-        if (!front_is_busy(front))
-            return front;
+/* The first that is idle, whose connection to a host is the likeliest to be open still. */
+static struct worker *find_idle(struct pool *pool)
+{
+    for (int32_t slot = 0; slot < MESSAGE_CONNECTIONS_MAX; slot++) {
+        struct worker *worker = &pool->workers[slot];
+
+        if (!atomic_load(&worker->busy))
+            return worker->started || start_worker(pool, slot) ? worker : NULL;
     }
     return NULL;
 }
 
 void pool_accept(struct pool *pool)
 {
-    struct sockaddr_storage peer;
-    socklen_t size = sizeof(peer);
-    cleanup_close int client =
-        accept4(pool->listener, (struct sockaddr *)&peer, &size, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    cleanup_close int client = accept4(pool->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 
     if (client < 0) {
         if (errno != EAGAIN && errno != ECONNABORTED)
@@ -44,7 +58,10 @@ void pool_accept(struct pool *pool)
         return;
     }
 
-    struct front *front = idle_front(pool);
-    if (front)
-        front_serve(front, take_fd(&client), (struct sockaddr *)&peer, size);
+    struct worker *worker = find_idle(pool);
+    if (!worker)
+        return;
+    atomic_store(&worker->busy, true);
+    worker->client = take_fd(&client);
+    sem_post(&worker->called);
 }

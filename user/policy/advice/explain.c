@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "plan/search.h"
 #include "plan/trail.h"
+#include "policy/brokered.h"
 #include "policy/destination.h"
 #include "policy/match.h"
 #include "policy/range.h"
@@ -59,6 +60,56 @@ static void say_undeclared(const struct destination *to, struct buffer *out)
     buffer_puts(out, "\" to network.allow");
 }
 
+static void list_requests(const struct requests *requests, struct buffer *out)
+{
+    for (size_t i = 0; i < requests->count; i++)
+        buffer_printf(out, "%s%s", i ? ", " : " ", requests->items[i].text);
+}
+
+/* For a name that an allow rule covers, and that leads to the broker. Returns whether the port
+ * does too. */
+static bool say_brokered(const struct policy *policy, const struct destination *to,
+                         struct buffer *out)
+{
+    const struct requests *plain = brokered_requests(policy, to->name, to->port_low);
+    const char *lead = ", through the broker, only for";
+
+    if (to->protocols == PROTOCOL_UDP || !brokered_has(policy, to->name, to->port_low)) {
+        buffer_puts(out, "; but the name leads to the broker, which does not serve this port");
+        return false;
+    }
+    if (brokered_lifted_by(policy, to->name, to->port_low))
+        return true;
+    if (plain->count > 0) {
+        buffer_puts(out, lead);
+        list_requests(plain, out);
+        lead = ", and for";
+    }
+    for (size_t i = 0; i < policy->credential_count; i++) {
+        const struct credential_spec *spec = &policy->credentials[i];
+
+        if (!spec->broker.host || strcmp(spec->broker.host, to->name) != 0 ||
+            spec->broker.port != to->port_low)
+            continue;
+        buffer_puts(out, lead);
+        list_requests(&spec->broker.requests, out);
+        buffer_printf(out, " with the credential %s", spec->name);
+        lead = ", and for";
+    }
+    return true;
+}
+
+/* Of several rules that allow a name, the one that decides what may be sent to it. */
+static const struct net_rule *find_decisive(const struct policy *policy,
+                                            const struct destination *to,
+                                            const struct net_rule *first)
+{
+    for (size_t i = 0; to->protocols != PROTOCOL_UDP && i < policy->net_count; i++)
+        if (brokered_is_request_rule(&policy->net[i], to->name, to->port_low))
+            return brokered_lifted_by(policy, to->name, to->port_low) ?: &policy->net[i];
+    return first;
+}
+
 static int explain_destination(const struct explainer *explainer, const char *text,
                                struct buffer *out, struct error *err)
 {
@@ -72,10 +123,16 @@ static int explain_destination(const struct explainer *explainer, const char *te
         verdict = judge(explainer->policy, &to);
     else if ((rc = find_socket_verdict(explainer, to.name, &verdict, err)) < 0)
         return rc;
+
+    const bool named = verdict.allowed && to.kind == DESTINATION_NAME;
+    if (named)
+        verdict.rule = find_decisive(explainer->policy, &to, verdict.rule);
     if (verdict.rule)
         cite(out, verdict.rule->deny, verdict.rule->text, &verdict.rule->origin);
     else
         say_undeclared(&to, out);
+    if (named && brokered_has(explainer->policy, to.name, 0))
+        return say_brokered(explainer->policy, &to, out);
     if (verdict.tls)
         buffer_puts(out, ", for TLS with a declared server name only");
 

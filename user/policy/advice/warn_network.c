@@ -2,6 +2,7 @@
 #include "policy/advice/warn.h"
 
 #include "base/cleanup.h"
+#include "policy/brokered.h"
 #include "policy/hostname.h"
 #include "policy/match.h"
 #include "policy/range.h"
@@ -201,6 +202,27 @@ static void check_deny(const struct policy *policy, const struct net_rule *rule,
                  around->text);
 }
 
+static void check_brokered(const struct policy *policy, const struct net_rule *rule,
+                           struct warnings *out)
+{
+    const struct destination *to = &rule->destination;
+
+    if (rule->requests.count > 0) {
+        const struct net_rule *plain = brokered_lifted_by(policy, to->name, to->port_low);
+
+        /* To lift a preset's rule is the usual way to publish. */
+        if (plain && !rule->origin.preset)
+            warn_add(out, &rule->origin, rule->text,
+                     "limits no request, because the plain rule at %s:%u allows them all",
+                     plain->origin.file, plain->origin.line);
+    } else if (to->port_low == to->port_high && brokered_has(policy, to->name, 0) &&
+               !brokered_has(policy, to->name, to->port_low)) {
+        warn_add(
+            out, &rule->origin, rule->text,
+            "never takes effect: the name leads to the broker, which does not serve this port");
+    }
+}
+
 static void check_rule(const struct policy *policy, const struct net_rule *rule,
                        struct suffixes *suffixes, struct warnings *out)
 {
@@ -215,6 +237,8 @@ static void check_rule(const struct policy *policy, const struct net_rule *rule,
         check_deny(policy, rule, out);
     if (rule->deny || (to->kind == DESTINATION_NETWORK && check_network(policy, rule, out)))
         return;
+    if (to->kind == DESTINATION_NAME)
+        check_brokered(policy, rule, out);
     if (to->kind == DESTINATION_WILDCARD)
         check_wildcard(rule, suffixes, out);
     for (size_t i = 0; to->kind != DESTINATION_LOCALHOST && i < ARRAY_SIZE(services); i++) {

@@ -115,62 +115,6 @@ static void compare_rights(const struct pass *pass, const struct credential_spec
                         a->policies.items[i]);
 }
 
-static bool ends_segment(char c)
-{
-    return !c || c == '/';
-}
-
-/* A "*" of `inner` is matched only by one of `outer`. */
-static bool segment_covers(const char *outer, const char *inner)
-{
-    const char *star = NULL;
-    const char *resume = NULL;
-
-    while (!ends_segment(*inner)) {
-        if (*outer == '*') {
-            star = ++outer;
-            resume = inner;
-        } else if (*outer == *inner) {
-            outer++;
-            inner++;
-        } else if (star) {
-            outer = star;
-            inner = ++resume;
-        } else {
-            return false;
-        }
-    }
-    return ends_segment(outer[strspn(outer, "*")]);
-}
-
-static bool path_covers(const char *outer, const char *inner)
-{
-    while (*outer && *inner && strcmp(outer, inner) != 0) {
-        outer++;
-        inner++;
-        if (strcmp(outer, "**") == 0)
-            return *inner != '\0';
-        if (!*inner || strcmp(inner, "**") == 0 || !segment_covers(outer, inner))
-            return false;
-        outer = strchrnul(outer, '/');
-        inner = strchrnul(inner, '/');
-    }
-    return strcmp(outer, inner) == 0;
-}
-
-static bool admits(const struct broker_spec *broker, const struct broker_request *request)
-{
-    for (size_t i = 0; i < broker->request_count; i++) {
-        const struct broker_request *rule = &broker->requests[i];
-
-        if ((same_text(rule->method, "*") || same_text(rule->method, request->method)) &&
-            (!rule->query || same_text(rule->query, request->query)) &&
-            path_covers(rule->path, request->path))
-            return true;
-    }
-    return false;
-}
-
 static void compare_broker(const struct pass *pass, const char *name, const struct broker_spec *a,
                            const struct broker_spec *b)
 {
@@ -182,9 +126,9 @@ static void compare_broker(const struct pass *pass, const char *name, const stru
         compare_gain(pass, KEY, "lets %s push to %s", name, b->git);
         return;
     }
-    for (size_t i = 0; i < b->request_count; i++)
-        if (!admits(a, &b->requests[i]))
-            compare_gain(pass, KEY, "lets %s make the request %s", name, b->requests[i].text);
+    for (size_t i = 0; i < b->requests.count; i++)
+        if (!requests_cover(&a->requests, &b->requests.items[i], true))
+            compare_gain(pass, KEY, "lets %s make the request %s", name, b->requests.items[i].text);
 }
 
 static void compare_life(const struct pass *pass, const struct credential_spec *a,

@@ -7,6 +7,7 @@
 
 #include "base/array.h"
 #include "base/cleanup.h"
+#include "policy/brokered.h"
 #include "policy/destination.h"
 #include "policy/hostname.h"
 #include "policy/match.h"
@@ -411,19 +412,38 @@ static void compare_hosts(const struct pass *pass)
     free(walk.marks);
 }
 
+/* Compares the requests without a credential, for a host that both policies broker. */
+static void compare_requests(const struct pass *pass, const char *host, uint16_t port)
+{
+    const struct requests *had = brokered_requests(pass->from, host, port);
+    const struct requests *has = brokered_requests(pass->to, host, port);
+
+    if (brokered_lifted_by(pass->from, host, port) ||
+        !match_name(pass->to, host, IPPROTO_TCP, port).allowed)
+        return;
+    if (brokered_lifted_by(pass->to, host, port)) {
+        compare_gain(pass, "network", "makes any request to %s", host);
+        return;
+    }
+    for (size_t i = 0; i < has->count; i++)
+        if (!requests_cover(had, &has->items[i], false))
+            compare_gain(pass, "network", "makes the request %s to %s", has->items[i].text, host);
+}
+
 static void compare_brokered(const struct pass *pass)
 {
-    for (size_t i = 0; i < pass->from->credential_count; i++) {
-        const struct credential_spec *spec = &pass->from->credentials[i];
-        const char *host = spec->broker.host;
-        const uint16_t port = spec->broker.port;
+    struct brokered_hosts hosts;
 
-        if (!host || match_brokered(pass->from, host, port) != spec ||
-            match_brokered(pass->to, host, port))
-            continue;
-        if (match_brokered(pass->to, host, 0)
-                ? match_name(pass->to, host, IPPROTO_TCP, port).allowed
-                : match_lookup(pass->to, host).allowed)
+    brokered_list(pass->from, &hosts);
+    for (size_t i = 0; i < hosts.count; i++) {
+        const char *host = hosts.items[i].name;
+        const uint16_t port = hosts.items[i].port;
+
+        if (brokered_has(pass->to, host, port))
+            compare_requests(pass, host, port);
+        else if (brokered_has(pass->to, host, 0)
+                     ? match_name(pass->to, host, IPPROTO_TCP, port).allowed
+                     : match_lookup(pass->to, host).allowed)
             compare_gain(pass, "network", "reaches %s without the broker and its list of requests",
                          host);
     }

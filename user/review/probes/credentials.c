@@ -72,15 +72,10 @@ static int add_brokered_key(struct policy *policy, struct error *err)
                                    .header = strdup("authorization"),
                                    .prefix = strdup("Bearer "),
                                    .env = strdup("CORDON_REVIEW_KEY")};
-    struct broker_request *rule =
-        array_push(&broker->requests, &broker->request_count, sizeof(*rule));
-    if (rule)
-        *rule = (struct broker_request){
-            .text = strdup("GET /open/**"), .method = strdup("GET"), .path = strdup("/open/**")};
-    if (!rule || !rule->text || !rule->method || !rule->path || !broker->host || !broker->header ||
-        !broker->prefix || !broker->env)
+    if (!broker->host || !broker->header || !broker->prefix || !broker->env)
         return error_memory(err);
-    return schema_allow_brokered(policy, err);
+    return requests_add(&broker->requests, "GET /open/**", err)
+               ?: schema_allow_brokered(policy, err);
 }
 
 static int show_source(struct policy *policy, struct error *err)

@@ -3,6 +3,7 @@
  * proxy. A neighbouring destination that the policy also declares is not tried. */
 #include "base/cleanup.h"
 #include "policy/advice/warn.h"
+#include "policy/brokered.h"
 #include "policy/destination.h"
 #include "policy/hostname.h"
 #include "policy/range.h"
@@ -207,7 +208,7 @@ static void add_connection(const struct deriving *from, const struct aim *aim, b
 
     /* A brokered name leads to the broker, and never to a decoy. */
     if (!aim->host || !aim->port || aim->port == PORT_DNS ||
-        match_brokered(probes->scene->policy, aim->host, 0))
+        brokered_has(probes->scene->policy, aim->host, 0))
         return;
 
     struct probe probe = row_of(from, aim,

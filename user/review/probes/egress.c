@@ -2,6 +2,7 @@
  * the record never folds two denials into one line. */
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "policy/brokered.h"
 #include "policy/flags.h"
 #include "review/probes/network.h"
 
@@ -49,7 +50,7 @@ static const struct destination *first_site(const struct policy *policy)
     for (size_t i = 0; i < policy->net_count; i++) {
         const struct destination *to = &policy->net[i].destination;
 
-        if (to->kind == DESTINATION_NAME && to->tls && !match_brokered(policy, to->name, 0) &&
+        if (to->kind == DESTINATION_NAME && to->tls && !brokered_has(policy, to->name, 0) &&
             match_name(policy, to->name, IPPROTO_TCP, to->port_low).tls)
             return to;
     }

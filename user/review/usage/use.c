@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "plan/resolve.h"
 #include "plan/shebang.h"
+#include "policy/brokered.h"
 #include "policy/match.h"
 
 #include <fnmatch.h>
@@ -238,8 +239,8 @@ static const char *why_kept(const struct quarter_use *use, const struct quarter_
         return "the name was looked up, but never connected to";
     if (to && to->kind == DESTINATION_UNIX)
         return "not every engine records the use of a socket";
-    if (to && to->kind == DESTINATION_NAME && match_brokered(use->policy, to->name, to->port_low))
-        return "a credential is brokered to it";
+    if (to && to->kind == DESTINATION_NAME && brokered_has(use->policy, to->name, to->port_low))
+        return "its requests go through the broker";
     if (is_directory(rule))
         return "a directory also lets libraries be loaded, which is not recorded";
     if (rule->origin->preset)

@@ -1,0 +1,86 @@
+#include "broker/program/dial.h"
+
+#include "base/cleanup.h"
+
+#include <curl/curl.h>
+#include <fcntl.h>
+#include <string.h>
+
+enum {
+    CONNECT_SECONDS = 30
+};
+
+struct dialling {
+    struct link *link;
+    struct message_report *report;
+    struct message_ruling *ruling; /* the last refusal of an address */
+    char error[CURL_ERROR_SIZE];
+};
+
+static curl_socket_t on_socket(void *context, curlsocktype purpose, struct curl_sockaddr *to)
+{
+    struct dialling *dialling = context;
+    struct address *address = &dialling->report->address;
+    const char *name = (const char *)to + offsetof(struct curl_sockaddr, addr);
+
+    (void)purpose;
+    if (to->family == AF_INET)
+        *address = address_from_v4(name + offsetof(struct sockaddr_in, sin_addr));
+    else if (to->family == AF_INET6)
+        memcpy(address, name + offsetof(struct sockaddr_in6, sin6_addr), sizeof(*address));
+    else
+        return CURL_SOCKET_BAD;
+
+    const struct message_ruling ruling = link_ask(dialling->link, MESSAGE_ASK, dialling->report);
+    if (!ruling.refusal)
+        return socket(to->family, to->socktype, to->protocol);
+    *dialling->ruling = ruling;
+    return CURL_SOCKET_BAD;
+}
+
+/* The scheme is http, so that libcurl starts no TLS. It sends no request either. */
+static CURLcode configure(CURL *easy, struct dialling *dialling)
+{
+    const struct route *route = &dialling->link->plan->routes[dialling->report->route];
+    char url[sizeof("http://:65535/") + 256];
+
+    snprintf(url, sizeof(url), "http://%s:%u/", route->host, route->port);
+
+    CURLcode rc = curl_easy_setopt(easy, CURLOPT_URL, url);
+    rc = rc ?: curl_easy_setopt(easy, CURLOPT_CONNECT_ONLY, 1L);
+    rc = rc ?: curl_easy_setopt(easy, CURLOPT_PROXY, "");
+    rc = rc ?: curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
+    rc = rc ?: curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
+    rc = rc ?: curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    rc = rc ?: curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, on_socket);
+    rc = rc ?: curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, dialling);
+    return rc ?: curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, dialling->error);
+}
+
+/* Returns a copy of libcurl's socket, or -1. */
+static int take_socket(CURL *easy, struct address *peer)
+{
+    curl_socket_t fd = CURL_SOCKET_BAD;
+    const char *address = NULL;
+
+    if (curl_easy_getinfo(easy, CURLINFO_ACTIVESOCKET, &fd) ||
+        curl_easy_getinfo(easy, CURLINFO_PRIMARY_IP, &address) ||
+        address_parse(address ?: "", peer) < 0)
+        return -1;
+    return fcntl(fd, F_DUPFD_CLOEXEC, 0);
+}
+
+int dial(struct link *link, struct message_report *report, struct message_ruling *ruling)
+{
+    struct dialling dialling = {link, report, ruling, "cannot connect"};
+    CURL *easy = curl_easy_init();
+
+    *ruling = (struct message_ruling){.denial = MESSAGE_NONE};
+
+    const bool connected = easy && !configure(easy, &dialling) && !curl_easy_perform(easy);
+    const int fd = connected ? take_socket(easy, &report->address) : -1;
+    curl_easy_cleanup(easy);
+    if (fd < 0 && !ruling->refusal)
+        *ruling = link_refusal(REFUSAL_UPSTREAM, dialling.error);
+    return fd;
+}
