@@ -128,10 +128,13 @@ static int hand_target(struct keeper *keeper, enum target_stage stage, struct er
 }
 
 /* With `ask`, declared names are resolved now, so that the connections to them survive. */
-static int open_names(struct walls *walls, bool ask, struct error *err)
+static int open_names(struct keeper *keeper, bool ask, struct error *err)
 {
-    return network_wall_open_resolver(walls, err)
-               ?: resolver_prime(walls->journal.resolver, ask, err);
+    struct walls *walls = &keeper->walls;
+    int rc = network_wall_open_resolver(walls, err);
+
+    rc = rc ?: name_files_follow(walls, &keeper->name_files, err);
+    return rc ?: resolver_prime(walls->journal.resolver, ask, err);
 }
 
 /*
@@ -151,7 +154,7 @@ static int raise_walls(struct keeper *keeper, const struct target *target,
         .kernel = kernel,
         .group = &keeper->group,
     };
-    int rc = open_names(walls, !target->starting, err);
+    int rc = open_names(keeper, !target->starting, err);
 
     if (rc == 0 && keeper->state.lsm)
         rc = target_programs_raise(&programs, &walls->resolution, notes, err);
@@ -327,7 +330,7 @@ int keeper_resume(struct keeper *keeper, const struct places *places, const char
     rc = rc ?: resume_record(walls, config, err);
     rc = rc ?: target_programs_recall(walls->policy, &walls->resolution, err);
     rc = rc ?: grants_recall(&keeper->control.grants, err);
-    rc = rc ?: open_names(walls, false, err);
+    rc = rc ?: open_names(keeper, false, err);
     rc = rc ?: network_wall_raise(walls, true, err);
     rc = rc ?: grants_resume(&keeper->control.grants, err);
     rc = rc ?: resume_secrets(keeper, config, err);

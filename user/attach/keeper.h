@@ -1,6 +1,7 @@
 /* A container's supervisor. Only keeper*.c see this. */
 #pragma once
 
+#include "attach/name_files.h"
 #include "attach/options.h"
 #include "attach/state.h"
 #include "attach/target_secrets.h"
@@ -17,6 +18,7 @@ struct keeper {
     struct cgroup_group group;
     struct site site;
     struct target_secrets *secrets;
+    struct name_files *name_files;
     struct watch signals;
     struct watch population;
     struct timer second_look;

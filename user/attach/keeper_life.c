@@ -154,6 +154,7 @@ static void keeper_init(struct keeper *keeper)
 
 static void keeper_free(struct keeper *keeper)
 {
+    name_files_freep(&keeper->name_files);
     target_secrets_freep(&keeper->secrets);
     control_free(&keeper->control);
     walls_free(&keeper->walls);

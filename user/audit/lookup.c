@@ -81,7 +81,9 @@ static void search(const struct places *places, bool ended_too, const char *text
     for (size_t i = 0; i < ids.count; i++) {
         cleanup(summary_free) struct summary summary = {0};
 
-        if (summary_read(places, ids.items[i], &summary, &ignored) == 0)
+        /* Only root walls containers, and what a member's session wrote is not read as root. */
+        if (store_owner(places, ids.items[i]) == 0 &&
+            summary_read(places, ids.items[i], &summary, &ignored) == 0)
             consider(best, &summary, text);
     }
 }

@@ -6,6 +6,8 @@
 #include "kernel/ring.h"
 #include "monitor/group.h"
 
+#include <fcntl.h>
+#include <signal.h>
 #include <sys/socket.h>
 
 enum {
@@ -172,6 +174,18 @@ int network_list(const struct operation_call *call, struct error *err)
     const int rc = reset_list(held_site(), held_group(), &call->reply->data);
 
     return rc < 0 ? error_code(err, rc, "cannot list the session's connections") : 0;
+}
+
+/* The kernel grants a read lease only on a file that nobody has open or mapped for writing. If a
+ * writer comes while it is held, the signal that says so is one that does nothing. */
+int network_check_unwritten(const struct operation_call *call, struct error *err)
+{
+    const int file = call->request->fds[0];
+
+    if (fcntl(file, F_SETSIG, SIGURG) < 0 || fcntl(file, F_SETLEASE, F_RDLCK) < 0)
+        return error_errno(err, "the file may have a writer");
+    fcntl(file, F_SETLEASE, F_UNLCK);
+    return 0;
 }
 
 int network_reset(const struct operation_call *call, struct error *err)

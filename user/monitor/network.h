@@ -19,3 +19,4 @@ int network_close_resolved(const struct operation_call *call, struct error *err)
 int network_judge_again(const struct operation_call *call, struct error *err);
 int network_list(const struct operation_call *call, struct error *err);
 int network_reset(const struct operation_call *call, struct error *err);
+int network_check_unwritten(const struct operation_call *call, struct error *err);

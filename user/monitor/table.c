@@ -76,6 +76,7 @@ static const struct operation_row rows[OP_COUNT] = {
     [OP_REJUDGE]          = {network_judge_again,   SUPERVISOR, .phases = PHASE_WALLED},
     [OP_LIST_CONNECTIONS] = {network_list,          SUPERVISOR, .phases = PHASE_WALLED},
     [OP_RESET]            = {network_reset,         SUPERVISOR,    PHASE_WALLED,   MANY(struct connection)},
+    [OP_CHECK_UNWRITTEN]  = {network_check_unwritten, SUPERVISOR,  PHASE_RUNNING,  ROOT_ONLY, FDS(1)},
 
     /* Its place and its programs */
     [OP_OPEN_PLACE]       = {place_open,            SUPERVISOR,    PHASE_PLANNING, ONCE, ONE(struct place_request), TEXTS(1)},

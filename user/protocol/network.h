@@ -17,6 +17,8 @@
  * OP_REJUDGE             Has every open connection judged again at its next packet.
  * OP_LIST_CONNECTIONS    -> a struct connection for each of the session's TCP connections
  * OP_RESET               a struct connection for each one to end
+ * OP_CHECK_UNWRITTEN     descriptor: a target's resolv.conf or hosts. Fails if the file has a
+ * writer.
  */
 #pragma once
 

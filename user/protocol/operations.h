@@ -102,6 +102,7 @@ enum operation {
     OP_REJUDGE,
     OP_LIST_CONNECTIONS,
     OP_RESET,
+    OP_CHECK_UNWRITTEN,
 
     /* Its place and its programs: protocol/place.h */
     OP_OPEN_PLACE,

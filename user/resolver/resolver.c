@@ -371,6 +371,18 @@ int resolver_flush(struct resolver *resolver, struct error *err)
     return rc < 0 ? rc : guesses_flush(resolver->judge.guesses, err);
 }
 
+int resolver_take_file(struct resolver *resolver, int live, const char *path,
+                       const struct buffer *text, struct error *err)
+{
+    if (view_has_copy(live, path, text))
+        return 0;
+
+    const int rc = resolver_flush(resolver, err);
+    if (rc < 0 || view_change(&resolver->judge.view, live, path, text) < 0)
+        return rc;
+    return judge_recall(&resolver->judge, err);
+}
+
 void resolver_freep(struct resolver **resolver)
 {
     cleanup_free struct resolver *self = take_pointer(resolver);

@@ -35,6 +35,10 @@ int resolver_open_inside(const struct policy *policy, const struct site *site, i
  * declared names of its hosts file, and what an earlier resolver opened. With `ask`, the addresses
  * of every exact name too, which takes up to RESOLVER_PRIME_MS. Nothing is reported. */
 int resolver_prime(struct resolver *resolver, bool ask, struct error *err);
+/* For a target: its engine has changed `path`, which is its resolv.conf or its hosts file. A text
+ * that is past the limits is passed over. `live` is as for resolver_open_inside(). */
+int resolver_take_file(struct resolver *resolver, int live, const char *path,
+                       const struct buffer *text, struct error *err);
 /* For session_network.name_server; 0 if there is none. */
 in_addr_t resolver_name_server(const struct resolver *resolver);
 /* Before the first query: what the policy's brokered names resolve to. */

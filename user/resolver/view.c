@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/replace.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -15,44 +16,67 @@
  * The target chooses where the path leads, and the keeper is still root. So refuse devices and
  * files of /proc: merely opening or reading one can have effects, or block for ever.
  */
-static int read_original(const struct site *site, const char *path, struct buffer *out,
-                         struct error *err)
+int view_open_original(const struct site *site, const char *path, struct error *err)
 {
     cleanup_close int place = site_open_file(site, path, O_PATH);
     struct statfs system;
     struct stat status;
 
     if (place == -ENOENT || place == -ENOTDIR)
-        return 0;
+        return -ENOENT;
     if (place < 0)
         return error_code(err, place, "cannot open the target's %s", path);
     if (fstat(place, &status) < 0 || fstatfs(place, &system) < 0)
         return error_errno(err, "cannot examine the target's %s", path);
     if (S_ISCHR(status.st_mode)) /* masked with /dev/null */
-        return 0;
+        return -ENOENT;
     if (!S_ISREG(status.st_mode) || system.f_type == PROC_SUPER_MAGIC)
         return error_set(err, EINVAL, "the target's %s is not an ordinary file; make it one", path);
 
-    cleanup_close int fd = file_reopen(place, O_RDONLY | O_NONBLOCK);
-    const int rc = fd < 0 ? fd : file_read_fd(fd, VIEW_MAX_FILE_SIZE, out);
+    const int fd = file_reopen(place, O_RDONLY | O_NONBLOCK);
+    return fd < 0 ? error_code(err, fd, "cannot read the target's %s", path) : fd;
+}
+
+static int read_original(const struct site *site, const char *path, struct buffer *out,
+                         struct error *err)
+{
+    cleanup_close int fd = view_open_original(site, path, err);
+
+    if (fd < 0)
+        return fd == -ENOENT ? 0 : fd;
+
+    const int rc = file_read_fd(fd, VIEW_MAX_FILE_SIZE, out);
     if (rc == -EFBIG)
         return error_set(err, EFBIG, "the target's %s is larger than 1 MiB, which is the limit",
                          path);
     return rc < 0 ? error_code(err, rc, "cannot read the target's %s", path) : 0;
 }
 
+static int read_copy(int live, const char *path, struct buffer *out)
+{
+    cleanup_close int kept = file_open_regular(live, basename(path));
+
+    return kept < 0 ? kept : file_read_fd(kept, VIEW_MAX_FILE_SIZE, out);
+}
+
+bool view_has_copy(int live, const char *path, const struct buffer *text)
+{
+    cleanup(buffer_free) struct buffer copy = {0};
+
+    return read_copy(live, path, &copy) == 0 && copy.size == text->size &&
+           memcmp(buffer_text(&copy), buffer_text(text), copy.size) == 0;
+}
+
 static int capture(const struct site *site, int live, const char *path, struct buffer *out,
                    struct error *err)
 {
-    const char *copy = strrchr(path, '/') + 1;
-    cleanup_close int kept = file_open_regular(live, copy);
-    int rc = kept < 0 ? kept : file_read_fd(kept, VIEW_MAX_FILE_SIZE, out);
+    int rc = read_copy(live, path, out);
 
     if (rc == -ENOENT) {
         rc = read_original(site, path, out, err);
         if (rc < 0)
             return rc;
-        rc = file_create(live, copy, 0600, out->data, out->size);
+        rc = file_create(live, basename(path), 0600, out->data, out->size);
     }
     return rc < 0 ? error_code(err, rc, "cannot keep a copy of the target's %s", path) : 0;
 }
@@ -73,6 +97,30 @@ int view_capture(const struct site *site, int live, struct view *out, struct err
                          "the target's %s has more than %d search domains, which is the limit",
                          _PATH_RESCONF, VIEW_MAX_DOMAINS);
     return 0;
+}
+
+int view_change(struct view *view, int live, const char *path, const struct buffer *text)
+{
+    const bool is_hosts = strcmp(path, _PATH_HOSTS) == 0;
+    cleanup(view_free) struct view next = {0};
+
+    /* Parsing cuts up the text that it is given. */
+    buffer_add(&next.hosts, buffer_text(text), text->size);
+    if (next.hosts.failed || (!is_hosts && search_parse(next.hosts.data, &next.search) < 0))
+        return -ENOMEM;
+    if (next.search.domains.count > VIEW_MAX_DOMAINS)
+        return -E2BIG;
+
+    const int rc = replace_bytes(live, basename(path), 0600, buffer_text(text), text->size);
+    const struct view before = *view;
+    if (rc == 0 && is_hosts) {
+        view->hosts = next.hosts;
+        next.hosts = before.hosts;
+    } else if (rc == 0) {
+        view->search = next.search;
+        next.search = before.search;
+    }
+    return rc;
 }
 
 FILE *view_open_hosts(const struct view *view)

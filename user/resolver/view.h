@@ -1,6 +1,7 @@
 /*
  * The resolv.conf and hosts files that names are resolved by. The host's are read as they change. A
- * target's are read once, because its workload may write them.
+ * target's are copied, because its workload may write them; only its engine's changes are passed
+ * on.
  */
 #pragma once
 
@@ -23,6 +24,12 @@ struct view {
 /* Reads the copies in the directory `live`, which it first makes if they are not there. Call
  * view_free() whatever it returns. */
 int view_capture(const struct site *site, int live, struct view *out, struct error *err);
+/* Returns the descriptor of one of a target's two files, or -ENOENT if it has none. */
+int view_open_original(const struct site *site, const char *path, struct error *err);
+/* Whether the copy of that file holds just `text`. */
+bool view_has_copy(int live, const char *path, const struct buffer *text);
+/* Makes `text` that file's contents, in the view and in its copy. A failure changes neither. */
+int view_change(struct view *view, int live, const char *path, const struct buffer *text);
 /* NULL if there is none. */
 FILE *view_open_hosts(const struct view *view);
 void view_free(struct view *view);

@@ -128,6 +128,7 @@ const struct step steps[] = {
     {SUPERVISOR(GO), .flags = NEEDED | ADVANCES},
 
     {SUPERVISOR(GIVE_UP_ROOT), .flags = ROOTS},
+    {SUPERVISOR(CHECK_UNWRITTEN), ROOTS, .fds = "n"},
     {SUPERVISOR(OPEN_JOB), NEEDED, NUMBER(1)},
     {SUPERVISOR(KILL_JOB), 0, NUMBER(1)},
     {SUPERVISOR(CHECK_HOME), 0, DATA(uint64_t, 0)},
