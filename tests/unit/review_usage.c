@@ -1,6 +1,6 @@
+#include "base/ranking.h"
 #include "base/timestamp.h"
 #include "review/usage/cut.h"
-#include "review/usage/table.h"
 #include "review/usage/usage.h"
 
 #include "scratch.h"
@@ -80,7 +80,7 @@ static void any_cut_equals_the_list_typed_without(void **state)
 
 static void a_flood_of_names_neither_grows_a_table_nor_hides_a_frequent_one(void **state)
 {
-    cleanup(quarter_table_free) struct quarter_table table = {0};
+    cleanup(ranking_free) struct ranking table = {0};
     char name[16];
     const char *first;
     json_int_t count, omitted;
@@ -88,18 +88,17 @@ static void a_flood_of_names_neither_grows_a_table_nor_hides_a_frequent_one(void
     (void)state;
     for (unsigned i = 0; i < 20000; i++) {
         snprintf(name, sizeof(name), "%u", i);
-        quarter_table_add(&table, 1,
-                          QUARTER_CELLS("name", i > 9999 && i % 100 == 0 ? "often" : name));
-        assert_true(json_object_size(table.rows) <= QUARTER_ROWS_HELD);
+        ranking_add(&table, 1, RANKING_CELLS("name", i > 9999 && i % 100 == 0 ? "often" : name));
+        assert_true(json_object_size(table.rows) <= RANKING_ROWS_HELD);
     }
 
-    cleanup(json_decrefp) json_t *json = quarter_table_json(&table);
+    cleanup(json_decrefp) json_t *json = ranking_json(&table);
     assert_int_equal(json_unpack(json, "{s[{ss sI}] sI}", "rows", "name", &first, "count", &count,
                                  "omitted", &omitted),
                      0);
     assert_string_equal(first, "often");
     assert_in_range(count, 99, 100);
-    assert_int_equal(omitted, 20000 - count - (QUARTER_ROWS_SHOWN - 1));
+    assert_int_equal(omitted, 20000 - count - (RANKING_ROWS_SHOWN - 1));
 }
 
 /* Line N of a session is dated N January. */

@@ -52,6 +52,7 @@ MEASURES: dict[str, tuple[Callable[[int], Iterator[str]], int]] = {
     "latency": (stream.latency, 4),
     "flood": (stream.throughput, 3),
     "reading": (stream.reading, 3),
+    "reading-speed": (stream.reading_speed, 5),
     "sessions": (scale.measure, 2),
     "soak": (soak.measure, 10),
 }

@@ -1,7 +1,9 @@
 """Measures many live sessions, and what ten times as many cost. SCALE_SESSIONS sets how many."""
 
 import os
+import pty
 import resource
+import select
 import subprocess
 import time
 from collections import defaultdict
@@ -56,6 +58,26 @@ def watch_idle(supervisors: list[int], figures: Figures) -> None:
     figures["wakeups"].append(later[1] - wakeups)
 
 
+def watch_top(count: int, figures: Figures) -> None:
+    """The share of a core that `top` and its children take, once it shows every session."""
+    ours, theirs = pty.openpty()
+    environment = {**os.environ, "TERM": "vt100"}
+    with subprocess.Popen(["cordon", "top"], stdin=theirs, stdout=theirs, env=environment) as top:
+        os.close(theirs)
+        shown = b""
+        while f"{count} sessions".encode() not in shown:
+            shown += os.read(ours, 65536)
+        family = census.families([top.pid])
+        before, began = census.activity(family)[0], time.perf_counter()
+        while time.perf_counter() < began + IDLE_SECONDS:
+            if select.select([ours], [], [], 0.1)[0]:
+                os.read(ours, 65536)
+        seconds = (census.activity(family)[0] - before) / 1e9
+        figures["top"].append(100 * seconds / (time.perf_counter() - began))
+        os.write(ours, b"q")
+    os.close(ours)
+
+
 def live_through(count: int, figures: Figures) -> None:
     command = runner.session("idle", POLICY)
     command += ["sh", "-c", f"lab-load lookup 1 {SERVER} && read -r line; exit 0"]
@@ -75,6 +97,7 @@ def live_through(count: int, figures: Figures) -> None:
         figures["memory"].append(census.machine_megabytes() - before)
         if count == SESSIONS:
             watch_idle([process.pid for process in processes], figures)
+            watch_top(count, figures)
         probe(count, figures)
 
         began = time.perf_counter()
@@ -102,6 +125,7 @@ def measure(rounds: int) -> Iterator[str]:
     for name, unit in (("wakeups", "times"), ("run time", "ms")):
         row = f"{title}, {name} in {IDLE_SECONDS} idle seconds"
         yield absolute_row(row, [max(many[name])], unit, Target(0, at_most=True))
+    yield absolute_row(f"{title}, `top`", many["top"], "% of a core", Target(2, at_most=True))
     starts = Comparison({"last": many["last"], f"the first {ENDS}": many["first"]}, "ms")
     row = f"{title}, start of the last {ENDS}"
     yield starts.row(row, "last", f"the first {ENDS}", Target(1.5, at_most=True))

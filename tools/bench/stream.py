@@ -109,6 +109,24 @@ def reading(rounds: int) -> Iterator[str]:
     yield peaks.row(title, "a million", "a thousand", Target(1.2, at_most=True))
 
 
+def reading_speed(rounds: int) -> Iterator[str]:
+    flood(1_000_000, 50_000)
+    session, lines = runner.last_session(), denial_lines()
+
+    def rate(*arguments: str) -> float:
+        began = time.perf_counter()
+        subprocess.run(["cordon", *arguments], stdout=subprocess.DEVNULL, check=True)
+        return lines / (time.perf_counter() - began)
+
+    for title, arguments in (
+        ("`events`, with a filter that keeps every line", ("events", session, "--denied")),
+        ("`events`, with a filter that keeps few", ("events", session, "--type", "exec")),
+        ("`verify`", ("verify", session)),
+    ):
+        rates = [rate(*arguments) for _ in range(rounds)]
+        yield absolute_row(f"lines read by {title}", rates, "/s", Target(1_000_000))
+
+
 def review(rounds: int) -> Iterator[str]:
     flood(1_000_000, 25_000)
     seconds, peaks = [], []

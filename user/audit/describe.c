@@ -125,7 +125,7 @@ static void add_head(struct buffer *out, const json_t *line, bool coloured)
     add_painted(out, column, coloured ? colour_of(line) : NULL);
 }
 
-static void add_details(struct buffer *out, const json_t *line)
+static void add_own_fields(struct buffer *out, const json_t *line)
 {
     for (const struct layout *layout = layouts; layout < layouts + ARRAY_SIZE(layouts); layout++) {
         if (!line_is(line, layout->type))
@@ -135,6 +135,11 @@ static void add_details(struct buffer *out, const json_t *line)
         add_named(out, line, layout->named);
     }
     add_named(out, line, common);
+}
+
+static void add_details(struct buffer *out, const json_t *line)
+{
+    add_own_fields(out, line);
     add_named(out, line, identity);
     buffer_puts(out, "\n");
 }
@@ -143,6 +148,16 @@ void describe_line(struct buffer *out, const json_t *line)
 {
     add_head(out, line, false);
     add_details(out, line);
+}
+
+void describe_briefly(struct buffer *out, const json_t *line)
+{
+    const char *verdict = line_text(line, "verdict");
+
+    text_add_printable(out, verdict);
+    buffer_puts(out, *verdict ? " " : "");
+    text_add_printable(out, line_text(line, "type"));
+    add_own_fields(out, line);
 }
 
 void describe_line_coloured(struct buffer *out, const json_t *line)

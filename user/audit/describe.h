@@ -11,3 +11,5 @@ void describe_line(struct buffer *out, const json_t *line);
 void describe_line_coloured(struct buffer *out, const json_t *line);
 /* Appends an array of strings as shell words, with a space before each. */
 void describe_words(struct buffer *out, const json_t *words);
+/* Without the time, the session, a container's names and the newline. */
+void describe_briefly(struct buffer *out, const json_t *line);

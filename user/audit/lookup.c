@@ -3,6 +3,7 @@
 #include "audit/line.h"
 #include "audit/summary.h"
 #include "base/cleanup.h"
+#include "protocol/leave_root.h"
 
 #include <string.h>
 
@@ -88,19 +89,40 @@ static void search(const struct places *places, bool ended_too, const char *text
     }
 }
 
+struct query {
+    const struct places *places;
+    const char *text;
+};
+
+static int find_best(const void *context, struct buffer *out, struct error *err)
+{
+    const struct query *query = context;
+    struct best best;
+
+    search(query->places, false, query->text, &best);
+    if (best.fit != FIT_NAME)
+        search(query->places, true, query->text, &best);
+    buffer_add(out, &best, sizeof(best));
+    return out->failed ? error_memory(err) : 0;
+}
+
 int lookup_session(const struct places *places, const char *text, char id[SESSION_ID_SIZE],
                    struct error *err)
 {
     const int rc = store_find(places, text, id, err);
     const bool by_start = rc == -ENOTUNIQ || (rc == 0 && strlen(text) < SESSION_ID_SIZE - 1 &&
                                               strncmp(id, text, strlen(text)) == 0);
+    cleanup(buffer_free) struct buffer found = {0};
     struct best best;
+    struct error why;
 
     if (places->tenant || (rc != -ENOENT && !by_start))
         return rc;
-    search(places, false, text, &best);
-    if (best.fit != FIT_NAME)
-        search(places, true, text, &best);
+    if (leave_root_for(places, find_best, &(struct query){places, text}, &found, &why) < 0 ||
+        found.size != sizeof(best))
+        return error_set(err, EIO, "cannot look for a container: %s", why.text);
+    memcpy(&best, found.data, sizeof(best));
+    best.id[SESSION_ID_SIZE - 1] = best.rival[SESSION_ID_SIZE - 1] = '\0';
     if (best.fit == FIT_NONE || (by_start && best.fit != FIT_NAME))
         return rc;
     if (best.rival[0])

@@ -262,6 +262,18 @@ static off_t near_end(const struct reader *reader)
     return whole > 0 ? reader->live.start + start : reader->before.start;
 }
 
+off_t reader_recent(int directory, off_t bytes)
+{
+    cleanup(reader_close) struct reader reader = {.directory = directory, .fd = -1};
+    struct error ignored;
+
+    if (reader_open(&reader, &ignored) < 0)
+        return 0;
+
+    const off_t start = line_start_before(reader.fd, reader.live.end - reader.live.start - bytes);
+    return reader.live.start + (start < 0 ? 0 : start);
+}
+
 static int keep_line(void *context, const struct reader_line *line, struct error *err)
 {
     struct buffer *kept = context;

@@ -36,6 +36,8 @@ int reader_each_text(int directory, bool follow, off_t *offset,
 int reader_parse(struct reader_line *line, struct error *err);
 /* The offset of the present end, an unfinished line included; or a negative errno. */
 off_t reader_size(int directory, bool follow, struct error *err);
+/* The offset of a line that begins at most about `bytes` before the end; 0 if that is not known. */
+off_t reader_recent(int directory, off_t bytes);
 /* The first line, for the caller to free; NULL unless it is a readable session.start. */
 json_t *reader_start(int directory);
 /*

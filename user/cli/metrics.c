@@ -5,7 +5,6 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/replace.h"
-#include "base/spawn.h"
 #include "cli/unwalled.h"
 #include "cli/who_options.h"
 #include "config/config.h"
@@ -13,16 +12,10 @@
 #include "service/client.h"
 #include "sink/forward.h"
 
-#include <fcntl.h>
 #include <getopt.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
-
-enum {
-    TEXT_BYTES_MAX = 1 << 20
-};
 
 static int count_session(const struct places *places, const char *id, const struct who *who,
                          struct metrics *metrics, struct error *err)
@@ -54,10 +47,18 @@ static int add_sinks(const struct places *places, const struct config_sinks *sin
     return 0;
 }
 
+struct subject {
+    const struct places *places;
+    const struct config *config;
+    const struct who *who;
+};
+
 /* Returns 1 if a record had to be passed over. */
-static int measure(const struct places *places, const struct config *config, const struct who *who,
-                   struct buffer *text, struct error *err)
+static int measure(const void *context, struct buffer *text, struct error *err)
 {
+    const struct subject *subject = context;
+    const struct places *places = subject->places;
+    const struct who *who = subject->who;
     cleanup(strings_free) struct strings ids = {0};
     struct metrics metrics = {0};
     const int rc = store_list(places, true, &ids, err);
@@ -72,7 +73,7 @@ static int measure(const struct places *places, const struct config *config, con
         }
     }
     metrics_format(text, &metrics);
-    return (who_is_anyone(who) ? add_sinks(places, &config->sinks, text, err) : 0)
+    return (who_is_anyone(who) ? add_sinks(places, &subject->config->sinks, text, err) : 0)
                ?: text->failed ? error_memory(err)
                                : metrics.unreadable > 0;
 }
@@ -123,36 +124,6 @@ static int publish(const struct request *request, const char *output, const char
     return rc;
 }
 
-/* Root may have a file to write, so a child gives up root and reads the records. */
-static int measure_in_child(const struct request *request, const struct config *config,
-                            const struct who *who, struct buffer *text, struct error *err)
-{
-    int ends[2];
-    int status = 0;
-
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return error_errno(err, "cannot make a pipe");
-
-    cleanup_close int reader = ends[0];
-    const pid_t child = spawn(&(struct spawn){0});
-    if (child == 0) {
-        const int rc =
-            leave_root(request, 0, NULL, err) ?: measure(&request->places, config, who, text, err);
-        _exit(rc < 0                                                ? cli_fail(err, EXIT_USAGE)
-              : file_write_all(ends[1], text->data, text->size) < 0 ? EXIT_USAGE
-                                                                    : rc);
-    }
-    close(ends[1]);
-
-    const int rc = child < 0 ? child : file_read_fd(reader, TEXT_BYTES_MAX, text);
-    closep(&reader);
-    if (child > 0)
-        TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
-    if (rc < 0 || !WIFEXITED(status))
-        return error_code(err, rc ?: -ECHILD, "cannot read the records");
-    return WEXITSTATUS(status);
-}
-
 /* This and measure_in_worker() return an exit code, or a negative errno with `err` still to be
  * printed. */
 static int measure_here(const struct request *request, struct config *config, const struct who *who,
@@ -161,10 +132,9 @@ static int measure_here(const struct request *request, struct config *config, co
     const int rc =
         cli_need_root(request, &verb_metrics, err) ?: config_load(&request->places, config, err);
 
-    if (rc < 0)
-        return rc;
-    return geteuid() == 0 ? measure_in_child(request, config, who, text, err)
-                          : measure(&request->places, config, who, text, err);
+    return rc
+               ?: leave_root_for(&request->places, measure,
+                                 &(struct subject){&request->places, config, who}, text, err);
 }
 
 /* The sinks are in config.yaml, which a member may have no right to read. */

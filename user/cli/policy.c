@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "cli/operand.h"
+#include "cli/session_policy.h"
 #include "cli/verbs.h"
 #include "ledger/edition.h"
 #include "policy/advice/explain.h"
@@ -182,10 +183,34 @@ static int find_workspace(const struct request *request, const char *given, char
     return rc < 0 ? error_code(err, rc, "the workspace: %s", given) : 0;
 }
 
+/* For `explain`, a word that names no policy may name a session. */
+static int load(const struct action *action, struct job *job, struct policy **policy,
+                char workspace[PATH_MAX], struct error *err)
+{
+    const bool may_be_session =
+        action->run == explain && strncmp(job->name, "sha256:", strlen("sha256:")) != 0;
+    int rc =
+        job->kept && may_be_session ? -ENOENT : operand_load(job->request, job->name, policy, err);
+    struct error why;
+
+    if (rc == -ENOENT && may_be_session) {
+        const int found = session_policy_load(job->request, job->name, policy, workspace, &why);
+
+        if (found == -ESRCH && job->kept)
+            return operand_load(job->request, job->name, policy, err);
+        if (found != -ESRCH)
+            rc = found < 0 ? error_set(err, -found, "%s", why.text) : 0;
+    }
+    if (rc == 0 && job->workspace)
+        rc = find_workspace(job->request, job->workspace, workspace, err);
+    job->workspace = *workspace ? workspace : NULL;
+    return rc;
+}
+
 static int perform(const struct action *action, struct job job)
 {
     cleanup(policy_freep) struct policy *policy = NULL;
-    char workspace[PATH_MAX];
+    char workspace[PATH_MAX] = "";
     struct error err;
 
     if (action->subjects && !job.subjects[0])
@@ -197,14 +222,12 @@ static int perform(const struct action *action, struct job job)
     if (job.secrets && (action->run != show || job.json))
         return cli_usage(&verb_policy, "--secrets goes with show only, and not with --json");
     job.kept = operand_is_kept(job.request, job.name);
-    if (job.kept && action->run != show)
+    if (job.kept && action->run == check)
         return cli_usage(&verb_policy, "%s takes a file or a name, not a kept policy",
                          action->name);
-    if ((job.workspace && find_workspace(job.request, job.workspace, workspace, &err) < 0) ||
-        operand_load(job.request, job.name, &policy, &err) < 0)
+    if (load(action, &job, &policy, workspace, &err) < 0)
         return cli_fail(&err, EXIT_USAGE);
     job.policy = policy;
-    job.workspace = job.workspace ? workspace : NULL;
     say_mode(&job);
     if (say_edition(&job, &err) < 0)
         return cli_fail(&err, EXIT_USAGE);
@@ -272,7 +295,7 @@ const struct verb verb_policy = {
     .help =
         "usage: cordon policy check [-w DIR] POLICY\n"
         "       cordon policy show [-w DIR] [--json | --secrets] POLICY\n"
-        "       cordon policy explain [-w DIR] POLICY DESTINATION|PROGRAM...\n"
+        "       cordon policy explain [-w DIR] POLICY|SESSION DESTINATION|PROGRAM...\n"
         "       cordon policy diff|sign|enter|withdraw|log|export ...; each has its own --help\n\n"
         "POLICY is a file, or the name of an installed policy or a preset. A bad policy\n"
         "exits 2. show and diff take session:SESSION and sha256:DIGEST too.\n\n"

@@ -28,10 +28,12 @@ extern const struct verb verb_rm;
 extern const struct verb verb_run;
 extern const struct verb verb_runtime;
 extern const struct verb verb_serve;
+extern const struct verb verb_show;
 extern const struct verb verb_snapshot;
 extern const struct verb verb_start;
 extern const struct verb verb_stop;
 extern const struct verb verb_tool;
+extern const struct verb verb_top;
 extern const struct verb verb_unload;
 extern const struct verb verb_verify;
 

@@ -37,7 +37,7 @@ static int place_call(const struct request *request, const char *id, struct call
     if (fd < 0 && fd != -ENOENT && fd != -ECONNREFUSED)
         return fd;
     if (fd == -ENOENT && control_is_serving(&request->places, id))
-        return error_set(err, EINVAL, "session %s was not made by `cordon start`", id);
+        return error_set(err, ENOTSUP, "session %s was not made by `cordon start`", id);
     return error_set(err, ESRCH, "session %s has ended", id);
 }
 

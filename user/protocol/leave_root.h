@@ -3,6 +3,7 @@
  */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/request.h"
 
 /* What a verb may still do, besides finding sessions and reading their records. */
@@ -17,5 +18,11 @@ enum power {
  * `session`, every other one is out of reach. Does nothing in a process that is not root. */
 int leave_root(const struct request *request, unsigned powers, const char *session,
                struct error *err);
-/* The same with no monitor, for a process that has all the descriptors that it needs. */
+/* For a verb that needs root afterwards: calls `work` in a child that has left root, with no
+ * powers, and returns its result, its error and what it appended. Any other process just calls it.
+ */
+typedef int leave_root_work(const void *context, struct buffer *out, struct error *err);
+int leave_root_for(const struct places *places, leave_root_work *work, const void *context,
+                   struct buffer *out, struct error *err);
+/* leave_root() with no monitor, for a process that has all the descriptors that it needs. */
 int leave_root_alone(struct error *err);

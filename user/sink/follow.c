@@ -18,9 +18,11 @@
 #include <sys/inotify.h>
 
 /* A supervisor's death closes its record, which inotify tells at once. The sweep is for an end
- * that leaves no trace there, such as one before the record began. */
+ * that leaves no trace there, such as one before the record began. It takes the sessions that are
+ * in doubt, and a few of the others in turn. */
 enum {
     SWEEP_MS = 1000,
+    SWEEP_SOURCES = 32,
     RUN_BYTES = 1 << 20, /* a backlog is delivered in runs of about this size */
 };
 
@@ -29,10 +31,11 @@ struct source {
     int watch;
     off_t offset;
     bool written;
-    bool wanted; /* it is known to match `who` */
-    bool absent; /* it had no record when last read */
-    bool closed; /* its supervisor may be gone, so check */
-    bool orphan; /* its supervisor died, and recovery did not help */
+    bool wanted;  /* it is known to match `who` */
+    bool absent;  /* it had no record when last read */
+    bool closed;  /* its supervisor may be gone, so check */
+    bool doubted; /* its record was closed once, and its lock may have outlasted that */
+    bool orphan;  /* its supervisor died, and recovery did not help */
 };
 
 struct follower {
@@ -46,6 +49,7 @@ struct follower {
     int births; /* -1 when following one session */
     struct source *sources;
     size_t count;
+    size_t sweeps;
 };
 
 static void follower_free(struct follower *follower)
@@ -188,17 +192,24 @@ static int hand_over(void *context, const struct reader_line *text, struct error
 }
 
 /* Returns whether the session is wanted, and -ENOENT while it has no line to tell by. */
-static int judge(const struct follow *owner, struct source *source, int kept, struct error *err)
+static int take_up(const struct follow *owner, struct source *source, int kept, struct error *err)
 {
+    const struct who *who = owner->who ?: &(struct who){0};
     cleanup(json_decrefp) json_t *start = NULL;
     cleanup(json_decrefp) json_t *last = NULL;
 
-    if (source->wanted || !owner->who || who_is_anyone(owner->who))
+    if (source->wanted || (who_is_anyone(who) && !owner->begin))
         return true;
 
     const int rc = reader_ends(kept, &start, &last, err);
-    source->wanted = who_matches(owner->who, start);
-    return start || rc == 0 ? source->wanted : rc;
+    if (!start && rc < 0)
+        return rc;
+    source->wanted = who_matches(who, start);
+    if (source->wanted && owner->recent)
+        source->offset = reader_recent(kept, owner->recent);
+    if (!source->wanted || !owner->begin)
+        return source->wanted;
+    return owner->begin(owner->context, source->id, start, err) ?: true;
 }
 
 /* Returns 1 when the record has no more to give. As one `of_many`, a record that is broken, or
@@ -208,7 +219,7 @@ static int read_on(const struct follow *owner, struct source *source, bool of_ma
 {
     cleanup_close int kept = store_open_kept(&owner->request->places, source->id, err);
     struct pass pass = {.owner = owner, .id = source->id, .delivered = source->offset};
-    int rc = kept < 0 ? kept : judge(owner, source, kept, err);
+    int rc = kept < 0 ? kept : take_up(owner, source, kept, err);
 
     if (rc == 0)
         return 1;
@@ -324,6 +335,7 @@ static int on_write(struct follower *follower, const struct inotify_event *event
         if (source->watch == event->wd || event->mask & IN_Q_OVERFLOW) {
             source->written = true;
             source->closed |= !(event->mask & IN_MODIFY);
+            source->doubted |= source->closed;
         }
     }
     return 0;
@@ -388,20 +400,30 @@ static int catch_up(struct follower *follower, struct source *source, struct err
                        : 0;
 }
 
+static void drop_source(const struct follower *follower, const struct source *source)
+{
+    inotify_rm_watch(follower->writes, source->watch);
+    if (follower->owner->end)
+        follower->owner->end(follower->owner->context, source->id);
+}
+
 static int catch_up_all(struct follower *follower, bool sweep, struct error *err)
 {
+    const size_t turns = follower->count / SWEEP_SOURCES + 1;
     size_t kept = 0;
 
+    follower->sweeps += sweep;
     for (size_t i = 0; i < follower->count; i++) {
         struct source *source = &follower->sources[i];
-        source->closed |= sweep;
+        source->closed |= sweep && (source->absent || source->doubted || source->orphan ||
+                                    (i + follower->sweeps) % turns == 0);
         const int rc = catch_up(follower, source, err);
         if (rc < 0)
             return rc;
         if (rc == 0)
             follower->sources[kept++] = *source;
         else
-            inotify_rm_watch(follower->writes, source->watch);
+            drop_source(follower, source);
     }
     follower->count = kept;
     return 0;
@@ -429,6 +451,7 @@ static int wait_for_news(const struct follower *follower, struct error *err)
         {.fd = owner->output},
         {.fd = follower->writes, .events = POLLIN},
         {.fd = follower->births, .events = POLLIN},
+        {.fd = owner->wakes_on_input ? STDIN_FILENO : -1, .events = POLLIN},
     };
 
     if (rc != 0)

@@ -24,9 +24,14 @@ struct follow {
      * and SIGTERM and SIGINT are blocked from a line's delivery until the cursor has moved.
      */
     const char *cursor;
-    bool ended_too; /* follow_live() reads ended sessions first, as with a cursor */
-    int output;     /* following stops when this descriptor hangs up; -1 for none */
+    bool ended_too;      /* follow_live() reads ended sessions first, as with a cursor */
+    int output;          /* following stops when this descriptor hangs up; -1 for none */
+    bool wakes_on_input; /* `idle` is also called when stdin is readable */
+    off_t recent;        /* if not 0, each record is taken up this many bytes before its end */
     void *context;
+    /* Optional. They come before a session's lines, and once it has no more. */
+    int (*begin)(void *context, const char *id, json_t *start, struct error *err);
+    void (*end)(void *context, const char *id);
     /* Optional. It comes in place of `line` for one that is damaged. */
     void (*damaged)(void *context, const char *id, off_t offset);
     int (*line)(void *context, const char *id, const struct reader_line *line, struct error *err);

@@ -5,6 +5,7 @@
 #include "walls/ceiling.h"
 #include "walls/control_request.h"
 
+#include <signal.h>
 #include <sys/socket.h>
 
 enum {
@@ -37,12 +38,27 @@ static int refuse(int client, int code, const char *why)
     return 0;
 }
 
+static int serve_kill(struct walls *walls, const char *user, int client, struct error *err)
+{
+    if (walls->site)
+        return refuse(client, EINVAL,
+                      "cordon did not start it; stop it as it was started, or use `cordon detach`");
+    if (strings_addf(&walls->result->errors, "%s ended the session with `cordon stop`", user) < 0)
+        return error_memory(err);
+    walls_end(walls, (struct outcome){ENDING_SIGNAL, SIGKILL});
+    control_answer(client, 0, err);
+    return 0;
+}
+
 static int serve_grant(struct control *control, const struct control_request *request, int *client,
                        struct error *err)
 {
     struct grant_answer answer = {0};
-    const int rc = grants_serve(&control->grants, &request->order, request->user, &answer, err);
 
+    if (request->order.kind == GRANT_KILL)
+        return serve_kill(control->grants.walls, request->user, *client, err);
+
+    const int rc = grants_serve(&control->grants, &request->order, request->user, &answer, err);
     control_answer(*client, rc ?: answer.rc, rc ? err : &answer.text);
     return rc;
 }

@@ -11,6 +11,7 @@ enum grant_kind {
     GRANT_ALLOW_EXEC,
     GRANT_ASKS, /* changes nothing, and fails unless the session has --ask */
     GRANT_ALLOW_LISTEN,
+    GRANT_KILL, /* ends a session of `cordon run`, as SIGKILL of its command would */
     GRANT_KINDS
 };
 

@@ -35,9 +35,8 @@ enum pass {
 
 static void add_failure(struct quarter_reading *reading, const char *session, const char *message)
 {
-    quarter_table_add(
-        &reading->failures, 1,
-        QUARTER_CELLS("source", reading->source, "session", session, "message", message));
+    ranking_add(&reading->failures, 1,
+                RANKING_CELLS("source", reading->source, "session", session, "message", message));
 }
 
 static void take_line(void *context, const json_t *object)
@@ -150,8 +149,7 @@ static void read_own_ledger(struct quarter_reading *reading, const struct places
 static void skip(struct quarter_reading *reading, enum pass pass, const char *why)
 {
     if (pass == PASS_RECORDS)
-        quarter_table_add(&reading->skipped, 1,
-                          QUARTER_CELLS("source", reading->source, "message", why));
+        ranking_add(&reading->skipped, 1, RANKING_CELLS("source", reading->source, "message", why));
 }
 
 static void read_keys(struct quarter_reading *reading, int fd)
@@ -307,6 +305,6 @@ int quarter_read(struct quarter_reading *reading, const struct request *request,
 void quarter_read_free(struct quarter_reading *reading)
 {
     strings_free(&reading->keys);
-    quarter_table_free(&reading->failures);
-    quarter_table_free(&reading->skipped);
+    ranking_free(&reading->failures);
+    ranking_free(&reading->skipped);
 }

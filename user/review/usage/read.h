@@ -10,8 +10,8 @@ struct quarter_reading {
     const char *source; /* what is being read */
     uint64_t records, ledgers;
     bool ledger_failed;
-    struct quarter_table failures;
-    struct quarter_table skipped; /* what a gathered directory holds besides records and keys */
+    struct ranking failures;
+    struct ranking skipped; /* what a gathered directory holds besides records and keys */
 };
 
 int quarter_read(struct quarter_reading *reading, const struct request *request, struct error *err);

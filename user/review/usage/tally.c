@@ -100,8 +100,8 @@ static void count_session(struct quarter_tally *tally, struct sighting *session)
     tally->audit += session->audit;
     tally->unhonoured += session->unhonoured;
     tally->current += strcmp(session->digest, tally->digest) == 0;
-    quarter_table_add(&tally->versions, 1, QUARTER_CELLS("sha256", session->digest));
-    quarter_table_add(&tally->machines, 1, QUARTER_CELLS("node", session->node));
+    ranking_add(&tally->versions, 1, RANKING_CELLS("sha256", session->digest));
+    ranking_add(&tally->machines, 1, RANKING_CELLS("node", session->node));
 }
 
 static void describe_destination(const json_t *line, char *out, size_t size)
@@ -126,17 +126,17 @@ static void describe_destination(const json_t *line, char *out, size_t size)
 static void add_denial(struct quarter_denials *denials, const json_t *line, uint64_t time,
                        uint64_t count)
 {
-    char destination[QUARTER_CELL_BYTES + 1];
+    char destination[RANKING_CELL_BYTES + 1];
     const char *program = line_text(line, "program");
     const uint64_t day = time / NS_PER_SECOND / QUARTER_DAY_SECONDS;
 
     describe_destination(line, destination, sizeof(destination));
-    quarter_table_add(&denials->destinations, count,
-                      QUARTER_CELLS("destination", *destination ? destination : "(unknown)", "type",
-                                    line_text(line, "type"), "reason", line_text(line, "reason")));
-    quarter_table_add(&denials->programs, count,
-                      QUARTER_CELLS("program", *program ? program : "(not recorded)"));
-    quarter_count(&denials->days[day < QUARTER_DAYS ? day : QUARTER_DAYS - 1], count);
+    ranking_add(&denials->destinations, count,
+                RANKING_CELLS("destination", *destination ? destination : "(unknown)", "type",
+                              line_text(line, "type"), "reason", line_text(line, "reason")));
+    ranking_add(&denials->programs, count,
+                RANKING_CELLS("program", *program ? program : "(not recorded)"));
+    ranking_count(&denials->days[day < QUARTER_DAYS ? day : QUARTER_DAYS - 1], count);
 }
 
 static void add_event(struct quarter_tally *tally, const json_t *line, uint64_t time)
@@ -147,23 +147,23 @@ static void add_event(struct quarter_tally *tally, const json_t *line, uint64_t 
     const bool denied = strcmp(verdict, "deny") == 0, unenforced = line_is_unenforced(line);
 
     if (*verdict)
-        quarter_count(&tally->events, count);
+        ranking_count(&tally->events, count);
     if (denied)
         add_denial(unenforced ? &tally->audited : &tally->denied, line, time, count);
     if (*verdict && (!denied || unenforced))
         quarter_use_note(&tally->use, line);
     if (line_is(line, "lost"))
-        quarter_count(&tally->lost, count);
+        ranking_count(&tally->lost, count);
     else if (line_is(line, "credential") && !denied)
-        quarter_table_add(
+        ranking_add(
             &tally->credentials, count,
-            QUARTER_CELLS("name", line_text(line, "name"), "action", line_text(line, "action")));
+            RANKING_CELLS("name", line_text(line, "name"), "action", line_text(line, "action")));
     else if (line_is(line, "grant"))
-        quarter_table_add(&tally->grants, 1,
-                          QUARTER_CELLS("time", line_text(line, "time"), "session",
-                                        line_text(line, "session"), "action",
-                                        line_text(line, "action"), "rule", line_text(line, "rule"),
-                                        "user", line_text(line, "user")));
+        ranking_add(&tally->grants, 1,
+                    RANKING_CELLS("time", line_text(line, "time"), "session",
+                                  line_text(line, "session"), "action", line_text(line, "action"),
+                                  "rule", line_text(line, "rule"), "user",
+                                  line_text(line, "user")));
 }
 
 void quarter_tally_add(struct quarter_tally *tally, const json_t *line)
@@ -209,7 +209,7 @@ bool quarter_tally_is_first_copy(struct quarter_tally *tally, const char *id)
 
 void quarter_tally_free(struct quarter_tally *tally)
 {
-    struct quarter_table *const tables[] = {
+    struct ranking *const tables[] = {
         &tally->versions,         &tally->machines,
         &tally->grants,           &tally->credentials,
         &tally->denied.programs,  &tally->denied.destinations,
@@ -217,7 +217,7 @@ void quarter_tally_free(struct quarter_tally *tally)
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
-        quarter_table_free(tables[i]);
+        ranking_free(tables[i]);
     free(tally->denied.days);
     free(tally->audited.days);
     free(tally->sessions);

@@ -1,13 +1,13 @@
 /* What the lines of a period add up to. Any line may be forged, and may come twice. */
 #pragma once
 
+#include "base/ranking.h"
 #include "policy/policy.h"
 #include "review/usage/options.h"
-#include "review/usage/table.h"
 #include "review/usage/use.h"
 
 struct quarter_denials {
-    struct quarter_table destinations, programs;
+    struct ranking destinations, programs;
     uint64_t *days; /* by the day since 1970 */
 };
 
@@ -30,7 +30,7 @@ struct quarter_tally {
     uint64_t events, lost, duplicates;
     uint64_t unreadable; /* lines that are not of this format */
     uint64_t unplaced;   /* lines whose session's start was not seen before them, or had no room */
-    struct quarter_table versions, machines, grants, credentials;
+    struct ranking versions, machines, grants, credentials;
     struct quarter_denials denied, audited;
 };
 

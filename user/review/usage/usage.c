@@ -46,7 +46,7 @@ static json_t *from_strings(const struct strings *list)
 
 static json_t *from_sessions(const struct quarter_tally *tally)
 {
-    json_t *versions = quarter_table_json(&tally->versions);
+    json_t *versions = ranking_json(&tally->versions);
     const json_t *rows = json_object_get(versions, "rows");
 
     for (size_t i = 0; versions && i < json_array_size(rows); i++) {
@@ -58,14 +58,14 @@ static json_t *from_sessions(const struct quarter_tally *tally)
     }
     return json_pack("{so so so so so}", "reviewed", number(tally->reviewed), "audit",
                      number(tally->audit), "others", number(tally->others), "versions", versions,
-                     "machines", quarter_table_json(&tally->machines));
+                     "machines", ranking_json(&tally->machines));
 }
 
 static json_t *from_denials(const struct quarter_denials *denials)
 {
     return json_pack("{so so so}", "total", number(denials->destinations.total), "destinations",
-                     quarter_table_json(&denials->destinations), "programs",
-                     quarter_table_json(&denials->programs));
+                     ranking_json(&denials->destinations), "programs",
+                     ranking_json(&denials->programs));
 }
 
 static json_t *from_days(const struct quarter_tally *tally)
@@ -155,7 +155,7 @@ static json_t *from_verification(const struct quarter_reading *reading)
     return json_pack("{sb so so so so so ss}", "intact", !reading->failures.total, "records",
                      number(reading->records), "failed", number(reading->failures.total), "keys",
                      number(reading->keys.count), "trusted", from_strings(&reading->keys),
-                     "failures", quarter_table_json(&reading->failures), "ledger", ledger);
+                     "failures", ranking_json(&reading->failures), "ledger", ledger);
 }
 
 /* Takes apart what warn_add() joined. */
@@ -252,12 +252,12 @@ static json_t *from_findings(const struct request *request, const struct quarter
         {"audit_denials", from_denials(&tally->audited)},
         {"days", from_days(tally)},
         {"unused", from_unused(request, reading)},
-        {"grants", quarter_table_json(&tally->grants)},
-        {"credentials", json_pack("{so so}", "events", quarter_table_json(&tally->credentials),
-                                  "secrets", text_json(secrets))},
+        {"grants", ranking_json(&tally->grants)},
+        {"credentials", json_pack("{so so}", "events", ranking_json(&tally->credentials), "secrets",
+                                  text_json(secrets))},
         {"broad", from_broad(broad)},
         {"verification", from_verification(reading)},
-        {"skipped", quarter_table_json(&reading->skipped)},
+        {"skipped", ranking_json(&reading->skipped)},
     };
     json_t *object = json_object();
 

@@ -1,5 +1,5 @@
 /* A row is a key that holds its cells, and a count. It becomes an object only if it is shown. */
-#include "review/usage/table.h"
+#include "base/ranking.h"
 
 #include "base/buffer.h"
 #include "base/cleanup.h"
@@ -15,7 +15,7 @@ struct ranked {
     uint64_t count;
 };
 
-void quarter_count(uint64_t *sum, uint64_t count)
+void ranking_count(uint64_t *sum, uint64_t count)
 {
     *sum = count > COUNT_MAX - *sum ? COUNT_MAX : *sum + count;
 }
@@ -47,12 +47,12 @@ static struct ranked *rank(json_t *rows)
     return ranks;
 }
 
-static void make_room(struct quarter_table *table)
+static void make_room(struct ranking *table)
 {
     cleanup_free struct ranked *ranks = rank(table->rows);
 
     table->failed |= !ranks;
-    for (size_t i = QUARTER_ROWS_HELD / 2; ranks && i < QUARTER_ROWS_HELD; i++)
+    for (size_t i = RANKING_ROWS_HELD / 2; ranks && i < RANKING_ROWS_HELD; i++)
         json_object_del(table->rows, ranks[i].key);
 }
 
@@ -77,14 +77,14 @@ static void add_cell(struct buffer *key, const char *text)
 {
     const size_t start = key->size;
 
-    buffer_add(key, text, strnlen(text, QUARTER_CELL_BYTES));
+    buffer_add(key, text, strnlen(text, RANKING_CELL_BYTES));
     for (size_t i = start; i < key->size; i++)
         if (key->data[i] == SEPARATOR[0])
             key->data[i] = '?';
     buffer_puts(key, SEPARATOR);
 }
 
-void quarter_table_add(struct quarter_table *table, uint64_t count, const char *const *cells)
+void ranking_add(struct ranking *table, uint64_t count, const char *const *cells)
 {
     cleanup(buffer_free) struct buffer key = {0};
 
@@ -96,7 +96,7 @@ void quarter_table_add(struct quarter_table *table, uint64_t count, const char *
         return;
 
     json_t *row = json_object_get(table->rows, key.data);
-    if (!row && json_object_size(table->rows) == QUARTER_ROWS_HELD)
+    if (!row && json_object_size(table->rows) == RANKING_ROWS_HELD)
         make_room(table);
     if (!row && json_object_set_new_nocheck(table->rows, key.data, row = json_integer(0)) < 0) {
         table->failed = true;
@@ -104,12 +104,12 @@ void quarter_table_add(struct quarter_table *table, uint64_t count, const char *
     }
 
     uint64_t sum = count_of(row);
-    quarter_count(&sum, count);
-    quarter_count(&table->total, count);
+    ranking_count(&sum, count);
+    ranking_count(&table->total, count);
     json_integer_set(row, (json_int_t)sum);
 }
 
-json_t *quarter_table_json(const struct quarter_table *table)
+json_t *ranking_json(const struct ranking *table)
 {
     cleanup_free struct ranked *ranks = rank(table->rows);
     cleanup(json_decrefp) json_t *rows = json_array();
@@ -117,15 +117,15 @@ json_t *quarter_table_json(const struct quarter_table *table)
 
     if (!ranks || table->failed)
         return NULL;
-    for (size_t i = 0; ranks[i].key && i < QUARTER_ROWS_SHOWN; i++) {
+    for (size_t i = 0; ranks[i].key && i < RANKING_ROWS_SHOWN; i++) {
         if (json_array_append_new(rows, new_row(&ranks[i])) < 0)
             return NULL;
-        quarter_count(&shown, ranks[i].count);
+        ranking_count(&shown, ranks[i].count);
     }
     return json_pack("{sO sI}", "rows", rows, "omitted", (json_int_t)(table->total - shown));
 }
 
-void quarter_table_free(struct quarter_table *table)
+void ranking_free(struct ranking *table)
 {
     json_decrefp(&table->rows);
 }
