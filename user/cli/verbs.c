@@ -13,7 +13,7 @@ const struct verb_group verb_groups[] = {
     {"Change what a running session may do", VERBS(&verb_allow, &verb_deny, &verb_approve)},
     {"Wall containers and services", VERBS(&verb_attach, &verb_detach, &verb_runtime)},
     {"Watch sessions",
-     VERBS(&verb_top, &verb_ps, &verb_show, &verb_events, &verb_forward, &verb_metrics)},
+     VERBS(&verb_ps, &verb_top, &verb_show, &verb_events, &verb_forward, &verb_metrics)},
     {"Write policies, and check the evidence",
      VERBS(&verb_learn, &verb_policy, &verb_review, &verb_verify, &verb_credential)},
     {"Clean up", VERBS(&verb_rm, &verb_prune, &verb_home)},
