@@ -51,12 +51,13 @@ MONITOR_LIBS = $(shell $(PKG_CONFIG) --libs libcgroup hogweed nettle gmp) \
 BPF_FLAGS   := -target bpf -std=gnu11 -O2 -g -Iinclude \
                -idirafter /usr/include/$(MULTIARCH) \
                $(filter-out -Wmissing-prototypes,$(WARNINGS)) -Wno-unused-parameter
-BPF_NETWORK := socket connect bind disguise egress ingress resolver collect
+BPF_NETWORK := socket connect bind disguise egress ingress resolver collect frames
 BPF_GUARD   := exec secret unix family fork
+BPF_TRACED  := exec unix family fork
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)
 BPF_HEADERS := $(wildcard bpf/*.h include/cordon/*.h)
-GENERATED   := $(addprefix $(BUILD)/gen/,network.skel.h guard.skel.h bpf-abi.h filters.h own-filters.h \
-                                            page-style.h)
+GENERATED   := $(addprefix $(BUILD)/gen/,network.skel.h guard.skel.h traced.skel.h bpf-abi.h filters.h \
+                                            own-filters.h page-style.h)
 
 .DELETE_ON_ERROR:
 .PHONY: all clean
@@ -92,9 +93,14 @@ $(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c $(BPF_HEADERS)
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -fdebug-prefix-map=$(CURDIR)=. -c -o $@ $<
 
+$(BUILD)/bpf/%.traced.o: bpf/%.bpf.c $(BPF_HEADERS)
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -DTRACED -fdebug-prefix-map=$(CURDIR)=. -c -o $@ $<
+
 $(BUILD)/bpf/network.o: $(BPF_NETWORK:%=$(BUILD)/bpf/%.bpf.o)
 $(BUILD)/bpf/guard.o: $(BPF_GUARD:%=$(BUILD)/bpf/%.bpf.o)
-$(BUILD)/bpf/network.o $(BUILD)/bpf/guard.o:
+$(BUILD)/bpf/traced.o: $(BPF_TRACED:%=$(BUILD)/bpf/%.traced.o)
+$(BUILD)/bpf/network.o $(BUILD)/bpf/guard.o $(BUILD)/bpf/traced.o:
 	$(BPFTOOL) gen object $@ $^
 
 $(BUILD)/gen/%.skel.h: $(BUILD)/bpf/%.o
@@ -103,7 +109,7 @@ $(BUILD)/gen/%.skel.h: $(BUILD)/bpf/%.o
 
 # Pins are named for the programs themselves, so two builds never share maps by mistake. The name
 # starts with a hash of the shared types, so one build can tell whether it can serve another's.
-$(BUILD)/gen/bpf-abi.h: $(BUILD)/bpf/network.o $(BUILD)/bpf/guard.o
+$(BUILD)/gen/bpf-abi.h: $(BUILD)/bpf/network.o $(BUILD)/bpf/guard.o $(BUILD)/bpf/traced.o
 	@mkdir -p $(@D)
 	echo "#define BPF_LAYOUT \"$$($(CLANG) $(BPF_FLAGS) -w -E -P $(sort $(wildcard include/cordon/*.h)) | \
 		tr -d ' \n' | sha256sum | cut -c1-8)-\"" > $@
@@ -125,7 +131,7 @@ $(BUILD)/gen/page-style.h: user/review/report/page.css
 	od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' > $@
 
 $(BUILD)/user/review/report/page.o: $(BUILD)/gen/page-style.h
-$(BUILD)/user/kernel/load.o: $(BUILD)/gen/network.skel.h $(BUILD)/gen/guard.skel.h
+$(BUILD)/user/kernel/load.o: $(addprefix $(BUILD)/gen/,network.skel.h guard.skel.h traced.skel.h)
 # Without optimising, gcc keeps the skeletons' unused calls of libbpf. This lets the linker drop them.
 $(BUILD)/user/kernel/load.o: private COMPILE += -ffunction-sections
 # Where this system's TLS clients find their roots, as its libcurl was built to.

@@ -4,13 +4,17 @@
  * The kernel checks a script and then its interpreter, but not the ELF loader that it opens for
  * a program. So the loader needs no rule, and starts by itself only if a rule names it. */
 #include "guard.h"
-#include "secret.h"
 
 #include <linux/mman.h>
 
 enum {
     ASCENT_STEPS = 1 << 20
 };
+
+#ifdef TRACED
+#include "traced.h"
+#else
+#include "secret.h"
 
 /* Marks the old files that a target opened for writing. A write through a mapping need not change
  * a file's times, on tmpfs and on overlayfs. */
@@ -21,10 +25,21 @@ struct {
     __type(value, __u32);
 } rewritten SEC(".maps");
 
-static __always_inline bool was_rewritten(struct file *file)
+static __always_inline bool was_rewritten(const struct ward *ward, struct file *file)
 {
     return bpf_inode_storage_get(&rewritten, file->f_inode, NULL, 0);
 }
+
+static __always_inline bool mark_rewritten(const struct ward *ward, struct file *file)
+{
+    return bpf_inode_storage_get(&rewritten, file->f_inode, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+}
+
+static __always_inline bool write_path(struct file *file, char *text)
+{
+    return bpf_d_path(&file->f_path, text, DECISION_TEXT_SIZE) >= 0;
+}
+#endif
 
 struct ruling {
     struct ascent at;
@@ -124,7 +139,7 @@ static __always_inline void report(const struct ruling *ruling, struct file *fil
     if (!exec)
         return;
     report_process(&exec->decision);
-    if (bpf_d_path(&file->f_path, exec->text, sizeof(exec->text)) < 0) {
+    if (!write_path(file, exec->text)) {
         __builtin_memcpy(exec->text, ".../", 4);
         bpf_probe_read_kernel_str(exec->text + 4, sizeof(exec->text) - 4,
                                   BPF_CORE_READ(file, f_path.dentry, d_name.name));
@@ -132,7 +147,7 @@ static __always_inline void report(const struct ruling *ruling, struct file *fil
     report_end(&exec->decision);
 }
 
-SEC("lsm/bprm_check_security")
+HOOK("bprm_check_security", "security_bprm_check")
 int BPF_PROG(exec_check, struct linux_binprm *program, int earlier)
 {
     const __u32 session = earlier ? 0 : current_session();
@@ -140,7 +155,8 @@ int BPF_PROG(exec_check, struct linux_binprm *program, int earlier)
     if (!session)
         return earlier;
 
-    struct ruling ruling = {.ward = ward_of(session), .fresh = was_rewritten(program->file)};
+    struct ruling ruling = {.ward = ward_of(session)};
+    ruling.fresh = was_rewritten(&ruling.ward, program->file);
     if (is_runtime(&ruling.ward))
         return 0;
 
@@ -162,24 +178,21 @@ static __always_inline bool is_library(const struct ward *ward, struct file *fil
         return mount & (MNT_INTERNAL | MNT_READONLY);
     if ((file->f_flags & FILE_BEING_STARTED) && !file_rule(ward, FILE_LOADER, inode))
         return false;
-    return (mount & MNT_INTERNAL) || (is_older_than_wall(ward, inode) && !was_rewritten(file));
+    return (mount & MNT_INTERNAL) ||
+           (is_older_than_wall(ward, inode) && !was_rewritten(ward, file));
 }
 
 /* This stands in for noexec mounts, under which an exec would fail before it could be recorded.
  * A denied file is never mapped. Anonymous memory, which the kernel keeps on internal mounts, is
  * left to JIT compilers. */
-SEC("lsm/mmap_file")
-int BPF_PROG(exec_map, struct file *file, unsigned long asked, unsigned long protection,
-             unsigned long flags, int earlier)
+static __always_inline int check_code(struct file *file)
 {
-    if (earlier || !(protection & PROT_EXEC) || !file)
-        return earlier;
-
     const __u32 session = current_session();
     if (!session)
         return 0;
 
-    struct ruling ruling = {.ward = ward_of(session), .fresh = was_rewritten(file)};
+    struct ruling ruling = {.ward = ward_of(session)};
+    ruling.fresh = was_rewritten(&ruling.ward, file);
     if (is_runtime(&ruling.ward) || judge(file, &ruling) ||
         (ruling.cause != CAUSE_RULE && is_library(&ruling.ward, file)))
         return 0;
@@ -191,6 +204,29 @@ int BPF_PROG(exec_map, struct file *file, unsigned long asked, unsigned long pro
         report(&ruling, file);
     return denial(&ruling.ward, EPERM);
 }
+
+#ifdef TRACED
+/* This function has yet to add PROT_EXEC for a process whose personality asks for it. */
+SEC("fmod_ret/security_mmap_file")
+int BPF_PROG(exec_map, struct file *file, unsigned long protection, unsigned long flags,
+             int earlier)
+{
+    const struct task_struct *task = current_task();
+
+    if (earlier || !file)
+        return earlier;
+    if (BPF_CORE_READ(task, personality) & PERSONALITY_READ_IMPLIES_EXEC)
+        protection |= protection & PROT_READ ? PROT_EXEC : 0;
+    return protection & PROT_EXEC ? check_code(file) : 0;
+}
+#else
+SEC("lsm/mmap_file")
+int BPF_PROG(exec_map, struct file *file, unsigned long asked, unsigned long protection,
+             unsigned long flags, int earlier)
+{
+    return earlier || !(protection & PROT_EXEC) || !file ? earlier : check_code(file);
+}
+#endif
 
 /* Opening a declared file for writing undeclares it; its times alone would not show a write
  * through a mapping. A read-only mount does not stop a write to a FIFO on it, so this does. */
@@ -210,18 +246,20 @@ static __always_inline int check_write(struct file *file)
     if (value)
         value->written = true;
     if ((ward.guard.flags & GUARD_TARGET) && type_of(inode) == MODE_REGULAR &&
-        is_older_than_wall(&ward, inode) &&
-        !bpf_inode_storage_get(&rewritten, file->f_inode, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE))
+        is_older_than_wall(&ward, inode) && !mark_rewritten(&ward, file))
         return denial(&ward, ENOMEM);
     return 0;
 }
 
 /* One program for both checks: every open on the host pays more to enter a program than to run it.
  */
-SEC("lsm/file_open")
+HOOK("file_open", "security_file_open")
 int BPF_PROG(exec_write, struct file *file, int earlier)
 {
-    return secret_check(file, earlier) ?: check_write(file);
+#ifndef TRACED
+    earlier = secret_check(file, earlier);
+#endif
+    return earlier ?: check_write(file);
 }
 
 static __always_inline const struct file *own_file(__u32 fd)

@@ -13,7 +13,7 @@ static __always_inline bool is_ip(int family)
 
 /* Only on NETLINK_USERSOCK may a process without CAP_NET_ADMIN send to another. NETLINK_AUDIT
  * leads to the host's audit log, and sudo and sshd take its EINVAL for a kernel without one. */
-SEC("lsm/socket_create")
+HOOK("socket_create", "security_socket_create")
 int BPF_PROG(family_create, int family, int type, int protocol, int kernels_own, int earlier)
 {
     const bool audit = family == AF_NETLINK && protocol == NETLINK_AUDIT;
@@ -36,7 +36,7 @@ int BPF_PROG(family_create, int family, int type, int protocol, int kernels_own,
     return denial(&ward, audit ? EINVAL : EPERM);
 }
 
-SEC("lsm/socket_setsockopt")
+HOOK("socket_setsockopt", "security_socket_setsockopt")
 int BPF_PROG(family_option, struct socket *socket, int level, int name, int earlier)
 {
     if (earlier || option_allowed(level, name) ||

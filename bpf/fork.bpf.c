@@ -6,7 +6,7 @@
 
 #include <linux/sched.h>
 
-SEC("lsm/task_alloc")
+HOOK("task_alloc", "security_task_alloc")
 int BPF_PROG(fork_check, struct task_struct *child, __u64 flags, int earlier)
 {
     if (earlier || !(flags & CLONE_INTO_CGROUP))

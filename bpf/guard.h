@@ -8,6 +8,13 @@
 #include <bpf/bpf_tracing.h>
 #include <cordon/rules.h>
 
+/* Attaches to an LSM hook, or to the function that calls it: see traced.h. */
+#ifdef TRACED
+#define HOOK(hook, caller) SEC("fmod_ret/" caller)
+#else
+#define HOOK(hook, caller) SEC("lsm/" hook)
+#endif
+
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(max_entries, SESSIONS_MAX);

@@ -50,6 +50,7 @@ struct inode___until_6_5 {
 };
 
 struct qstr {
+    __u32 len;
     const unsigned char *name;
 };
 
@@ -114,6 +115,7 @@ struct nsproxy {
 
 struct task_struct {
     int tgid;
+    unsigned int personality;
     struct nsproxy *nsproxy;
     struct mm_struct *mm;
     struct files_struct *files;

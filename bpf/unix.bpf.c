@@ -117,18 +117,19 @@ static __always_inline int check(const struct sock *from, const struct sock *to)
     return rc ?: rule ? 0 : denial(&sender, EPERM);
 }
 
-SEC("lsm/unix_stream_connect")
+HOOK("unix_stream_connect", "security_unix_stream_connect")
 int BPF_PROG(unix_connect, struct sock *from, struct sock *to, struct sock *accepted, int earlier)
 {
     return earlier ?: check(from, to);
 }
 
-SEC("lsm/unix_may_send")
+HOOK("unix_may_send", "security_unix_may_send")
 int BPF_PROG(unix_send, struct socket *from, struct socket *to, int earlier)
 {
     return earlier ?: check(BPF_CORE_READ(from, sk), BPF_CORE_READ(to, sk));
 }
 
+#ifndef TRACED
 /* The same two checks for the `landlock` engine, on the functions that call those hooks. They need
  * no `bpf` among the active LSMs. The kernel skips such a program while it is already running on
  * that processor, which cannot happen here: both functions are called under a spinlock. */
@@ -143,3 +144,4 @@ int BPF_PROG(traced_send, struct socket *from, struct socket *to, int earlier)
 {
     return earlier ?: check(BPF_CORE_READ(from, sk), BPF_CORE_READ(to, sk));
 }
+#endif

@@ -71,4 +71,8 @@ static const struct own_filter own_filters[CONFINE_COUNT] = {
                         false, false},
     [CONFINE_RENDERER] = {OWN_BASE "memfd_create", false, true},
     [CONFINE_PARSER] = {OWN_CORE, false, true},
+    [CONFINE_READER] = {OWN_CORE "access faccessat faccessat2 fcntl fstat fstatfs getdents64 lstat "
+                                 "newfstatat open openat openat2 readlink readlinkat stat statx",
+                        false, true},
+    [CONFINE_TWIN] = {OWN_CORE "clone fcntl set_robust_list socketpair", false, false},
 };

@@ -89,8 +89,9 @@ service() {
     wait_until file_has "/proc/$SERVICE/comm" "${SERVICE_PROGRAM:-sleep}"
 }
 
-has_lsm() {
-    [[ $ENGINE == bpf-lsm ]]
+need_fanotify() {
+    find_container_engine
+    [[ $CONTAINER_ENGINE == fanotify ]] || skip "$CONTAINER_ENGINE closes these itself"
 }
 
 # bats test_tags=kernel,sanitized
@@ -323,11 +324,15 @@ os.execvp("setpriv", "setpriv --reuid 64124 --regid 64124 --clear-groups --nnp s
     refute_contains "$output" 'IP socket'
 }
 
-@test "without BPF LSM, a target with a way round the cgroup hooks is refused" {
-    ! has_lsm || skip "BPF LSM closes these"
+@test "on fanotify, a target with a way round the cgroup hooks is refused" {
+    need_fanotify
     container_make box
+    variant '.process.capabilities[] += ["CAP_NET_RAW"] | del(.linux.namespaces[] | select(.type == "network"))'
+    refused "packet sockets on the host's network" --pid "$CONTAINER_PID"
+    ip -n box tuntap add tap0 mode tap
+    ip -n box link set tap0 up
     variant '.process.capabilities[] += ["CAP_NET_RAW"]'
-    refused '--cap-drop NET_RAW' --pid "$CONTAINER_PID"
+    refused 'packet sockets on tap0' --pid "$CONTAINER_PID"
 
     mkdir shared
     background python3 -c 'import socket, time
@@ -341,16 +346,55 @@ time.sleep(3600)'
     run -0 attach -q --pid "$CONTAINER_PID"
 }
 
-@test "without BPF LSM, the target's seccomp filter must close every way to a vsock" {
-    ! has_lsm || skip "BPF LSM closes it"
-    file_has /proc/net/protocols AF_VSOCK || skip "this kernel has no vsock"
+@test "on fanotify, the target's seccomp filter must close a vsock that has somewhere to go" {
+    need_fanotify
+    grep -qs 0x0013 /sys/bus/virtio/devices/*/device || skip "this machine has no vsock device"
     container_make box
+    if [[ -e /proc/sys/net/vsock/ns_mode ]]; then
+        variant 'del(.linux.seccomp)'
+        run -0 attach -q --pid "$CONTAINER_PID"
+        container_remove twin
+        # Unlike the lab's host, its internet gives new networks the machine's vsock.
+        ip netns delete box
+        in_internet ip netns add box
+    fi
     variant 'del(.linux.seccomp)'
-    refused 'vsock sockets by socket() (' --pid "$CONTAINER_PID"
+    refused 'vsock sockets, which have a way off this host, by socket() (' --pid "$CONTAINER_PID"
     variant 'del(.linux.seccomp.syscalls[0])'
     refused 'by io_uring' --pid "$CONTAINER_PID"
     variant '(.linux.seccomp.syscalls[1:][].args[0]) |= {index, op: "SCMP_CMP_EQ", value: .valueTwo}'
     refused 'high bits' --pid "$CONTAINER_PID"
     run -0 attach --audit --pid "$CONTAINER_PID"
     assert_contains "$output" 'audit mode does not check'
+}
+
+@test "a refusal lists every reason, and its command mends them all" {
+    policy <<<'exec: {allow: [sleep]}'
+    container_make box
+    container_twin good box sleep 3600
+    container_close_user_namespaces good
+    container_edit good ".linux.cgroupsPath = \"$LAB_CGROUP/docker-$ID.scope\""
+    container_close_user_namespaces box
+    container_edit box '.process.capabilities[] += ["CAP_SYS_ADMIN"] | .linux.readonlyPaths = [] |
+        (.mounts[] | select(.type == "sysfs")).options = ["rw"]'" | $(bind /etc /settings rw) |
+        $(bind "$CORDON_ROOT" /state ro) | .linux.cgroupsPath = \"$LAB_CGROUP/docker-$ID.scope\""
+    container_start box
+    engine docker "$ID web" "$(inspection "$CONTAINER_PID")"
+    run -2 attach web
+    local reason
+    for reason in CAP_SYS_ADMIN 'proc mount' 'sysfs mount' "host's /etc" "cordon's keys" '  5. '; do
+        assert_contains "$output" "$reason"
+    done
+    local command=${lines[-1]}
+    assert_equal "$command" "sudo cordon attach -p $POLICY \"docker:\$(sudo docker run -d acme/agent:1)\""
+
+    container_stop box
+    container_start good
+    stand_in docker <<END
+case \$1 in run) echo $ID ;; ps) echo $ID web ;; *) echo '$(inspection "$CONTAINER_PID")' ;; esac
+END
+    stand_in sudo <<<'exec "$@"'
+    PATH=$TEST_DIR/clients:${CORDON%/*}:$PATH bash -c "$command" 3>&- 4>&-
+    assert_event type=session.start container=web
+    "$CORDON" detach "$SESSION"
 }

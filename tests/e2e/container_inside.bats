@@ -143,12 +143,13 @@ END
 
 # bats test_tags=kernel
 @test "programs are the container's, and a resumed keeper still names their rules" {
-    [[ $ENGINE == bpf-lsm ]] || skip "program rules for a container need BPF LSM"
+    find_container_engine
     policy <<END
 exec: {allow: [probe, /opt/tools/, /work/]}
 files: {write: [/work]}
 END
     container_make box
+    container_close_user_namespaces box
     mkdir -p "$ROOTFS"/{opt/tools,work}
     cp "$ROOTFS/bin/undeclared" "$ROOTFS/opt/tools/old"
     container_start box
@@ -159,7 +160,7 @@ END
     cp "$ROOTFS/bin/undeclared" "$ROOTFS/work/new"
     kill_keeper
     cordon ps
-    gives 'ok ok EACCES EACCES EACCES' exec /opt/tools/old exec /work/new exec /opt/tools/new \
+    gives "ok ok $REFUSED_EXEC $REFUSED_EXEC $REFUSED_EXEC" exec /opt/tools/old exec /work/new exec /opt/tools/new \
         exec /bin/undeclared exec-loader /bin/undeclared
     wait_until has_event type=exec verdict=deny reason=loader
     assert_event type=exec verdict=deny path=/bin/undeclared

@@ -14,10 +14,11 @@ gives() {
     assert_equal "$got" "$1"
 }
 
-# Without BPF LSM, cordon attaches only to a container that cannot make packet sockets.
+# On the host's network, the fanotify engine takes only a container that cannot make packet sockets.
 make_box() {
     container_make box "$@"
-    [[ $ENGINE == bpf-lsm ]] || container_confine box
+    find_container_engine
+    [[ $CONTAINER_ENGINE != fanotify ]] || container_confine box
 }
 
 # show_groups DIRECTORY: mounts the lab's cgroups there, read-only from the start, as it propagates.
@@ -28,8 +29,9 @@ show_groups() {
     umount "$WORK/staged"
 }
 
-need_lsm() {
-    [[ $ENGINE == bpf-lsm ]] || skip 'needs bpf-lsm'
+need_guard() {
+    find_container_engine
+    [[ $CONTAINER_ENGINE != fanotify ]] || skip 'needs BPF LSM or tracing programs'
 }
 
 # bats test_tags=kernel
@@ -88,7 +90,7 @@ END
 
 # bats test_tags=kernel
 @test "in a writable root, what is newer than the wall is neither a program nor a library" {
-    need_lsm
+    need_guard
     policy <<END
 exec: {allow: [probe, /opt/tools/, /opt/built/]}
 files: {write: [/opt/built]}
@@ -116,7 +118,7 @@ END
 
 # bats test_tags=kernel
 @test "with NET_RAW and no seccomp, a container still has only plain sockets and options" {
-    need_lsm
+    need_guard
     policy <<<'exec: any'
     make_box
     container_start box
@@ -132,7 +134,7 @@ END
 
 # bats test_tags=kernel
 @test "an old file that is changed through a mapping is neither a program nor a library" {
-    need_lsm
+    need_guard
     policy <<<'exec: {allow: [probe, /opt/tools/]}'
     make_box probe await /never
     mkdir -p "$ROOTFS/opt/tools"
@@ -149,7 +151,7 @@ END
 
 # bats test_tags=kernel
 @test "an undeclared program does not start in the loader's place" {
-    need_lsm
+    need_guard
     policy <<<'exec: {allow: [probe, /opt/true]}'
     make_box probe await /never
     root_add "$ROOTFS" true
@@ -173,7 +175,7 @@ END
 
 # bats test_tags=kernel
 @test "a container gains nothing by the number of its runtime's mount namespace" {
-    need_lsm
+    need_guard
     policy <<<'exec: {allow: [probe, sh]}'
     make_box probe write /tmp/up await /never
     cat >"$ROOTFS/climb" <<'END'
@@ -241,7 +243,7 @@ END
     run container_exec box probe fork-into /above/groups/beside
     umount "$above/groups"
     assert_contains "$refusal" 'leave its cgroup'
-    [[ $ENGINE == bpf-lsm ]] || return 0
+    [[ $CONTAINER_ENGINE != fanotify ]] || return 0
     [[ $output != EROFS ]] || skip 'this kernel heeds the mount'
     assert_equal "$output" ok
 

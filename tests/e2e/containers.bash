@@ -32,6 +32,13 @@ no_live_session() {
     ! compgen -G "$CORDON_ROOT/run/cordon/sessions/*" >/dev/null
 }
 
+# Sets CONTAINER_ENGINE to what walls a container here, and REFUSED_EXEC to the errno that it gives.
+find_container_engine() {
+    CONTAINER_ENGINE=$("$CORDON" runtime engine)
+    REFUSED_EXEC=EACCES
+    [[ $CONTAINER_ENGINE != fanotify ]] || REFUSED_EXEC=EPERM
+}
+
 # Roots
 
 # root_add ROOT PROGRAM...: copies programs into ROOT/bin, and their libraries to their own paths.
@@ -71,6 +78,8 @@ base_root() {
 route_containers() {
     [[ ! -e $LAB/routing ]] || return 0
     echo 1 >/proc/sys/net/ipv4/ip_forward
+    # This machine may be a guest itself, and no container of the lab's is to reach its host.
+    [[ ! -e /proc/sys/net/vsock/child_ns_mode ]] || echo local >/proc/sys/net/vsock/child_ns_mode
     ip -batch - <<END
 link add name pods type bridge
 address add $CONTAINER_GATEWAY/24 dev pods

@@ -136,18 +136,6 @@ hold() {
     assert_walled
 }
 
-@test "without BPF LSM program rules are refused with the remedy, but for audit mode" {
-    ! cordon run --engine bpf-lsm --allow-exec true -- true 2>/dev/null ||
-        skip "this kernel runs BPF LSM"
-    start_box
-    policy <<<'exec: {allow: [sleep]}'
-    run -2 cordon attach -p "$POLICY" --pid "$CONTAINER_PID"
-    assert_contains "$output" 'lsm='
-    wall --audit
-    assert_contains "$(<"$TEST_DIR/notes")" 'programs are not recorded'
-    assert_event type=session.start engine=none mode=audit
-}
-
 @test "an attach that fails late leaves the target as it was" {
     start_box
     local before

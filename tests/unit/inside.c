@@ -29,8 +29,14 @@ static int survey(struct desk *desk, const char *text, const char **out)
     cleanup(buffer_free) struct buffer lines = {0};
 
     desk_assert_ok(desk, desk_read(desk, text));
-    const int rc = inside_resolve(desk->policy, &desk->request, &site, "/app/bin:relative", &found,
-                                  &notes, &desk->err);
+
+    cleanup_close int home = open("/", O_PATH | O_CLOEXEC);
+    cleanup_close int here = open(".", O_PATH | O_CLOEXEC);
+    assert_int_equal(fchdir(site.root) ?: chroot("."), 0);
+
+    const int rc = inside_resolve(desk->policy, &desk->request, "/app/bin:relative", &found, &notes,
+                                  &desk->err);
+    assert_int_equal(fchdir(home) ?: chroot(".") ?: fchdir(here), 0);
     assert_int_equal(access(desk->scratch->path, F_OK), 0);
     for (const struct program *p = found.programs; p && p < found.programs + found.program_count;
          p++)

@@ -1,12 +1,13 @@
 /* How a keeper takes over: a target without walls, or the walls of a keeper that died. */
 #include "attach/keeper.h"
 
+#include "attach/exec_mounts.h"
 #include "attach/keeper_connections.h"
+#include "attach/side_doors.h"
 #include "attach/target_programs.h"
 #include "base/cleanup.h"
 #include "protocol/ask.h"
 #include "stdio/relay.h"
-#include "walls/engine.h"
 #include "walls/network_wall.h"
 #include "walls/recording.h"
 
@@ -23,38 +24,17 @@ static int open_group(struct keeper *keeper, const char *path, struct error *err
     return rc;
 }
 
-/* Refuses what cannot be enforced without BPF LSM. Audit mode only gets a note. */
-static int do_without_lsm(struct keeper *keeper, const struct target *target, struct error *err)
-{
-    const struct policy *policy = keeper->walls.policy;
-    const bool program_rules = !policy->exec_any || policy->exec_deny.count > 0;
-    const char *unconfined = target->unconfined ?: "it could open sockets that go round the walls";
-    struct strings *notes = &keeper->result.notes;
-
-    if (program_rules && !policy->audit)
-        return error_set(err, EOPNOTSUPP,
-                         "the policy has program rules, which in a container need BPF LSM, and "
-                         "this kernel does not run it; " ENGINE_LSM_REMEDY
-                         ", or write `exec: any`");
-    if (!target->confined && !policy->audit)
-        return error_set(err, EOPNOTSUPP,
-                         "without BPF LSM this target cannot be walled: %s; " ENGINE_LSM_REMEDY,
-                         unconfined);
-    if ((program_rules &&
-         strings_add(notes, "programs are not recorded without BPF LSM; " ENGINE_LSM_REMEDY) < 0) ||
-        (!target->confined &&
-         strings_addf(notes, "without BPF LSM the record may miss traffic: %s", unconfined) < 0))
-        return error_memory(err);
-    return 0;
-}
-
 static int open_kernel(struct keeper *keeper, const struct target *target, struct kernel **kernel,
                        struct error *err)
 {
-    const int lsm = kernel_open(kernel, err) ?: engine_has_lsm(*kernel, err);
+    const int engine = kernel_open(kernel, err) ?: target_engine_choose(*kernel, err);
 
-    keeper->state.lsm = lsm > 0;
-    return lsm == 0 ? do_without_lsm(keeper, target, err) : lsm < 0 ? lsm : 0;
+    if (engine < 0)
+        return engine;
+    keeper->state.engine = (enum target_engine)engine;
+    if (engine == TARGET_ENGINE_FANOTIFY && !target->confined && !keeper->walls.policy->audit)
+        return error_set(err, EAGAIN, "the target was judged for another engine; try again");
+    return 0;
 }
 
 static int find_unhonoured(struct keeper *keeper, const struct target *target, struct strings *keys)
@@ -100,8 +80,7 @@ static int open_record(struct keeper *keeper, const struct target_options *optio
     struct record_container container = options->target->container;
     cleanup(strings_free) struct strings unhonoured = {0};
     const struct record_start start = {.name = options->name,
-                                       .engine =
-                                           keeper->state.lsm ? engine_name(ENGINE_BPF_LSM) : "none",
+                                       .engine = target_engine_name(keeper->state.engine),
                                        .command = no_command,
                                        .labels = options->labels,
                                        .container = &container,
@@ -117,7 +96,8 @@ static int open_record(struct keeper *keeper, const struct target_options *optio
 static int hand_target(struct keeper *keeper, enum target_stage stage, struct error *err)
 {
     const struct site *site = &keeper->site;
-    const struct target_request request = {keeper->state.cgroup_id, stage, keeper->state.lsm,
+    const struct target_request request = {keeper->state.cgroup_id, stage,
+                                           keeper->state.engine == TARGET_ENGINE_LSM,
                                            site->own_mounts, site->own_network};
     const struct ask ask = {
         ASK_DATA(request),
@@ -137,6 +117,29 @@ static int open_names(struct keeper *keeper, bool ask, struct error *err)
     return rc ?: resolver_prime(walls->journal.resolver, ask, err);
 }
 
+static int raise_gate(struct keeper *keeper, const struct target_programs *programs,
+                      struct error *err)
+{
+    struct walls *walls = &keeper->walls;
+    struct strings *notes = &keeper->result.notes;
+    cleanup(exec_rules_free) struct exec_rules rules = {0};
+    int rc = side_doors_close(walls->policy, programs->target, &keeper->site, &keeper->group, err);
+
+    if (rc < 0)
+        return rc;
+    if (!exec_mounts_are_own(&keeper->site) && exec_gate_enforces(walls->policy))
+        return error_set(err, EOPNOTSUPP, "its program rules need mounts of its own");
+    if (!exec_mounts_are_own(&keeper->site))
+        return strings_add(notes, "its programs are not recorded, as it shares the host's mounts; "
+                                  "give a service PrivateMounts=yes") < 0
+                   ? error_memory(err)
+                   : 0;
+    rc = target_programs_list(programs, &walls->resolution, &rules, notes, err);
+    return rc
+               ?: exec_gate_open(walls, keeper->stored.live, &keeper->group, &rules, &keeper->gate,
+                                 err);
+}
+
 /*
  * The network wall comes last, since the connections that it cuts cannot be restored if a later
  * step fails.
@@ -154,12 +157,15 @@ static int raise_walls(struct keeper *keeper, const struct target *target,
         .kernel = kernel,
         .group = &keeper->group,
     };
+    const bool guarded = target_engine_has_guard(keeper->state.engine);
     int rc = open_names(keeper, !target->starting, err);
 
-    if (rc == 0 && keeper->state.lsm)
-        rc = target_programs_raise(&programs, &walls->resolution, notes, err);
-    if (rc == 0 && keeper->state.lsm && !target->starting)
-        rc = target_programs_report(&programs, &walls->journal, notes, err);
+    if (rc == 0)
+        rc = guarded ? target_programs_raise(&programs, &walls->resolution, notes, err)
+                     : raise_gate(keeper, &programs, err);
+    if (rc == 0 && (guarded || keeper->gate) && !target->starting)
+        rc = target_programs_report(&programs, guarded ? NULL : exec_gate_rules(keeper->gate),
+                                    &walls->journal, notes, err);
     return rc ?: network_wall_raise(walls, false, err);
 }
 
@@ -242,13 +248,36 @@ int keeper_start(struct keeper *keeper, const struct target_options *options, st
     rc = rc ?: target_secrets_start(&secrets, target, &keeper->secrets, err);
     rc = rc ?: target->starting ? 0 : keeper_end_connections(walls, err);
     rc = rc ?: journal_flush(&walls->journal, err);
+    if (rc < 0 && walls->journal.ring && keeper->state.engine == TARGET_ENGINE_FANOTIFY)
+        side_doors_reopen(&keeper->site, &keeper->group, target->pid);
     if (rc < 0)
         return rc;
     rc = attach_state_mark_standing(keeper->stored.live);
     return rc < 0 ? error_code(err, rc, "cannot write to %s", walls->claim.live_path) : 0;
 }
 
-static int resume_record(struct walls *walls, const struct config *config, struct error *err)
+/* `*gap` gets what the record is to say, if the wall fell meanwhile. */
+static int resume_gate(struct keeper *keeper, const char **gap, struct error *err)
+{
+    struct walls *walls = &keeper->walls;
+    bool fell = false;
+
+    if (keeper->state.engine != TARGET_ENGINE_FANOTIFY || !exec_mounts_are_own(&keeper->site))
+        return 0;
+
+    const int rc =
+        exec_gate_resume(walls, keeper->stored.live, &keeper->group, &keeper->gate, &fell, err);
+    if (rc < 0 || !fell)
+        return rc;
+    *gap =
+        "its keeper and both holders were killed at once, and programs were not walled until now";
+    return strings_addf(&keeper->result.notes, "session %s: %s", walls->claim.id, *gap) < 0
+               ? error_memory(err)
+               : 0;
+}
+
+static int resume_record(struct walls *walls, const struct config *config, const char *gap,
+                         struct error *err)
 {
     struct journal *journal = &walls->journal;
     const int rc = recording_resume(&walls->request->places, config, walls->claim.kept,
@@ -261,7 +290,7 @@ static int resume_record(struct walls *walls, const struct config *config, struc
     record_use_loop(journal->record, &walls->loop);
     if (config)
         walls_summon_forwarder(config, err);
-    return record_note_resumed(journal->record, NULL, err) ?: network_wall_open_ring(walls, err);
+    return record_note_resumed(journal->record, gap, err) ?: network_wall_open_ring(walls, err);
 }
 
 /* The walls hold without credentials, so names and the record go on without them. */
@@ -309,6 +338,7 @@ int keeper_resume(struct keeper *keeper, const struct places *places, const char
                   struct error *err)
 {
     struct walls *walls = &keeper->walls;
+    const char *gap = NULL;
     int rc = adopt(keeper, places, id, err);
 
     if (rc == -EBUSY || rc == -ENOENT ||
@@ -327,7 +357,8 @@ int keeper_resume(struct keeper *keeper, const struct places *places, const char
     rc = rc ?: hand_target(keeper, TARGET_RESUMED, err);
     rc = rc ?: open_loop(keeper, err);
     rc = rc ?: control_open(&keeper->control, err);
-    rc = rc ?: resume_record(walls, config, err);
+    rc = rc ?: resume_gate(keeper, &gap, err);
+    rc = rc ?: resume_record(walls, config, gap, err);
     rc = rc ?: target_programs_recall(walls->policy, &walls->resolution, err);
     rc = rc ?: grants_recall(&keeper->control.grants, err);
     rc = rc ?: open_names(keeper, false, err);

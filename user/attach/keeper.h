@@ -1,6 +1,7 @@
 /* A container's supervisor. Only keeper*.c see this. */
 #pragma once
 
+#include "attach/exec_gate.h"
 #include "attach/name_files.h"
 #include "attach/options.h"
 #include "attach/state.h"
@@ -19,6 +20,7 @@ struct keeper {
     struct site site;
     struct target_secrets *secrets;
     struct name_files *name_files;
+    struct exec_gate *gate; /* NULL but on the fanotify engine */
     struct watch signals;
     struct watch population;
     struct timer second_look;

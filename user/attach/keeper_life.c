@@ -108,6 +108,7 @@ static struct record_end describe_end(void *context, const char *failure)
 
 static void finish(struct keeper *keeper, struct failures *failures)
 {
+    exec_gate_end(&keeper->gate);
     walls_take_down(&keeper->walls,
                     &(struct teardown){keeper, NULL, end_secrets, NULL, describe_end}, failures);
 }
@@ -155,6 +156,7 @@ static void keeper_init(struct keeper *keeper)
 static void keeper_free(struct keeper *keeper)
 {
     name_files_freep(&keeper->name_files);
+    exec_gate_freep(&keeper->gate);
     target_secrets_freep(&keeper->secrets);
     control_free(&keeper->control);
     walls_free(&keeper->walls);
@@ -242,6 +244,7 @@ int keeper_clear(const struct places *places, const char *id, const char *reason
 
     int rc = keeper_adopt_leftovers(&keeper, places, id, err);
     if (rc == 0) {
+        exec_gate_clear(keeper.stored.live);
         rc = leftovers_take_down(&keeper.walls,
                                  &(struct teardown){&keeper, .revoke = clear_secrets}, reason, err);
     } else if (keeper.walls.claim.kept >= 0) {

@@ -118,14 +118,14 @@ int attach_state_write(const struct claim *claim, const struct attach_state *sta
 {
     json_error_t why;
     cleanup(json_decrefp) json_t *stored = json_pack_ex(
-        &why, 0, "{si ss sI sI sI si ss sb ss ss ss? so so so so ss}", "version", STATE_VERSION,
+        &why, 0, "{si ss sI sI sI si ss sb ss ss ss ss? so so so so ss}", "version", STATE_VERSION,
         "cgroup", state->cgroup, "cgroup_id", (json_int_t)state->cgroup_id, "top_id",
         (json_int_t)state->top_id, "network_id", (json_int_t)state->network_id, "pid", state->pid,
-        "kernel", state->kernel, "lsm", state->lsm, "policy_sha256", state->digest, "policy",
-        policy->name, "policy_directory", policy->directory, "rules", pack_rules(policy),
-        "exec_allow", pack_programs(&policy->exec_allow), "exec_deny",
-        pack_programs(&policy->exec_deny), "caller", pack_caller(&request->caller), "directory",
-        request->directory);
+        "kernel", state->kernel, "lsm", state->engine == TARGET_ENGINE_LSM, "engine",
+        target_engine_name(state->engine), "policy_sha256", state->digest, "policy", policy->name,
+        "policy_directory", policy->directory, "rules", pack_rules(policy), "exec_allow",
+        pack_programs(&policy->exec_allow), "exec_deny", pack_programs(&policy->exec_deny),
+        "caller", pack_caller(&request->caller), "directory", request->directory);
     cleanup_free char *text = json_dumps(stored, JSON_COMPACT);
 
     if (!text)
@@ -174,7 +174,12 @@ int attach_state_read(const struct claim *claim, struct attach_state *out, struc
     out->cgroup_id = (uint64_t)id;
     out->top_id = (uint64_t)json_integer_value(json_object_get(out->stored, "top_id"));
     out->network_id = (uint64_t)json_integer_value(json_object_get(out->stored, "network_id"));
-    out->lsm = lsm;
+
+    const char *engine = json_string_value(json_object_get(out->stored, "engine")) ?: "";
+    out->engine = lsm ? TARGET_ENGINE_LSM : TARGET_ENGINE_NONE;
+    for (enum target_engine known = 0; known <= TARGET_ENGINE_LSM; known++)
+        if (strcmp(engine, target_engine_name(known)) == 0)
+            out->engine = known;
     return 0;
 }
 

@@ -1,6 +1,7 @@
 /* What a keeper stores about its target in the live directory, for the next keeper. */
 #pragma once
 
+#include "attach/engine.h"
 #include "base/site.h"
 #include "kernel/cgroup.h"
 #include "policy/policy.h"
@@ -15,7 +16,7 @@ struct attach_state {
     uint64_t network_id; /* from attach_state_network_id(); 0 if that was not stored */
     pid_t pid;
     const char *kernel; /* as kernel_version() names it */
-    bool lsm;
+    enum target_engine engine;
     const char *digest;
     json_t *stored; /* after attach_state_read(): what the texts point into */
 };

@@ -1,22 +1,15 @@
 #include "attach/target.h"
 
 #include "attach/keeper_life.h"
+#include "attach/side_doors.h"
 #include "attach/state.h"
 #include "base/cleanup.h"
 #include "config/config.h"
 #include "ledger/admit.h"
 #include "store/catalog.h"
 #include "walls/control_client.h"
-#include "walls/engine.h"
 
 #include <string.h>
-
-int target_has_lsm(struct error *err)
-{
-    cleanup(kernel_freep) struct kernel *kernel = NULL;
-
-    return kernel_open(&kernel, err) ?: engine_has_lsm(kernel, err);
-}
 
 int target_attach(const struct target_options *options, char id[SESSION_ID_SIZE],
                   struct strings *notes, struct error *err)
@@ -31,7 +24,7 @@ int target_attach(const struct target_options *options, char id[SESSION_ID_SIZE]
     return rc ?: keeper_launch(&own, id, notes, err);
 }
 
-int target_detach(const struct request *request, const char *id, struct error *err)
+static int end_session(const struct request *request, const char *id, struct error *err)
 {
     cleanup(strings_free) struct strings unheard = {0};
     /* If no keeper could be started, clear the session in this process. */
@@ -86,6 +79,25 @@ bool target_find_walls(const struct places *places, const struct cgroup_group *g
             return true;
         }
     return false;
+}
+
+/* What a keeper has set on the fanotify engine takes root to undo, which it has given up. */
+int target_detach(const struct request *request, const char *id, struct error *err)
+{
+    cleanup(store_release) struct claim stored = CLAIM_NONE;
+    cleanup(attach_state_free) struct attach_state state = {0};
+    cleanup(cgroup_group_close) struct cgroup_group group = CGROUP_GROUP_NONE;
+    cleanup(site_close) struct site site = SITE_NONE;
+    struct error ignored;
+    const bool shut = attach_state_open(&request->places, id, &stored, &ignored) == 0 &&
+                      attach_state_read(&stored, &state, &ignored) == 0 &&
+                      state.engine == TARGET_ENGINE_FANOTIFY;
+    const int rc = end_session(request, id, err);
+
+    if (rc == 0 && shut && attach_state_open_group(&state, &group, &ignored) == 0 &&
+        attach_state_open_site(&state, &group, &site, &ignored) == 0)
+        side_doors_reopen(&site, &group, state.pid);
+    return rc;
 }
 
 /* In doubt the target counts as alive, so that its walls stay. */

@@ -22,9 +22,6 @@ int target_environment(const struct policy *policy, struct target_environment *o
                        struct error *err);
 void target_environment_free(struct target_environment *environment);
 
-/* Returns 1 if this kernel runs BPF LSM programs, 0 if not, or a negative errno. */
-int target_has_lsm(struct error *err);
-
 /* Starts a keeper, and returns once every wall stands. On failure the target is as it was.
  * `notes` gets what the user should hear: connections that were ended, running programs that are
  * not declared, and keys of the policy that do not apply. */

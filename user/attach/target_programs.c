@@ -1,9 +1,10 @@
 #include "attach/target_programs.h"
 
+#include "attach/lookup.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "plan/inside.h"
+#include "plan/resolve.h"
 #include "sandbox/sandbox.h"
 
 #include <fcntl.h>
@@ -91,10 +92,35 @@ static int open_found(const struct site *site, const char *path, mode_t kind)
     return (status.st_mode & S_IFMT) == kind ? take_fd(&fd) : -ESTALE;
 }
 
+/* Where the files are declared: to the guard, or else in `rules`. */
+struct declaring {
+    const struct target_programs *wall;
+    struct exec_rules *rules;
+    struct apart_files view;
+};
+
+static int list_file(const struct declaring *to, int fd, enum file_role role,
+                     const struct program *program, uint32_t number, struct error *err)
+{
+    const enum exec_role listed = role == FILE_LOADER                        ? EXEC_ROLE_LOADER
+                                  : role == FILE_DENIED                      ? EXEC_ROLE_DENIED
+                                  : program->directory && !program->writable ? EXEC_ROLE_BELOW
+                                                                             : EXEC_ROLE_NAMED;
+    struct stat status;
+
+    if (program && program->directory)
+        return exec_rules_add_directory(to->rules, &to->view, program->path, listed, number, err);
+    if (fstat(fd, &status) < 0)
+        return error_errno(err, "cannot identify a program of the target's");
+    exec_rules_put(to->rules, exec_file_of(&status, listed, number));
+    return 0;
+}
+
 /* `program` is NULL for a socket or a loader. */
-static int declare(const struct target_programs *wall, const char *path, enum file_role role,
+static int declare(const struct declaring *to, const char *path, enum file_role role,
                    const struct program *program, size_t number, struct error *err)
 {
+    const struct target_programs *wall = to->wall;
     cleanup_close int fd = role == FILE_LOADER
                                ? site_open_file(wall->site, path, O_PATH)
                                : open_found(wall->site, path, kind_of(role, program));
@@ -102,6 +128,8 @@ static int declare(const struct target_programs *wall, const char *path, enum fi
 
     if (role == FILE_LOADER && (fd == -ENOENT || fd == -ENOTDIR))
         return 0;
+    if (fd >= 0 && to->rules)
+        return role == FILE_SOCKET ? 0 : list_file(to, fd, role, program, (uint32_t)number, err);
 
     const int rc = fd < 0 ? fd
                           : guard_file_lasting(wall->kernel, cgroup_group_session(wall->group), fd,
@@ -109,17 +137,18 @@ static int declare(const struct target_programs *wall, const char *path, enum fi
     return rc < 0 ? error_code(err, rc, "cannot identify the target's %.400s", path) : 0;
 }
 
-static int declare_all(const struct target_programs *wall, const struct resolution *found,
+static int declare_all(const struct declaring *to, const struct resolution *found,
                        struct resolution *numbered, struct error *err)
 {
+    const struct policy *policy = to->wall->policy;
     int rc = 0;
 
     /* Backwards, so that of two rules for one file the first is the one that is named. */
     for (size_t i = found->program_count; rc == 0 && i-- > 0;) {
         const struct program *program = &found->programs[i];
 
-        rc = declare(wall, program->path, program->deny ? FILE_DENIED : FILE_PROGRAM, program,
-                     number_of_program(wall->policy, program), err);
+        rc = declare(to, program->path, program->deny ? FILE_DENIED : FILE_PROGRAM, program,
+                     number_of_program(policy, program), err);
         /*
          * Also list it after the numbered rules, so that the journal can recognise a replaced
          * program by its path.
@@ -127,12 +156,26 @@ static int declare_all(const struct target_programs *wall, const struct resoluti
         if (rc == 0 && add_program(numbered, program->path, program->deny, program->rule) < 0)
             rc = error_memory(err);
     }
-    for (size_t i = 0; rc == 0 && !wall->policy->exec_any && sandbox_loaders[i]; i++)
-        rc = declare(wall, sandbox_loaders[i], FILE_LOADER, NULL, 0, err);
+    for (size_t i = 0; rc == 0 && (to->rules || !policy->exec_any) && sandbox_loaders[i]; i++)
+        rc = declare(to, sandbox_loaders[i], FILE_LOADER, NULL, 0, err);
     for (size_t i = 0; rc == 0 && i < found->exposure_count; i++)
-        rc = declare(wall, found->exposures[i].source, FILE_SOCKET, NULL,
+        rc = declare(to, found->exposures[i].source, FILE_SOCKET, NULL,
                      number_of_socket(numbered, found->exposures[i].path), err);
     return rc;
+}
+
+/* With `rules` NULL, it declares them to the guard. */
+int target_programs_list(const struct target_programs *wall, struct resolution *out,
+                         struct exec_rules *rules, struct strings *notes, struct error *err)
+{
+    cleanup(resolution_free) struct resolution found = {0};
+    cleanup(lookup_view_close) struct apart_files view = {.root = -1};
+    int rc = target_programs_recall(wall->policy, out, err);
+
+    rc = rc
+             ?: lookup_policy(wall->policy, wall->request, wall->target, wall->site, &view, &found,
+                              notes, err);
+    return rc ?: declare_all(&(struct declaring){wall, rules, view}, &found, out, err);
 }
 
 /* 0 if the process has gone. */
@@ -203,7 +246,6 @@ static int find_runtime_mounts(const struct target_programs *wall, uint32_t *out
 int target_programs_raise(const struct target_programs *wall, struct resolution *out,
                           struct strings *notes, struct error *err)
 {
-    cleanup(resolution_free) struct resolution found = {0};
     const struct policy *policy = wall->policy;
     struct timespec now;
 
@@ -214,22 +256,33 @@ int target_programs_raise(const struct target_programs *wall, struct resolution 
                  (wall->site->own_network ? GUARD_OWN_STACK : 0U),
         .since = (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec,
     };
-    int rc = target_programs_recall(policy, out, err);
+    int rc = target_programs_list(wall, out, NULL, notes, err);
 
-    rc = rc
-             ?: inside_resolve(policy, wall->request, wall->site, wall->target->search_path, &found,
-                               notes, err);
-    rc = rc ?: declare_all(wall, &found, out, err);
     if (rc == 0 && wall->site->own_mounts)
         rc = find_runtime_mounts(wall, &guard.runtime_mounts, err);
     if (rc < 0)
         return rc;
     rc = guard_publish(wall->kernel, cgroup_group_session(wall->group), &guard);
-    return rc < 0 ? error_code(err, rc, "cannot put the target under the LSM programs") : 0;
+    return rc < 0 ? error_code(err, rc, "cannot put the target under its BPF guard") : 0;
+}
+
+static int would_start(const struct target_programs *wall, const struct exec_rules *rules, int fd,
+                       const char *path)
+{
+    struct stat status;
+
+    if (!rules)
+        return guard_would_start(wall->kernel, cgroup_group_session(wall->group), fd);
+    if (fstat(fd, &status) < 0)
+        return -errno;
+
+    const struct exec_file file = exec_file_of(&status, 0, 0);
+    return exec_rules_judge(rules, wall->policy->exec_any, &file, path).finding == EXEC_DECLARED;
 }
 
 /* Returns 1, and the program's path, if the process runs one that could not be started now. */
-static int runs_undeclared(const struct target_programs *wall, pid_t pid, char path[PATH_MAX])
+static int runs_undeclared(const struct target_programs *wall, const struct exec_rules *rules,
+                           pid_t pid, char path[PATH_MAX])
 {
     path_format(path, "/proc/%d/exe", pid);
 
@@ -237,16 +290,15 @@ static int runs_undeclared(const struct target_programs *wall, pid_t pid, char p
     if (fd < 0)
         return errno == ENOENT || errno == ESRCH ? 0 : -errno;
 
-    const int rc = guard_would_start(wall->kernel, cgroup_group_session(wall->group), fd);
-    if (rc != 0)
-        return rc < 0 ? rc : 0;
     if (file_path_of(fd, path) < 0)
         path_format(path, "?");
-    return 1;
+
+    const int rc = would_start(wall, rules, fd, path);
+    return rc < 0 ? rc : !rc;
 }
 
-int target_programs_report(const struct target_programs *wall, struct journal *journal,
-                           struct strings *notes, struct error *err)
+int target_programs_report(const struct target_programs *wall, const struct exec_rules *rules,
+                           struct journal *journal, struct strings *notes, struct error *err)
 {
     cleanup(buffer_free) struct buffer pids = {0};
     char path[PATH_MAX];
@@ -265,7 +317,7 @@ int target_programs_report(const struct target_programs *wall, struct journal *j
             .path = path,
         };
 
-        rc = runs_undeclared(wall, pid, path);
+        rc = runs_undeclared(wall, rules, pid, path);
         if (rc < 0)
             return error_code(err, rc, "cannot judge the program of process %d", pid);
         if (rc == 0)

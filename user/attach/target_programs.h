@@ -2,6 +2,7 @@
  * keeper can name it without another look into a root that the workload has had time to change. */
 #pragma once
 
+#include "attach/exec_rules.h"
 #include "attach/options.h"
 #include "kernel/guard.h"
 #include "walls/journal.h"
@@ -16,12 +17,16 @@ struct target_programs {
 };
 
 /* Finds the policy's programs and sockets in the site, declares them and publishes the guard. It
- * needs BPF LSM. `out` is for the journal, and is to be freed whatever this returns. */
+ * needs an engine with one. `out` is for the journal, and is to be freed whatever this returns. */
 int target_programs_raise(const struct target_programs *wall, struct resolution *out,
                           struct strings *notes, struct error *err);
-/* Under a raised wall: records and notes each running program that could not be started now. */
-int target_programs_report(const struct target_programs *wall, struct journal *journal,
-                           struct strings *notes, struct error *err);
+/* For the fanotify engine: puts the programs in `rules` instead. */
+int target_programs_list(const struct target_programs *wall, struct resolution *out,
+                         struct exec_rules *rules, struct strings *notes, struct error *err);
+/* Under a raised wall: records and notes each running program that could not be started now.
+ * `rules` is NULL where a guard has them. */
+int target_programs_report(const struct target_programs *wall, const struct exec_rules *rules,
+                           struct journal *journal, struct strings *notes, struct error *err);
 /*
  * Rebuilds the numbered rules in `out` for a resumed keeper, whose policy has the same rules in the
  * same order. Call resolution_free() even after a failure.

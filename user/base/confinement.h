@@ -15,6 +15,8 @@ enum confinement {
     CONFINE_CLIENT, /* root's verbs, once they have given up root */
     CONFINE_RENDERER,
     CONFINE_PARSER, /* only memory, and the descriptors that it has */
+    CONFINE_READER, /* the same, and it may look at files */
+    CONFINE_TWIN,   /* the same as a parser, and it may fork */
     CONFINE_COUNT,
 };
 

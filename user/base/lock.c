@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/pidfd.h>
 
 int lock_take(int fd)
 {
@@ -49,4 +50,12 @@ pid_t lock_holder(int fd)
     struct flock held = {.l_type = F_WRLCK};
 
     return fcntl(fd, F_GETLK, &held) < 0 || held.l_type == F_UNLCK ? 0 : held.l_pid;
+}
+
+int lock_open_holder(int fd)
+{
+    const pid_t pid = lock_holder(fd);
+    cleanup_close int holder = pid > 0 ? pidfd_open(pid, 0) : -1;
+
+    return holder >= 0 && lock_holder(fd) == pid ? take_fd(&holder) : -ESRCH;
 }

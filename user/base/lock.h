@@ -26,3 +26,5 @@ int lock_as_process(int fd, bool wait);
 void lock_release_as_process(int fd);
 /* The other process that holds the lock; 0 if none does, or `fd` is not open. */
 pid_t lock_holder(int fd);
+/* Returns a pidfd of that process, or -ESRCH. */
+int lock_open_holder(int fd);

@@ -65,17 +65,29 @@ int site_open_file(const struct site *site, const char *path, int flags)
     return open_in(site->root, path, flags);
 }
 
+int site_enter_network(const struct site *site)
+{
+    cleanup_close int home = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
+
+    return home < 0 || setns(site->network, CLONE_NEWNET) < 0 ? -errno : take_fd(&home);
+}
+
+/* A process that is stuck in the target's network must not go on. */
+void site_leave_network(int *home)
+{
+    if (*home >= 0 && setns(*home, CLONE_NEWNET) < 0)
+        abort();
+    closep(home);
+}
+
 int site_socket(const struct site *site, int family, int type, int protocol)
 {
     const bool visit = site && site->own_network;
-    cleanup_close int home = visit ? open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC) : -1;
+    cleanup(site_leave_network) int home = visit ? site_enter_network(site) : -1;
 
-    if (visit && (home < 0 || setns(site->network, CLONE_NEWNET) < 0))
-        return -errno;
+    if (visit && home < 0)
+        return home;
 
-    cleanup_close int fd = socket(family, type | SOCK_CLOEXEC, protocol);
-    const int made = fd < 0 ? -errno : 0;
-    if (visit && setns(home, CLONE_NEWNET) < 0)
-        return -errno;
-    return made ?: take_fd(&fd);
+    const int fd = socket(family, type | SOCK_CLOEXEC, protocol);
+    return fd < 0 ? -errno : fd;
 }

@@ -24,5 +24,9 @@ void site_close(struct site *site);
 
 /* open() as if the site's root were the root: no link, and no "..", leads out of it. */
 int site_open_file(const struct site *site, const char *path, int flags);
+/* Moves this thread into the site's network. Returns a descriptor for site_leave_network(), which
+ * takes a negative one too. */
+int site_enter_network(const struct site *site);
+void site_leave_network(int *home);
 /* socket() in the site's network namespace; in this process's if `site` is NULL. */
 int site_socket(const struct site *site, int family, int type, int protocol);

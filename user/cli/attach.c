@@ -1,11 +1,13 @@
 #include "cli/attach.h"
 
+#include "attach/engine.h"
 #include "attach/target.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/verbs.h"
 #include "container/inspect.h"
+#include "container/mend.h"
 #include "container/pause.h"
 #include "container/privilege.h"
 #include "container/restart_watch.h"
@@ -61,6 +63,7 @@ struct attachment {
     struct found found;
     struct inspection inspection;
     struct strings notes;
+    struct strings reasons; /* for which it is refused */
     char id[SESSION_ID_SIZE];
 };
 
@@ -72,6 +75,7 @@ static void attachment_free(struct attachment *attachment)
     found_free(&attachment->found);
     inspection_free(&attachment->inspection);
     strings_free(&attachment->notes);
+    strings_free(&attachment->reasons);
 }
 
 static const char **value_of(struct attachment *attachment, int option)
@@ -136,7 +140,6 @@ static int raise_walls(struct attachment *attachment, struct error *err)
 {
     const struct inspection *inspection = &attachment->inspection;
     const struct found *found = &attachment->found;
-    const bool confined = inspection->unconfined.count == 0;
     const struct target target = {
         .cgroup = found->group.path,
         .pid = found->pid,
@@ -144,8 +147,8 @@ static int raise_walls(struct attachment *attachment, struct error *err)
         .search_path = inspection->search_path,
         .uid = inspection->uid,
         .gid = inspection->gid,
-        .confined = confined,
-        .unconfined = confined ? NULL : inspection->unconfined.items[0],
+        .confined = inspection->unconfined.count == 0,
+        .packet_sockets = inspection->packet_sockets,
         .container = {.id = found->id,
                       .name = found->name,
                       .image = found->image,
@@ -177,15 +180,47 @@ static int confirm(struct attachment *attachment, struct error *err)
     return rc;
 }
 
+/* Fails with every reason for which the target is refused. Audit mode refuses none. */
+static int refuse(struct attachment *attachment, struct error *err)
+{
+    const struct inspection *inspection = &attachment->inspection;
+    const bool audit = attachment->policy->audit;
+    int rc = 0;
+
+    for (size_t i = 0; rc == 0 && !audit && i < inspection->findings.count; i++)
+        rc = strings_add(&attachment->reasons, inspection->findings.items[i]);
+    for (size_t i = 0; rc == 0 && i < inspection->unconfined.count; i++)
+        rc = strings_addf(audit ? &attachment->notes : &attachment->reasons, "%s%s",
+                          audit ? "the record may miss something: " : "",
+                          inspection->unconfined.items[i]);
+    return rc < 0 ? error_memory(err) : privilege_refuse(&attachment->reasons, err);
+}
+
+static int explain_refusal(const struct attachment *attachment)
+{
+    cleanup(buffer_free) struct buffer command = {0};
+
+    cli_say("cannot attach to %s%s: " PRIVILEGE_REFUSAL, attachment->pid ? "process " : "",
+            attachment->container ?: attachment->pid ?: attachment->cgroup);
+    for (size_t i = 0; i < attachment->reasons.count; i++)
+        cli_say("  %zu. %s", i + 1, attachment->reasons.items[i]);
+    cli_say("%s", mend_advise(attachment->request, &attachment->policies, &attachment->found,
+                              &attachment->inspection, &command));
+    if (command.size > 0 && !command.failed)
+        fprintf(stderr, "%s\n", command.data);
+    return EXIT_USAGE;
+}
+
 static int wall(struct attachment *attachment, struct error *err)
 {
-    const int lsm = target_has_lsm(err);
-    int rc = lsm < 0 ? lsm
-                     : inspect_target(attachment->request, attachment->policy, &attachment->found,
-                                      lsm, &attachment->inspection, err);
+    const int engine = target_engine_find(err);
+    int rc = engine < 0
+                 ? engine
+                 : inspect_target(attachment->request, attachment->policy, &attachment->found,
+                                  target_engine_has_guard((enum target_engine)engine),
+                                  &attachment->inspection, err);
 
-    if (rc == 0 && !attachment->policy->audit)
-        rc = privilege_refuse(&attachment->inspection.findings, err);
+    rc = rc ?: refuse(attachment, err);
     rc = rc ?: raise_walls(attachment, err) ?: confirm(attachment, err);
     if (rc < 0)
         return error_wrap(err, rc, "cannot attach to %s%s", attachment->pid ? "process " : "",
@@ -349,7 +384,7 @@ static int run(const struct request *request, int argc, char **argv)
     attachment.policy->audit |= attachment.audit;
     if ((cli_need_root(request, &verb_attach, &err) ?: find(&attachment, &err)
                                                     ?: wall(&attachment, &err)) < 0)
-        return cli_fail(&err, EXIT_USAGE);
+        return attachment.reasons.count ? explain_refusal(&attachment) : cli_fail(&err, EXIT_USAGE);
     if (!attachment.once && outlast(&attachment, &err) < 0)
         return cli_fail(&err, EXIT_USAGE);
     if (!attachment.quiet) {

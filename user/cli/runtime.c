@@ -1,5 +1,6 @@
 #include "cli/verbs.h"
 
+#include "attach/engine.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
@@ -22,6 +23,7 @@ struct wrapper {
     struct config config;
     struct strings hook;
     struct strings notes;
+    struct buffer refusal;
     struct wrap wrap;
     char runtime[PATH_MAX];
 };
@@ -40,6 +42,7 @@ static void wrapper_free(struct wrapper *wrapper)
     config_free(&wrapper->config);
     strings_free(&wrapper->hook);
     strings_free(&wrapper->notes);
+    buffer_free(&wrapper->refusal);
 }
 
 /* As runc writes it: an engine shows its user the last error in this file. */
@@ -127,6 +130,7 @@ static int read_settings(struct wrapper *wrapper, bool strict, struct error *err
         .given = {arguments->policy ?: settings->policy, arguments->audit || settings->audit},
         .hook = &wrapper->hook,
         .notes = &wrapper->notes,
+        .refusal = &wrapper->refusal,
     };
     return strict ? rc : 0;
 }
@@ -256,12 +260,23 @@ static int print_reviews(struct wrapper *wrapper, struct error *err)
     return 0;
 }
 
+static int print_engine(struct wrapper *wrapper, struct error *err)
+{
+    const int engine =
+        cli_need_root(&wrapper->request, &verb_runtime, err) ?: target_engine_find(err);
+
+    if (engine >= 0)
+        cli_print("%s", target_engine_name((enum target_engine)engine));
+    return engine < 0 ? engine : 0;
+}
+
 static const struct command commands[] = {
     {"create", .prepare = prepare_start},
     {"run", .prepare = prepare_start},
     {"exec", .prepare = prepare_exec},
     {"restore", .prepare = refuse_restore},
     {"check", check_settings, .own = true},
+    {"engine", print_engine, .own = true},
     {"reviews", print_reviews, .own = true},
     {"precreate", filter_spec, .own = true, .hook = true},
     {"hook", raise_walls, .own = true, .hook = true},
@@ -318,29 +333,29 @@ static int run(const struct request *request, int argc, char **argv)
         return cli_other_option(&verb_runtime, 'h', argv);
     if (rc == 0 && serve(&wrapper, &err) == 0)
         return EXIT_OK;
-    report(&wrapper.arguments, "error", err.text);
+    report(&wrapper.arguments, "error", wrapper.refusal.data ?: err.text);
     return EXIT_FAILURE;
 }
 
 const struct verb verb_runtime = {
     .name = "runtime",
     .summary = "stand in for runc or crun, and wall each container that starts",
-    .help =
-        "usage: cordon runtime [OPTIONS] [RUNC'S OPTIONS] COMMAND...\n"
-        "       cordon runtime check\n\n"
-        "Passes every command to the real runtime. A container that `create` or `run` starts\n"
-        "is walled before its first instruction, or does not start. `cordon-runtime` is the\n"
-        "same. The policy is an installed one: that of the first binding in config.yaml that\n"
-        "matches, else --policy, else the annotation cordon.policy.\n\n"
-        "  --policy NAME      the policy of a container that no binding matches\n"
-        "  --runtime PROGRAM  the real runtime; by default runc, else crun\n"
-        "  --audit            record denials without enforcing them\n"
-        "  --cordon-root DIR  as CORDON_ROOT\n\n"
-        "In config.yaml these are policy, path, audit and root, below `runtime:`.\n"
-        "`restore` is refused. `check` reads config.yaml and every installed policy, and\n"
-        "starts nothing. `precreate` is Podman's hook, and `reviews` serves `cordon review`.\n\n"
-        "example: sudo cordon runtime --policy web run --bundle ./web web-1\n"
-        "         sudo cordon runtime check\n",
+    .help = "usage: cordon runtime [OPTIONS] [RUNC'S OPTIONS] COMMAND...\n"
+            "       cordon runtime check | engine\n\n"
+            "Passes every command to the real runtime. A container that `create` or `run` starts\n"
+            "is walled before its first instruction, or does not start. `cordon-runtime` is the\n"
+            "same. The policy is an installed one: that of the first binding in config.yaml that\n"
+            "matches, else --policy, else the annotation cordon.policy.\n\n"
+            "  --policy NAME      the policy of a container that no binding matches\n"
+            "  --runtime PROGRAM  the real runtime; by default runc, else crun\n"
+            "  --audit            record denials without enforcing them\n"
+            "  --cordon-root DIR  as CORDON_ROOT\n\n"
+            "In config.yaml these are policy, path, audit and root, below `runtime:`.\n"
+            "`restore` is refused. `check` reads config.yaml and every installed policy, and\n"
+            "starts nothing. `engine` names what walls a container's programs on this kernel.\n"
+            "`precreate` is Podman's hook, and `reviews` serves `cordon review`.\n\n"
+            "example: sudo cordon runtime --policy web run --bundle ./web web-1\n"
+            "         sudo cordon runtime check\n",
     .run = run,
     .reads_request = true,
 };

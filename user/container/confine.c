@@ -7,6 +7,7 @@
 #include "container/spec.h"
 
 #include <linux/netlink.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/socket.h>
 
@@ -244,6 +245,97 @@ int confine_sockets(json_t *spec, bool close_unix)
     rc = rc ?: deny_audit(rules);
     rc = rc ?: deny_other_families(rules) ?: json_object_set(profile, "syscalls", rules);
     return rc < 0 ? -ENOMEM : 0;
+}
+
+/* Tests the bits `mask` of a call's flags. */
+static json_t *flags_are(uint64_t mask, uint64_t value)
+{
+    return json_pack("{s:i, s:I, s:I, s:s}", "index", 0, "value", (json_int_t)mask, "valueTwo",
+                     (json_int_t)value, "op", "SCMP_CMP_MASKED_EQ");
+}
+
+/* Returns a condition on a call's flags without CLONE_NEWUSER, or NULL if nothing is left of it. */
+static json_t *without_new_user(json_t *condition)
+{
+    const char *comparison = spec_text(condition, "op") ?: "";
+    const uint64_t value = field(condition, "value");
+    const uint64_t masked = field(condition, "valueTwo");
+
+    if (strcmp(comparison, "SCMP_CMP_MASKED_EQ") == 0 && !(masked & CLONE_NEWUSER))
+        return flags_are(value | CLONE_NEWUSER, masked);
+    return strcmp(comparison, "SCMP_CMP_EQ") == 0 && !(value & CLONE_NEWUSER)
+               ? json_incref(condition)
+               : NULL;
+}
+
+/* Adds what `rule` says of `call` without CLONE_NEWUSER. */
+static int narrow_flags(json_t *rules, json_t *rule, const char *call)
+{
+    cleanup(json_decrefp) json_t *narrowed = json_deep_copy(rule);
+    json_t *conditions = spec_need(narrowed, "args", json_array());
+    bool tested = false;
+
+    for (size_t i = 0; i < json_array_size(conditions); i++) {
+        json_t *condition = json_array_get(conditions, i);
+
+        if (field(condition, "index") != 0)
+            continue;
+        tested = true;
+        if (json_array_set_new(conditions, i, without_new_user(condition)) < 0)
+            return 0;
+    }
+    if (!tested && json_array_append_new(conditions, flags_are(CLONE_NEWUSER, 0)) < 0)
+        return -1;
+    return json_object_set_new(narrowed, "names", names_of(&call, 1))
+               ?: json_array_append(rules, narrowed);
+}
+
+static bool is_denial(const json_t *rule)
+{
+    const char *action = spec_text(rule, "action") ?: "";
+
+    return strstr(action, "_ERRNO") || strstr(action, "_KILL") || strstr(action, "_TRAP");
+}
+
+static int deny_once(json_t *rules, json_t *names, int code, json_t *conditions)
+{
+    const int rc = deny(rules, names, code, conditions);
+    const size_t last = json_array_size(rules) - 1;
+
+    for (size_t i = 0; rc == 0 && i < last; i++)
+        if (json_equal(json_array_get(rules, i), json_array_get(rules, last)))
+            return json_array_remove(rules, last);
+    return rc;
+}
+
+int confine_programs(json_t *spec, bool close_memfd)
+{
+    static const char *const flagged[] = {"clone", "unshare"};
+    /* Programs fall back from both. seccomp cannot read the flags of clone3(). */
+    static const char *const absent[] = {"clone3", "memfd_create"};
+    const size_t absent_count = close_memfd ? 2 : 1;
+    json_t *profile = spec_at(spec, "linux.seccomp");
+    const json_t *before = spec_at(profile, "syscalls");
+    cleanup(json_decrefp) json_t *rules = json_array();
+    int rc = 0;
+
+    for (size_t i = 0; rc == 0 && i < json_array_size(before); i++) {
+        json_t *rule = json_array_get(before, i);
+        json_t *names = spec_at(rule, "names");
+
+        for (size_t k = 0; rc == 0 && !is_denial(rule) && k < ARRAY_SIZE(flagged); k++) {
+            rc = spec_list_has(names, flagged[k]) ? narrow_flags(rules, rule, flagged[k]) : 0;
+            spec_list_remove(names, flagged[k]);
+        }
+        for (size_t k = 0; k < absent_count; k++)
+            spec_list_remove(names, absent[k]);
+        rc = rc ?: json_array_size(names) > 0 ? json_array_append(rules, rule) : 0;
+    }
+    rc = rc ?: deny(rules, names_of(absent, absent_count), ENOSYS, json_array());
+    rc = rc
+             ?: deny_once(rules, names_of(flagged, ARRAY_SIZE(flagged)), EPERM,
+                          json_pack("[o]", flags_are(CLONE_NEWUSER, CLONE_NEWUSER)));
+    return (rc ?: json_object_set(profile, "syscalls", rules)) < 0 ? -ENOMEM : 0;
 }
 
 int confine_devices(json_t *spec)

@@ -1,10 +1,14 @@
-
 #include "container/inspect.h"
+
+#include "attach/exec_gate.h"
+#include "attach/exec_mounts.h"
+#include "attach/memfd.h"
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/tree.h"
-
+#include "container/families.h"
 #include "container/inspect_parts.h"
+#include "kernel/frames.h"
 
 #include <fcntl.h>
 #include <linux/capability.h>
@@ -28,6 +32,7 @@ void inspection_free(struct inspection *inspection)
 
 static void survey_free(struct survey *survey)
 {
+    buffer_free(&survey->filters);
     buffer_free(&survey->sockets);
     buffer_free(&survey->internet);
     strings_free(&survey->judged);
@@ -93,12 +98,11 @@ static int judge_rights(struct survey *survey, const struct task *task)
     if (rc == 0 && survey->own_network && !holder->own_network)
         rc = privilege_add(&out->findings, "only some of its processes have a network of their "
                                            "own (attach to each part by itself)");
-    if (rc < 0 || survey->lsm)
+    if (rc < 0 || survey->guarded)
         return rc;
     if (privilege_has(holder, CAP_NET_RAW) && (holder->own_network || !holder->own_users))
-        rc = privilege_add(&out->unconfined,
-                           "it can make packet sockets (start it with --cap-drop NET_RAW)");
-    return rc ?: holder->own_network ? 0 : inspect_host_sockets(survey, task, NULL);
+        out->packet_sockets = true;
+    return holder->own_network ? 0 : inspect_host_sockets(survey, task, NULL);
 }
 
 static int blame(const struct task *task, int rc, struct error *err)
@@ -203,6 +207,7 @@ static int begin(struct survey *survey, struct error *err)
     rc = rc ?: task_read(survey->found->pid, &survey->host, &first);
     rc = rc ?: read_search_path(&first, &survey->out->search_path);
     survey->own_network = first.holder.own_network;
+    survey->memfd &= !memfd_can_be_sealed() || first.in.pids == survey->host.pids;
     survey->out->uid = first.ids.uid;
     survey->out->gid = first.ids.gid;
     if (rc < 0)
@@ -210,18 +215,60 @@ static int begin(struct survey *survey, struct error *err)
     return found_check(survey->found, err) ?: rc;
 }
 
-int inspect_target(const struct request *request, const struct policy *policy,
-                   const struct found *found, bool lsm, struct inspection *out, struct error *err)
+static bool allows_user_namespaces(void)
 {
-    cleanup(survey_free) struct survey survey = {.request = request,
-                                                 .policy = policy,
-                                                 .found = found,
-                                                 .out = out,
-                                                 .lsm = lsm,
-                                                 .families = lsm ? 0 : inspect_families()};
-    const int rc = inspect_scope(&found->group, err) ?: begin(&survey, err);
+    cleanup(buffer_free) struct buffer limit = {0};
+    const int rc =
+        file_read(AT_FDCWD, "/proc/sys/user/max_user_namespaces", PROC_BYTES_MAX, &limit);
 
-    return rc ?: judge_all(&survey, judge_whole, err) ?: found_check(found, err);
+    return rc < 0 || strcmp(buffer_text(&limit), "0\n") != 0;
+}
+
+/* For the fanotify engine, once every thread is judged. */
+static int judge_site(const struct survey *survey, const struct site *site, struct error *err)
+{
+    struct inspection *out = survey->out;
+    char odd[IF_NAMESIZE] = "";
+    int rc = 0;
+
+    if (out->packet_sockets && !site->own_network)
+        rc = privilege_add(&out->unconfined, "it can make packet sockets on the host's network "
+                                             "(start it with --cap-drop NET_RAW)");
+    else if (out->packet_sockets && (rc = frames_can_be_closed(site, odd)) == 0)
+        rc = privilege_add(&out->unconfined,
+                           "it can make packet sockets on %s, which is no veth pair to the host "
+                           "(start it with --cap-drop NET_RAW)",
+                           odd);
+    if (rc >= 0 && policy_limits_programs(survey->policy) && !exec_mounts_are_own(site))
+        rc =
+            privilege_add(&out->unconfined, "it shares the host's mounts, where its programs "
+                                            "cannot be watched (give a service PrivateMounts=yes)");
+    return rc < 0 ? error_code(err, rc, "cannot inspect its network") : 0;
+}
+
+int inspect_target(const struct request *request, const struct policy *policy,
+                   const struct found *found, bool guarded, struct inspection *out,
+                   struct error *err)
+{
+    const bool gated = !guarded && policy_limits_programs(policy);
+    cleanup(survey_free) struct survey survey = {
+        .request = request,
+        .policy = policy,
+        .found = found,
+        .out = out,
+        .guarded = guarded,
+        .user_namespaces = gated && allows_user_namespaces(),
+        .memfd = gated,
+    };
+    cleanup(site_close) struct site site = SITE_NONE;
+    int rc = inspect_scope(&found->group, err) ?: begin(&survey, err);
+
+    if (rc == 0 && !guarded && (rc = site_open(found->pid, "/", &site, err)) == 0)
+        survey.families = families_with_a_way(&site);
+    rc = rc ?: judge_all(&survey, judge_whole, err);
+    if (rc == 0 && !guarded)
+        rc = judge_site(&survey, &site, err);
+    return rc ?: found_check(found, err);
 }
 
 int inspect_again(const struct found *found, struct inspection *out, struct error *err)

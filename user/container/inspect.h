@@ -7,12 +7,13 @@
 #include "policy/policy.h"
 
 /*
- * Fails for a target that holds the host, a login or cordon. Only if `lsm` is false is
+ * Fails for a target that holds the host, a login or cordon. Only if `guarded` is false is
  * `out->unconfined` filled, which may stop each thread briefly to read its seccomp filters. Start
  * `out` zeroed, and call inspection_free() either way.
  */
 int inspect_target(const struct request *request, const struct policy *policy,
-                   const struct found *found, bool lsm, struct inspection *out, struct error *err);
+                   const struct found *found, bool guarded, struct inspection *out,
+                   struct error *err);
 /* Checks its sockets again once the walls stand, since it could make more until then. */
 int inspect_again(const struct found *found, struct inspection *out, struct error *err);
 void inspection_free(struct inspection *inspection);

@@ -117,14 +117,15 @@ static int judge(const struct view *view, const struct privilege_mount *mount)
                                          &survey->out->findings);
 
     return rc
-               ?: survey->lsm || !mount->source ? 0
-                                                : inspect_host_sockets(survey, view->task, mount);
+               ?: survey->guarded || !mount->source
+                  ? 0
+                  : inspect_host_sockets(survey, view->task, mount);
 }
 
 static int judge_row(const struct view *view, const struct mount_row *row)
 {
-    /* Only the LSM programs keep clone3() from entering a cgroup through a read-only mount. */
-    const bool enterable = !view->survey->lsm && strcmp(row->type, "cgroup2") == 0;
+    /* Only a guard keeps clone3() from entering a cgroup through a read-only mount. */
+    const bool enterable = !view->survey->guarded && strcmp(row->type, "cgroup2") == 0;
     struct privilege_mount mount = {.destination = row->point,
                                     .type = row->type,
                                     .writable = row->writable || enterable,

@@ -36,9 +36,13 @@ struct survey {
     const struct found *found;
     struct inspection *out;
     struct namespaces host;
-    bool own_network;  /* of the process that stands for the target */
-    uint64_t families; /* a bit for each socket family that only BPF LSM or seccomp can close */
-    bool lsm;
+    bool own_network; /* of the process that stands for the target */
+    bool guarded;     /* BPF programs will judge its execs and its sockets */
+    /* If not, what its own seccomp filters must close. Each leaves once it is found open. */
+    uint64_t families; /* a bit for each socket family */
+    bool user_namespaces;
+    bool memfd;
+    struct buffer filters;  /* those that were judged last */
     struct buffer sockets;  /* a uint64_t for the inode of each that it holds */
     struct buffer internet; /* the same for IP sockets */
     struct strings judged;  /* one key for each kind of thread */
@@ -67,6 +71,4 @@ int inspect_host_sockets(struct survey *survey, const struct task *task,
 int inspect_reached(const struct survey *survey);
 bool inspect_holds(const struct buffer *numbers, uint64_t number);
 
-/* The families that this kernel has or would load, and that lead off the machine unseen. */
-uint64_t inspect_families(void);
-int inspect_filters(const struct survey *survey, const struct task *task);
+int inspect_filters(struct survey *survey, const struct task *task);

@@ -193,13 +193,22 @@ int inspect_host_sockets(struct survey *survey, const struct task *task,
 
 int inspect_reached(const struct survey *survey)
 {
-    for (size_t i = 0; i < survey->reached.count; i++) {
+    size_t abstracts = 0;
+    int rc = 0;
+
+    for (size_t i = 0; rc == 0 && i < survey->reached.count; i++) {
         char *path = NULL;
-        if (!inspect_holds(&survey->sockets, strtoull(survey->reached.items[i], &path, 10)))
-            return privilege_add(&survey->out->unconfined,
-                                 "it can connect to the host's socket%s (%s)", path,
-                                 path[1] == '@' ? "give it a network of its own"
-                                                : "drop the mount, or declare it with unix:");
+
+        if (inspect_holds(&survey->sockets, strtoull(survey->reached.items[i], &path, 10)))
+            continue;
+
+        /* One remedy mends all abstract names. */
+        const bool abstract = path[1] == '@';
+        if (!abstract || abstracts++ == 0)
+            rc = privilege_add(&survey->out->unconfined,
+                               "it can connect to the host's socket%s (%s)", path,
+                               abstract ? "give it a network of its own"
+                                        : "drop the mount, or declare it with unix:");
     }
-    return 0;
+    return rc;
 }

@@ -12,7 +12,7 @@
 #include <sys/vfs.h>
 
 enum {
-    FINDINGS_SHOWN = 3,
+    FINDINGS_BYTES_MAX = 800, /* of an error */
     CAPABILITIES_SHOWN = 4,
 };
 
@@ -385,13 +385,15 @@ int privilege_judge_mount(const struct privilege_holder *holder,
 int privilege_refuse(const struct strings *findings, struct error *err)
 {
     cleanup(buffer_free) struct buffer text = {0};
+    size_t shown = 0;
 
     if (findings->count == 0)
         return 0;
-    for (size_t i = 0; i < findings->count && i < FINDINGS_SHOWN; i++)
-        buffer_printf(&text, "%s%s", i ? "; " : "", findings->items[i]);
-    if (findings->count > FINDINGS_SHOWN)
-        buffer_printf(&text, "; and %zu more", findings->count - FINDINGS_SHOWN);
-    return error_set(err, EPERM, "it is privileged enough to undo the walls: %s",
-                     buffer_text(&text));
+    for (; shown < findings->count &&
+           (!shown || text.size + strlen(findings->items[shown]) < FINDINGS_BYTES_MAX);
+         shown++)
+        buffer_printf(&text, "%s%s", shown ? "; " : "", findings->items[shown]);
+    if (shown < findings->count)
+        buffer_printf(&text, "; and %zu more", findings->count - shown);
+    return error_set(err, EPERM, PRIVILEGE_REFUSAL " %s", buffer_text(&text));
 }

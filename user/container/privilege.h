@@ -57,5 +57,7 @@ int privilege_judge_device(char type, int64_t major, int64_t minor, const char *
 /* For a pid namespace that also holds processes outside the walls, which it could control. */
 int privilege_judge_shared_pids(bool with_host, struct strings *findings);
 
-/* -EPERM with the first few findings as one sentence; 0 if there are none. */
+#define PRIVILEGE_REFUSAL "it could undo the walls, or go round them:"
+
+/* -EPERM with as many findings as fit in one sentence; 0 if there are none. */
 int privilege_refuse(const struct strings *findings, struct error *err);

@@ -1,5 +1,8 @@
 #include "container/wrap.h"
 
+#include "attach/engine.h"
+#include "attach/exec_gate.h"
+#include "attach/memfd.h"
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "container/confine.h"
@@ -30,6 +33,10 @@ static int conclude(const struct wrap *wrap, struct strings *findings, bool audi
 {
     if (spec_privilege_judge_descriptors(wrap->descriptors, findings) < 0)
         return error_memory(err);
+    for (size_t i = 0; !audit && i < findings->count; i++)
+        buffer_printf(wrap->refusal, "%s %s;", i ? "" : PRIVILEGE_REFUSAL, findings->items[i]);
+    if (!audit && findings->count > 0)
+        buffer_puts(wrap->refusal, " a start with the engine's default privileges mends them all");
     if (!audit)
         return privilege_refuse(findings, err);
     for (size_t i = 0; i < findings->count; i++)
@@ -38,21 +45,26 @@ static int conclude(const struct wrap *wrap, struct strings *findings, bool audi
     return 0;
 }
 
-static int confine(const struct wrap *wrap, json_t *spec, struct ticket *ticket, struct error *err)
+static int confine(const struct wrap *wrap, json_t *spec, const struct policy *policy,
+                   struct ticket *ticket, struct error *err)
 {
-    const int lsm = ticket->policy.audit ? 1 : target_has_lsm(err);
-
-    if (!ticket->policy.audit && confine_devices(spec) < 0)
+    if (policy->audit)
+        return 0;
+    if (confine_devices(spec) < 0)
         return error_memory(err);
-    if (lsm != 0)
-        return lsm < 0 ? lsm : 0;
+
+    const int engine = target_engine_find(err);
+    if (engine != TARGET_ENGINE_FANOTIFY)
+        return engine < 0 ? engine : 0;
     ticket->target.confined = true;
     confine_capabilities(spec_at(spec, "process"));
+
     /* Abstract unix sockets belong to the network, and a review's arena stands in for the host's.
      */
-    return confine_sockets(spec, wrap->rehearsal || spec_shares_network(spec)) < 0
-               ? error_memory(err)
-               : 0;
+    int rc = confine_sockets(spec, wrap->rehearsal || spec_shares_network(spec));
+    if (rc == 0 && policy_limits_programs(policy))
+        rc = confine_programs(spec, !memfd_can_be_sealed());
+    return rc < 0 ? error_memory(err) : 0;
 }
 
 static int edit(const struct wrap *wrap, json_t *spec, const char *bundle,
@@ -67,7 +79,7 @@ static int edit(const struct wrap *wrap, json_t *spec, const char *bundle,
         return error_set(err, ENAMETOOLONG, "the root's path is too long");
     ticket_withdraw(spec);
 
-    int rc = confine(wrap, spec, &ticket, err);
+    int rc = confine(wrap, spec, policy, &ticket, err);
     if (rc == 0 &&
         spec_privilege_judge(spec, process, bundle, &wrap->request->places, &findings) < 0)
         rc = error_memory(err);
@@ -127,7 +139,7 @@ static int apply_flags(const struct arguments *arguments, const struct ticket *t
         if (bit < 0)
             rc = strings_addf(findings, "--cap %.80s is not a capability; name one", name);
         else if (bit == CAP_NET_RAW && ticket->target.confined)
-            rc = strings_add(findings, "CAP_NET_RAW needs BPF LSM on the host; leave it out");
+            rc = strings_add(findings, "CAP_NET_RAW needs BPF LSM on this host; leave it out");
         else
             rc = json_array_append_new(set, json_string(name));
     }
@@ -206,7 +218,6 @@ int wrap_hook(const struct wrap *wrap, const json_t *state, struct error *err)
     target->cgroup = cgroup;
     target->starting = true;
     target->stand_ins = &ticket.stand_ins;
-    target->unconfined = "its spec leaves packet and vsock sockets open";
     rc = find_cgroup(target->pid, cgroup, err)
              ?: binding_load(wrap->request, &ticket.policy, &policy, err);
 

@@ -11,6 +11,7 @@ struct wrap {
     struct policy_choice given;
     const struct strings *hook; /* its path, then its argv */
     struct strings *notes;      /* what the user should hear */
+    struct buffer *refusal;     /* all the reasons for one, which may not fit in an error */
     unsigned long descriptors;  /* how many of ours the workload inherits */
     bool rehearsal; /* the container is a review's, and `request` has the review's places */
 };

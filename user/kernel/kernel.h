@@ -29,6 +29,8 @@ enum kernel_map {
 enum guard_kind {
     GUARD_KIND_LSM,  /* the `bpf-lsm` engine */
     GUARD_KIND_UNIX, /* only its check of unix sockets, as tracing programs */
+    /* For targets: all but its check of credentials, as tracing programs. */
+    GUARD_KIND_TRACED,
 };
 
 enum {

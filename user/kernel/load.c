@@ -8,6 +8,7 @@
 
 #include <guard.skel.h>
 #include <network.skel.h>
+#include <traced.skel.h>
 
 enum {
     KERNEL_ENOTSUPP = 524
@@ -113,7 +114,7 @@ static int share_map(const struct loader *loader, const char *name, int fd)
     return map ? loader->bpf_map__reuse_fd(map, fd) : -ENOENT;
 }
 
-/* One object holds both kinds. Inode storage exists only where BPF LSM is active. */
+/* One object holds the LSM and the unix kind. Inode storage exists only where BPF LSM is active. */
 static int choose_kind(const struct loader *loader, enum guard_kind kind)
 {
     struct bpf_program *program = NULL;
@@ -140,12 +141,13 @@ int load_guard(const char *directory, const struct kernel *kernel, enum guard_ki
 {
     cleanup(loader_close) struct loader loader = {0};
     size_t size;
-    const void *bytes = guard_bpf__elf_bytes(&size);
+    const void *bytes =
+        (kind == GUARD_KIND_TRACED ? traced_bpf__elf_bytes : guard_bpf__elf_bytes)(&size);
     int rc = loader_open(bytes, size, &loader, err);
 
     if (rc < 0)
         return rc;
-    rc = choose_kind(&loader, kind);
+    rc = kind == GUARD_KIND_TRACED ? 0 : choose_kind(&loader, kind);
     rc = rc ?: share_map(&loader, "rings", kernel->maps[MAP_RINGS]);
     rc = rc ?: share_map(&loader, "losses", kernel->maps[MAP_LOSSES]);
     rc = rc ?: share_map(&loader, "losses_told", kernel->maps[MAP_LOSSES_TOLD]);

@@ -1,5 +1,5 @@
-/* BPFFS/cordon/ABI holds network/, guard/ and unix/. Each is filled under another name and then
- * renamed, so it is whole or absent, whenever its maker is killed. */
+/* BPFFS/cordon/ABI holds network/, guard/, unix/ and traced/. Each is filled under another name and
+ * then renamed, so it is whole or absent, whenever its maker is killed. */
 #include "kernel/kernel.h"
 
 #include "base/cleanup.h"
@@ -33,8 +33,9 @@ static const char *const map_names[MAP_COUNT] = {
 };
 
 static const char *const lsm_links[KERNEL_LINK_COUNT] = {
-    "exec_check", "exec_map",      "exec_write",    "secret_receive", "unix_connect",
-    "unix_send",  "family_create", "family_option", "fork_check",
+    "exec_check",    "exec_map",      "exec_write", "unix_connect",   "unix_send",
+    "family_create", "family_option", "fork_check", "secret_receive", /* last, since the traced kind
+                                                                         lacks it */
 };
 
 static const char *const unix_links[] = {"traced_connect", "traced_send"};
@@ -51,6 +52,8 @@ static const struct guard_pins {
                         ARRAY_SIZE(lsm_links), guard_try_canary},
     [GUARD_KIND_UNIX] = {"unix", PINS "/unix", PINS "/unix-refused", unix_links,
                          ARRAY_SIZE(unix_links), guard_try_unix_canary},
+    [GUARD_KIND_TRACED] = {"traced", PINS "/traced", PINS "/traced-refused", lsm_links,
+                           ARRAY_SIZE(lsm_links) - 1, guard_try_canary},
 };
 
 static int open_pin(const char *abi, const char *part, const char *name)
@@ -91,7 +94,9 @@ static int open_guard_pins(struct kernel *kernel, enum guard_kind kind, const ch
 
     rc = rc ?: open_pins(abi, part, guards[kind].links, kernel->links, guards[kind].link_count);
     rc = rc ?: open_pins(abi, part, &identify, &kernel->identify, 1);
-    return rc == 0 && lsm ? open_pins(abi, part, &would_start, &kernel->would_start, 1) : rc;
+    return rc == 0 && kind != GUARD_KIND_UNIX
+               ? open_pins(abi, part, &would_start, &kernel->would_start, 1)
+               : rc;
 }
 
 static void close_guard_pins(struct kernel *kernel)
@@ -225,7 +230,8 @@ int kernel_open_version(const char *version, struct kernel **out, struct error *
     const int rc = open_network_pins(kernel, version);
     if (rc < 0)
         return error_code(err, rc, "cannot open the maps in " ALL_PINS "/%s", version);
-    if (open_guard_pins(kernel, GUARD_KIND_LSM, version, "guard") < 0)
+    if (open_guard_pins(kernel, GUARD_KIND_LSM, version, "guard") < 0 &&
+        open_guard_pins(kernel, GUARD_KIND_TRACED, version, "traced") < 0)
         close_guard_pins(kernel);
     *out = take_pointer(&kernel);
     return 0;

@@ -171,12 +171,8 @@ static enum trial_result try_containers(struct trial *trial)
 {
     if (!trial->kernel || trial->group.fd < 0)
         return say(trial, TRIAL_LIMITED, "not tried, for the failure above");
-    if (trial->bpf_lsm)
-        return say(trial, TRIAL_WORKS, "the network, program and credential walls can be raised");
-    return say(trial, TRIAL_LIMITED,
-               "without bpf-lsm, only under a policy with `exec: any`, and `attach` refuses a "
-               "target that could go round the walls; add `bpf` to lsm= on the kernel's command "
-               "line");
+    return say(trial, TRIAL_WORKS,
+               "all three walls can be raised; `sudo cordon runtime engine` says by what");
 }
 
 static const struct {

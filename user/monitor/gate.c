@@ -1,6 +1,7 @@
 #include "monitor/gate.h"
 
 #include "base/cleanup.h"
+#include "base/mount.h"
 #include "monitor/gate_holder.h"
 #include "monitor/group.h"
 #include "protocol/secrets.h"
@@ -56,15 +57,44 @@ int gate_group(void)
     return group;
 }
 
-int gate_guard(int fd, struct error *err)
+static int mark(int to, unsigned kind, uint64_t events, int fd)
 {
     char path[32];
 
     /* The descriptor itself would not do if it is an O_PATH one. */
     snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-    if (fanotify_mark(group, FAN_MARK_ADD, FAN_OPEN_PERM, AT_FDCWD, path) < 0)
-        return error_errno(err, "cannot guard its file with fanotify");
+    return fanotify_mark(to, FAN_MARK_ADD | kind, events, AT_FDCWD, path) < 0 ? -errno : 0;
+}
+
+int gate_guard(int fd, struct error *err)
+{
+    const int rc = mark(group, FAN_MARK_INODE, FAN_OPEN_PERM, fd);
+
+    return rc < 0 ? error_code(err, rc, "cannot guard its file with fanotify") : 0;
+}
+
+int gate_mark_mounts(const struct operation_call *call, struct error *err)
+{
+    const uint64_t *ids = call->data;
+
+    if (!held_site() || !held_site()->own_mounts)
+        return error_set(err, EPERM, "the session has no container's mounts");
+    for (size_t i = 0; call->texts[i] && i < call->request->data.size / sizeof(*ids); i++) {
+        cleanup_close int fd = site_open_file(held_site(), call->texts[i], O_PATH);
+        int32_t rc = fd < 0 ? fd : mount_id_of(fd) == ids[i] ? 0 : -EXDEV;
+
+        rc = rc ?: mark(call->request->fds[0], FAN_MARK_MOUNT, FAN_OPEN_EXEC_PERM, fd);
+        buffer_add(&call->reply->data, &rc, sizeof(rc));
+    }
     return 0;
+}
+
+int gate_mark_closes(const struct operation_call *call, struct error *err)
+{
+    const int *fds = call->request->fds;
+    const int rc = held_site() ? mark(fds[0], FAN_MARK_INODE, FAN_CLOSE_NOWRITE, fds[1]) : -EPERM;
+
+    return rc < 0 ? error_code(err, rc, "cannot watch a program") : 0;
 }
 
 static int answer(bool allow, struct error *err)

@@ -16,3 +16,7 @@ int gate_guard(int fd, struct error *err);
 int gate_next_open(const struct operation_call *call, struct error *err);
 int gate_answer_open(const struct operation_call *call, struct error *err);
 int gate_end(const struct operation_call *call, struct error *err);
+
+/* For a keeper's own group, which walls its target's programs. */
+int gate_mark_mounts(const struct operation_call *call, struct error *err);
+int gate_mark_closes(const struct operation_call *call, struct error *err);

@@ -56,10 +56,8 @@ int gate_holder_start(int live, int gate, const struct cgroup_group *group, stru
 static int open_holder(int live)
 {
     cleanup_close int lock = openat(live, LOCK, O_RDWR | O_CLOEXEC);
-    const pid_t pid = lock_holder(lock);
-    cleanup_close int holder = pid > 0 ? pidfd_open(pid, 0) : -1;
 
-    return holder >= 0 && lock_holder(lock) == pid ? take_fd(&holder) : -ESRCH;
+    return lock_open_holder(lock);
 }
 
 int gate_holder_borrow(int live)

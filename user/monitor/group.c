@@ -170,6 +170,8 @@ static int open_target_kernel(const struct target_request *request, const char *
     const int rc = kernel_open(&own.kernel, err);
     if (rc == 0 && request->lsm && kernel_find_guard(own.kernel, GUARD_KIND_LSM) < 0)
         return error_set(err, ENOENT, "the LSM programs are gone");
+    if (rc == 0 && !request->lsm)
+        kernel_find_guard(own.kernel, GUARD_KIND_TRACED);
     return rc;
 }
 

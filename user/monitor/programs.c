@@ -98,7 +98,7 @@ int programs_look_up(const struct operation_call *call, struct error *err)
     const char *path = call->texts[0];
     struct found_program program = {0};
 
-    if (held_engine() != ENGINE_BPF_LSM)
+    if (held_kernel()->would_start < 0)
         return error_set(err, EOPNOTSUPP, "the session has no program rules in the kernel");
     closep(&found);
     found = open_program(path, *(const uint32_t *)call->data);

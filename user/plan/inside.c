@@ -6,7 +6,6 @@
 #include "base/file.h"
 #include "plan/programs.h"
 
-#include <fcntl.h>
 #include <string.h>
 
 /* Each is one file that acts as many programs, by the name under which it is started. */
@@ -109,36 +108,20 @@ static int conduct(struct survey *survey, struct strings *notes, struct error *e
     return rc < 0 ? error_memory(err) : programs_move(survey, err);
 }
 
-static int change_root(int root)
-{
-    return fchdir(root) < 0 || chroot(".") < 0 ? -errno : 0;
-}
-
 int inside_resolve(const struct policy *policy, const struct request *request,
-                   const struct site *site, const char *search_path, struct resolution *out,
-                   struct strings *notes, struct error *err)
+                   const char *search_path, struct resolution *out, struct strings *notes,
+                   struct error *err)
 {
     cleanup(buffer_free) struct buffer path = {0};
-    cleanup_close int root = open("/", O_PATH | O_CLOEXEC);
-    cleanup_close int directory = open(".", O_PATH | O_CLOEXEC);
 
     *out = (struct resolution){0};
-    if (root < 0 || directory < 0)
-        return error_errno(err, "cannot hold on to the host's root");
     buffer_printf(&path, "%s:" SEARCH_SYSTEM_PATH, search_path ?: "");
     if (path.failed)
         return error_memory(err);
 
     cleanup(survey_close) struct survey survey = {
         .policy = policy, .request = request, .inside = path.data, .out = out};
-    const int entered = change_root(site->root);
-    const int rc = entered < 0 ? error_code(err, entered, "cannot enter the target's root")
-                               : conduct(&survey, notes, err);
-
-    /* If the host's root cannot be restored, this root process would take the container's files for
-     * the host's. */
-    if ((entered == 0 && change_root(root) < 0) || fchdir(directory) < 0)
-        abort();
+    const int rc = conduct(&survey, notes, err);
     if (rc < 0)
         resolution_free(out);
     return rc;

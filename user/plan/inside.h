@@ -2,12 +2,11 @@
  * container's root as the root. Nothing is exposed, since the runtime has made the mounts. */
 #pragma once
 
-#include "base/site.h"
 #include "plan/resolve.h"
 
-/* As resolve_policy(), but it needs root, to change the process's root directory. Programs are
+/* As resolve_policy(), for a process whose root directory is the container's. Programs are
  * looked for on `search_path` and then in the system's directories. The only exposures are sockets.
  * `notes` gets a line for each rule that allows more or less in a container than it seems to. */
 int inside_resolve(const struct policy *policy, const struct request *request,
-                   const struct site *site, const char *search_path, struct resolution *out,
-                   struct strings *notes, struct error *err);
+                   const char *search_path, struct resolution *out, struct strings *notes,
+                   struct error *err);

@@ -24,6 +24,10 @@
  *                        -> a uint32_t, that id
  * OP_POST_SENTRY         a uint64_t, when a container's next timed allow ends on clock_boot(), or
  *                        0
+ * OP_MARK_MOUNTS         a uint64_t for each of a target's mounts, its id; texts: their paths;
+ *                        descriptor: a fanotify group, which is to be asked about each exec there
+ *                        -> an int32_t for each, 0 or a negative errno
+ * OP_MARK_CLOSES         descriptors: that group, and a file whose closes it is to hear of
  * OP_SUMMON_FORWARDER    Makes sure that a forwarder will see every record that exists by now.
  * OP_INTERRUPT_JOB       Sends SIGINT to the process group of the `cordon` that started the
  *                        monitor.

@@ -15,12 +15,3 @@ int engine_choose(enum engine_choice choice, struct kernel *kernel,
 int engine_choose_unix_wall(enum engine engine, struct kernel *kernel,
                             const struct cgroup_group *group, bool retry, enum unix_wall *out,
                             struct error *err);
-
-#define ENGINE_LSM_REMEDY                                                                          \
-    "boot a kernel with CONFIG_BPF_LSM=y, and add `bpf` to lsm= on its command line"
-
-/*
- * Opens the LSM programs, for a target. Returns 1 if this kernel runs them, 0 if not, or a negative
- * errno.
- */
-int engine_has_lsm(struct kernel *kernel, struct error *err);

@@ -44,6 +44,7 @@ static bool parse_row(char *line, struct mount_row *row)
         .root = unescape(fields[3]),
         .point = unescape(fields[4]),
         .writable = strncmp(fields[5], "rw", 2) == 0,
+        .noexec = strstr(fields[5], ",noexec") != NULL,
     };
     for (const char *tag; (tag = strsep(&line, " ")) && strcmp(tag, "-") != 0;) {
         if (strncmp(tag, "shared:", strlen("shared:")) == 0)

@@ -17,6 +17,7 @@ struct mount_row {
     const char *point; /* from the process's root */
     const char *type;
     bool writable;
+    bool noexec;
     unsigned long peers;  /* the group that its mounts spread to, or 0 */
     unsigned long master; /* the group that it gets mounts from, or 0 */
 };

@@ -15,12 +15,9 @@ struct target {
     const char *search_path; /* the workload's PATH, or NULL */
     uid_t uid;               /* the workload's, as the host numbers it */
     gid_t gid;
-    /*
-     * Whether the target is unable to make the sockets that cgroup hooks cannot see. If it is able
-     * to, and there is no BPF LSM, it is refused with `unconfined` as the reason.
-     */
-    bool confined;
-    const char *unconfined;
+    /* These two are for the fanotify engine, which cannot refuse a socket. */
+    bool confined;       /* its spec or its filters close what that engine does not see */
+    bool packet_sockets; /* but for these, whose frames are to be dropped */
     /* NAME=VALUE for each brokered credential, as target_environment() chose them; or NULL. */
     const struct strings *stand_ins;
     struct record_container container; /* but for `cgroup` */

@@ -93,6 +93,8 @@ const struct step steps[] = {
     {SUPERVISOR(LEAVE_WAITING), AIMED, BY_FILES, .texts = "%w|%e|"},
     {SUPERVISOR(OPEN_HOST), ADMITTED | AIMED, NUMBER(0)},
     {SUPERVISOR(RESUME_CREDENTIALS), ROOTS, DATA(struct credentials_wanted, 0)},
+    {SUPERVISOR(MARK_MOUNTS), ROOTS, DATA(uint64_t, 1), .texts = "/|", .fds = "n"},
+    {SUPERVISOR(MARK_CLOSES), ROOTS, .fds = "nn"},
     {SUPERVISOR(OPEN_RING), .flags = NEEDED},
     {SUPERVISOR(COLLECT), 0, NUMBER(0)},
     {SUPERVISOR(ADD_LOSSES), 0, DATA(uint64_t, 0)},

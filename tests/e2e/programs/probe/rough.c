@@ -2,7 +2,9 @@
 #include "probe/program/probe.h"
 
 #include <fcntl.h>
+#include <linux/if_packet.h>
 #include <linux/netlink.h>
+#include <net/if.h>
 #include <sys/ioctl.h>
 #include <sys/sendfile.h>
 
@@ -97,12 +99,23 @@ static int lock_pipe(char **arguments)
     return probe_check(sendfile(ends[1], pair[1], NULL, 1));
 }
 
+/* frame LINK queued|direct: sends one Ethernet frame of a type that is kept for experiments. A
+ * direct one skips the link's queue, and the filters there. */
+static int send_frame(char **arguments)
+{
+    static const uint8_t frame[60] = {2, 0, 0, 0, 0, 9, 2, 0, 0, 0, 0, 8, 0x88, 0xb5};
+    const struct sockaddr_ll to = {AF_PACKET, .sll_ifindex = (int)if_nametoindex(arguments[0])};
+    const int direct = strcmp(arguments[1], "direct") == 0;
+    cleanup_close int fd = socket(AF_PACKET, SOCK_RAW, 0);
+
+    if (fd < 0 || setsockopt(fd, SOL_PACKET, PACKET_QDISC_BYPASS, &direct, sizeof(direct)) < 0)
+        return -errno;
+    return probe_check(sendto(fd, frame, sizeof(frame), 0, (const void *)&to, sizeof(to)));
+}
+
 const struct act test_acts[] = {
-    {"lock-pipe", 1, lock_pipe},
-    {"forks", 1, fork_bomb},
-    {"memory", 1, use_memory},
-    {"push-input", 1, push_input},
-    {"odd-socket", 0, odd_socket},
-    {"flood", 3, flood},
-    {0},
+    {"frame", 2, send_frame},      {"lock-pipe", 1, lock_pipe},
+    {"forks", 1, fork_bomb},       {"memory", 1, use_memory},
+    {"push-input", 1, push_input}, {"odd-socket", 0, odd_socket},
+    {"flood", 3, flood},           {0},
 };
