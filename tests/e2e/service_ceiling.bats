@@ -322,3 +322,16 @@ for path in sys.argv[1:]: socket.socket(socket.AF_UNIX).bind(path)' mine/open mi
     assert_contains "$output" "exceeds this host's ceiling"
     run -0 member stop "$id"
 }
+
+@test "under a ceiling, exec --env needs a session that could set the variable itself" {
+    ceiling 'include: [shell]' 'exec: {allow: [printenv]}'
+    policy <<<'exec: {allow: [printenv]}'
+    id=$(member start -q -p "$POLICY" 3>&-)
+    run -125 member exec "$id" --env A=1 printenv A
+    assert_contains "$output" 'under a ceiling'
+    run -0 member exec "$id" --cwd /tmp printenv HOME
+    run -0 member stop "$id"
+    id=$(member start -q --allow-exec printenv 3>&-)
+    run -0 member exec "$id" --env A=1 printenv A
+    run -0 member stop "$id"
+}

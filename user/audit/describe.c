@@ -32,6 +32,7 @@ static const struct layout {
     {"credential", {"action", "name"}, {"expires", "message"}},
     {"http", {"method", "host", "path"}, {"status", "name"}},
     {"grant", {"action"}, {"user", "expires", "message"}},
+    {"limit", {"name"}, {"message"}},
     {"seal", {NULL}, {"seq", "hash", "key"}},
 };
 

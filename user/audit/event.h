@@ -13,6 +13,7 @@ enum event_type {
     EVENT_CREDENTIAL,
     EVENT_HTTP,
     EVENT_GRANT,
+    EVENT_LIMIT, /* a long session met the limit `name`, and goes on */
     EVENT_LOST,
 };
 

@@ -8,7 +8,7 @@
 #include <strings.h>
 
 static const char *const types[] = {
-    "connect", "dns",  "exec",    "credential",    "http",           "grant",       "lost",
+    "connect", "dns",  "exec",    "credential",    "http",           "grant",       "limit", "lost",
     "call",    "seal", "session", "session.start", "session.resume", "session.end", NULL,
 };
 static const char *const verdicts[] = {"allow", "deny", NULL};

@@ -20,7 +20,7 @@ static const char *const types[EVENT_LOST + 1] = {
     [EVENT_CONNECT] = "connect", [EVENT_DNS] = "dns",
     [EVENT_EXEC] = "exec",       [EVENT_CREDENTIAL] = "credential",
     [EVENT_GRANT] = "grant",     [EVENT_LOST] = "lost",
-    [EVENT_HTTP] = "http",
+    [EVENT_HTTP] = "http",       [EVENT_LIMIT] = "limit",
 };
 
 static const char *const verdicts[VERDICT_DENY + 1] = {

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/text_json.h"
 #include "exec/command.h"
+#include "policy/flags.h"
 #include "policy/quantity.h"
 #include "store/store.h"
 
@@ -21,6 +22,7 @@ enum {
 struct invocation {
     struct command_order order;
     const char *session;
+    struct policy *variables; /* holds those of --env, checked as in any policy */
     bool json;
     bool input;
     bool quiet;
@@ -30,9 +32,10 @@ struct invocation {
 static int parse(struct invocation *invocation, int argc, char **argv)
 {
     static const struct option options[] = {
-        {"json", no_argument, NULL, 'j'},  {"timeout", required_argument, NULL, 't'},
-        {"stdin", no_argument, NULL, 'i'}, {"quiet", no_argument, NULL, 'q'},
-        {"help", no_argument, NULL, 'h'},  {0}};
+        {"json", no_argument, NULL, 'j'},      {"timeout", required_argument, NULL, 't'},
+        {"stdin", no_argument, NULL, 'i'},     {"quiet", no_argument, NULL, 'q'},
+        {"cwd", required_argument, NULL, 'c'}, {"env", required_argument, NULL, 'e'},
+        {"help", no_argument, NULL, 'h'},      {0}};
     struct error err;
 
     for (int option; (option = getopt_long(argc, argv, "-:qh", options, NULL)) != -1;) {
@@ -48,11 +51,18 @@ static int parse(struct invocation *invocation, int argc, char **argv)
             invocation->input = true;
         else if (option == 'q')
             invocation->quiet = true;
+        else if (option == 'c')
+            invocation->order.directory = optarg;
+        else if (option == 'e' && policy_add_env(invocation->variables, optarg, &err) < 0)
+            return cli_usage(&verb_exec, "%s", err.text);
+        else if (option == 'e')
+            continue;
         else if (option != 't')
             return cli_other_option(&verb_exec, option, argv);
         else if (quantity_parse_duration(optarg, &invocation->order.timeout, &err) < 0)
             return cli_usage(&verb_exec, "--timeout: %s", err.text);
     }
+    invocation->order.variables = invocation->variables->env_set;
     invocation->order.argv = argv + optind;
     if (!invocation->session)
         return cli_usage(&verb_exec, "no session is given");
@@ -85,10 +95,10 @@ static int print_json(const struct command_capture *capture, const struct comman
                       struct error *err)
 {
     cleanup(json_decrefp) json_t *object = json_pack(
-        "{si sb so so sI sI sb sI so so}", "status", result->status, "timed_out",
-        result->outcome.ending == ENDING_TIME_LIMIT, "stdout", stream_json(&capture->out), "stderr",
-        stream_json(&capture->err), "stdout_bytes", (json_int_t)capture->out.size, "stderr_bytes",
-        (json_int_t)capture->err.size, "truncated",
+        "{si sb ss? so so sI sI sb sI so so}", "status", result->status, "timed_out",
+        result->outcome.ending == ENDING_TIME_LIMIT, "limit", outcome_limit(result->outcome.ending),
+        "stdout", stream_json(&capture->out), "stderr", stream_json(&capture->err), "stdout_bytes",
+        (json_int_t)capture->out.size, "stderr_bytes", (json_int_t)capture->err.size, "truncated",
         capture->out.size > capture->limit || capture->err.size > capture->limit, "duration_ms",
         (json_int_t)(result->duration / NS_PER_MS), "denials", list_json(&result->denials),
         "errors", list_json(&result->errors));
@@ -120,11 +130,15 @@ static int run_captured(const struct request *request, const char *id,
 static int run(const struct request *request, int argc, char **argv)
 {
     cleanup(command_result_free) struct command_result result = {0};
-    struct invocation invocation = {.order.leaves_root = true};
-    const int code = parse(&invocation, argc, argv);
+    cleanup(policy_freep) struct policy *variables = NULL;
     char id[SESSION_ID_SIZE];
     struct error err;
 
+    if (policy_new(&variables, &err) < 0)
+        return cli_fail(&err, EXIT_CORDON_FAILED);
+
+    struct invocation invocation = {.order.leaves_root = true, .variables = variables};
+    const int code = parse(&invocation, argc, argv);
     /* Not EXIT_USAGE, since 2 could be the command's own status. */
     if (code >= 0)
         return code == EXIT_OK ? EXIT_OK : EXIT_CORDON_FAILED;
@@ -147,14 +161,17 @@ static int run(const struct request *request, int argc, char **argv)
 const struct verb verb_exec = {
     .name = "exec",
     .summary = "run a command in a session that `start` made",
-    .help = "usage: cordon exec SESSION [OPTION...] -- COMMAND [ARGUMENT...]\n\n"
-            "      --timeout DURATION  kill the command, and all that it started, after this long\n"
-            "      --json              print its status, output (1M of each stream), duration and\n"
-            "                          denials as one object; its input is empty\n"
-            "      --stdin             with --json: read stdin to its end, and give it that\n"
-            "  -q, --quiet             no messages but errors\n\n"
-            "Exits as `cordon run` does.\n\n"
-            "example: cordon exec 3f9c --timeout 5m -- make test\n",
+    .help =
+        "usage: cordon exec SESSION [OPTION...] -- COMMAND [ARGUMENT...]\n\n"
+        "      --cwd DIRECTORY     start there; a relative path starts at the session's directory\n"
+        "      --env NAME=VALUE    set a variable for this command; may be repeated\n"
+        "      --timeout DURATION  kill the command, and all that it started, after this long\n"
+        "      --json              print its status, output (1M of each stream), duration and\n"
+        "                          denials as one object; its input is empty\n"
+        "      --stdin             with --json: read stdin to its end, and give it that\n"
+        "  -q, --quiet             no messages but errors\n\n"
+        "Exits as `cordon run` does.\n\n"
+        "example: cordon exec 3f9c --timeout 5m -- make test\n",
     .run = run,
     .runs_command = true,
     .access = VERB_CLIENT,

@@ -92,6 +92,26 @@ static int pack_arguments(char *const *argv, struct error *err)
     return fd < 0 ? error_code(err, fd, "cannot pass the command's arguments") : fd;
 }
 
+/* Puts the order's settings before its arguments, as struct sandbox_order has it. */
+static int pack_order(const struct command_order *order, struct call *call, struct error *err)
+{
+    cleanup(strings_free) struct strings words = {0};
+
+    if (!order->directory && order->variables.count == 0)
+        return pack_arguments(order->argv, err);
+    if (order->variables.count >= UINT16_MAX)
+        return error_set(err, E2BIG, "the command has more than %d variables", UINT16_MAX - 1);
+
+    int rc = strings_add(&words, order->directory ?: ".");
+    for (size_t i = 0; rc == 0 && i < order->variables.count; i++)
+        rc = strings_add(&words, order->variables.items[i]);
+    call->kind = CALL_LAUNCH_WITH_SETTINGS;
+    call->order.settings = (uint16_t)words.count;
+    for (char *const *word = order->argv; rc == 0 && *word; word++)
+        rc = strings_add(&words, *word);
+    return rc < 0 ? error_memory(err) : pack_arguments(words.items, err);
+}
+
 static int leave_root(const struct caller *caller, struct error *err)
 {
     const int rc = getuid() == caller->uid ? 0 : caller_become(caller);
@@ -108,7 +128,7 @@ int command_launch_on(const struct request *request, const char *id,
                         .timeout = order->timeout,
                         .lasting = order->lasting,
                         .order = SANDBOX_ORDER_NONE};
-    cleanup_close int arguments = pack_arguments(order->argv, err);
+    cleanup_close int arguments = pack_order(order, &call, err);
     struct answer answer = {0};
 
     if (arguments < 0)
@@ -182,11 +202,12 @@ int command_signal_number(const struct request *request, const char *id, uint64_
 }
 
 int command_take_denials(const struct request *request, const char *id, uint64_t number,
-                         struct strings *denials, struct error *err)
+                         bool finished, struct command_result *news, struct error *err)
 {
-    struct call call = {.kind = CALL_DENIALS, .number = number, .order = SANDBOX_ORDER_NONE};
+    struct call call = {
+        .kind = CALL_DENIALS, .number = number, .finished = finished, .order = SANDBOX_ORDER_NONE};
 
-    return ask(request, id, &call, denials, NULL, err);
+    return ask(request, id, &call, &news->denials, &news->errors, err);
 }
 
 void command_close(struct command_handle *handle)

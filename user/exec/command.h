@@ -13,8 +13,10 @@ enum {
 
 struct command_order {
     char *const *argv;
-    bool builtin;     /* builtin_run() gets `argv`, and no program starts */
-    bool lasting;     /* it runs on when its handle is closed */
+    const char *directory;    /* where it starts, from the session's directory; or NULL */
+    struct strings variables; /* NAME=VALUE, over the session's; borrowed */
+    bool builtin;             /* builtin_run() gets `argv`, and no program starts */
+    bool lasting;             /* it runs on when its handle is closed */
     bool leaves_root; /* under sudo, this process becomes the caller before it reads any answer */
     uint64_t timeout; /* in ns, or 0; it then ends as ENDING_TIME_LIMIT, with all that it started */
 };
@@ -78,10 +80,12 @@ void command_result_free(struct command_result *result);
 /* Signals a lasting command, from any client. -ENOENT if it has no process left. */
 int command_signal_number(const struct request *request, const char *id, uint64_t number,
                           int signal, struct error *err);
-/* Appends the command's denials since the last call. Like a launch, this restarts limits.idle; a
- * lasting command alone does not count as activity. -ENOENT if it has no process left. */
+/* Appends the command's denials, and the limits that it has met, since the last call. `finished`
+ * says that a lasting shell has just finished a command, and has the limits checked first. Like a
+ * launch, this restarts limits.idle; a lasting command alone does not count as activity. -ENOENT if
+ * it has no process left. */
 int command_take_denials(const struct request *request, const char *id, uint64_t number,
-                         struct strings *denials, struct error *err);
+                         bool finished, struct command_result *news, struct error *err);
 
 /* Launches a command, writes `capture->input` to it, collects its output, and waits. The command is
  * killed if `cancel`, which may be -1, becomes readable. Free `capture` and `result` after a

@@ -82,6 +82,8 @@ static int conclude(int host, const struct error *own, const struct command_resu
         return error_set(err, -host, "%s", own->text);
     if (result->status == 0)
         return 0;
+    if (outcome_limit(result->outcome.ending) && result->errors.count)
+        return error_set(err, EIO, "%s", result->errors.items[0]);
     return error_set(err, EIO, "in the session: %s",
                      said[0]                ? said
                      : result->errors.count ? result->errors.items[0]

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/descriptor.h"
 #include "base/fd_passing.h"
+#include "exec/job_state.h"
 #include "kernel/cgroup.h"
 #include "policy/quantity.h"
 #include "protocol/ask.h"
@@ -21,32 +22,6 @@ enum {
     KILL_PATIENCE_MS = 5000,
     KILL_AGAIN_MS = 10,
     KILL_OVERDUE_MS = 1000, /* once patience has run out */
-};
-
-struct job {
-    struct job *next;
-    struct jobs *jobs;
-    struct walls *walls;
-    uint32_t group;            /* the number of its cgroup */
-    struct strings group_path; /* its one text */
-    int events;                /* the group's */
-    struct job_client *client; /* or NULL */
-    struct watch news;         /* its fd is -1 once the first process has ended */
-    struct timer timer;
-    struct notices *notices;
-    struct strings argv;
-    struct strings denials;
-    struct strings errors;
-    struct outcome outcome;
-    uint64_t number;
-    uint64_t began;
-    uint64_t timeout;
-    pid_t pid;       /* as the session numbers it */
-    uint32_t sweeps; /* since it was killed */
-    bool running;
-    bool lasting;
-    bool decided; /* `outcome` stands, whatever the wait status */
-    bool killed;
 };
 
 static void forget_denials(struct job *job)
@@ -86,11 +61,22 @@ static void job_answer(struct job *job)
         return;
     answer.outcome = job->outcome;
     answer.status = job->jobs->setup.status_of(&job->outcome);
+    if (job->limit != ENDING_ERROR && job->outcome.ending != ENDING_TIME_LIMIT)
+        answer.outcome.ending = job->limit;
     answer.duration = clock_boot() - job->began;
     journal_mask_messages(&job->walls->journal, &job->errors);
     call_answer(job->client->fd, &answer, &job->denials, &job->errors);
     job->client->job = NULL;
     job->client = NULL;
+}
+
+void job_check_limits(struct job *job)
+{
+    struct jobs *jobs = job->jobs;
+
+    jobs->finishing = job;
+    jobs->setup.check_limits(jobs->setup.context);
+    jobs->finishing = NULL;
 }
 
 /* The command's denials reach the record, and the answer, before its client goes on. */
@@ -101,15 +87,15 @@ static int conclude(struct job *job, struct error *err)
     int rc = walls_drain(walls, err);
 
     jobs->culprit = job;
-    rc = rc ?: walls_explain_start(walls, job->argv.items[0], &job->outcome, &job->errors, err);
+    rc = rc ?: walls_explain_start(walls, job->name, &job->outcome, &job->errors, err);
     jobs->culprit = NULL;
+    loop_schedule(&job->walls->loop, &job->timer, 0);
+    job_check_limits(job);
     rc = rc ?: journal_flush(&walls->journal, err);
-    jobs->setup.check_limits(jobs->setup.context);
     if (rc < 0 || job->walls->over)
         return rc;
     if (job->outcome.ending == ENDING_UNDECLARED && job->denials.count == 0)
-        strings_addf(&job->errors, "%s: %s", job->argv.items[0], strerror(job->outcome.value));
-    loop_schedule(&job->walls->loop, &job->timer, 0);
+        strings_addf(&job->errors, "%s: %s", job->name, strerror(job->outcome.value));
     job->running = false;
     job_answer(job);
     jobs->ended(jobs->context);
@@ -258,6 +244,7 @@ static int send_order(struct job *job, struct sandbox_order order, struct error 
     order.fds[ORDER_CHANNEL] = ends[1];
     order.fds[ORDER_GROUP] = -1;
     order.job = job->group;
+    order.expendable = job->jobs->setup.limits_memory;
 
     const int rc = loop_watch(&job->walls->loop, &job->news, EPOLLIN) ?: send_to_init(job, &order);
     close(ends[1]);
@@ -281,11 +268,18 @@ int job_launch(struct jobs *jobs, struct job_client *client, const struct call *
     strings_free(&job->argv);
     strings_free(&job->errors);
     rc = strings_unpack(call->order.fds[ORDER_ARGUMENTS], SANDBOX_ARGUMENTS_MAX, &job->argv);
-    if (rc < 0 || job->argv.count == 0)
+    if (rc < 0 || job->argv.count <= call->order.settings)
         return error_code(err, rc ?: -EINVAL, "cannot read the command's arguments");
     rc = send_order(job, call->order, err);
     if (rc < 0)
         return rc;
+    job->name = job->argv.items[call->order.settings];
+    /* A built-in that succeeds passes on no message. */
+    if (!call->order.builtin) {
+        job->errors = jobs->untold;
+        jobs->untold = (struct strings){0};
+    }
+    job->limit = ENDING_ERROR;
     client->job = job;
     job->client = client;
     job->number = jobs->launches;
@@ -338,8 +332,9 @@ void jobs_hear_denial(void *context, const struct event *event)
 
 void job_tell_denials(struct job *job, int client)
 {
-    call_answer(client, &ANSWER_NONE, &job->denials, NULL);
+    call_answer(client, &ANSWER_NONE, &job->denials, &job->errors);
     forget_denials(job);
+    strings_free(&job->errors);
 }
 
 void job_abandon(struct job *job)
@@ -355,6 +350,7 @@ void job_cut_short(struct job *job)
     const bool stopped = result->outcome.ending == ENDING_STOPPED;
 
     job->outcome = stopped ? (struct outcome){ENDING_SIGNAL, SIGKILL} : result->outcome;
+    job->limit = ENDING_ERROR;
     strings_add(&job->errors, result->errors.count ? result->errors.items[0]
                                                    : "the session ended while the command ran");
     job_answer(job);
@@ -370,6 +366,7 @@ bool jobs_are_busy(const struct jobs *jobs)
 
 void jobs_free(struct jobs *jobs)
 {
+    strings_free(&jobs->untold);
     for (struct job *job = jobs->first, *next; job; job = next) {
         next = job->next;
         job_free(job);

@@ -14,7 +14,9 @@ struct jobs {
 
     /* The rest is this module's own. */
     struct job *first;
-    struct job *culprit; /* the job that caused the denial being recorded, if that is known */
+    struct job *culprit;   /* the job that caused the denial being recorded, if that is known */
+    struct job *finishing; /* the job for which the limits are being checked, or NULL */
+    struct strings untold; /* of limits that were met while no command ran */
     uint64_t launches;
 };
 
@@ -30,7 +32,9 @@ int job_launch(struct jobs *jobs, struct job_client *client, const struct call *
 /* The job with that number; NULL if it has no process left. */
 struct job *job_find(const struct jobs *jobs, uint64_t number);
 void job_signal(struct job *job, int signal);
-/* Sends its denials since the last call to `client`, and forgets them. */
+/* Call it when a command has finished, so that it hears of the limits that it has met. */
+void job_check_limits(struct job *job);
+/* Sends its denials and errors since the last call to `client`, and forgets them. */
 void job_tell_denials(struct job *job, int client);
 /* Call it when the job's client is gone. It kills the command, unless that is lasting. */
 void job_abandon(struct job *job);

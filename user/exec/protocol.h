@@ -14,6 +14,7 @@ enum call_kind {
     CALL_SIGNAL, /* not answered on the connection that launched the command */
     CALL_DENIALS,
     CALL_STOP,
+    CALL_LAUNCH_WITH_SETTINGS, /* a kind of its own, which an older session refuses */
 };
 
 struct call {
@@ -21,7 +22,10 @@ struct call {
     uint32_t kind;
     uint64_t number;
     uint64_t timeout;
-    bool lasting;
+    union {
+        bool lasting;  /* of a launch */
+        bool finished; /* of CALL_DENIALS: a lasting shell has finished a command */
+    };
     struct sandbox_order order; /* with stdio and the arguments, or with a signal */
 };
 

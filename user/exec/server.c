@@ -5,6 +5,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/fd_passing.h"
+#include "base/file.h"
 #include "exec/job.h"
 #include "protocol/ask.h"
 
@@ -91,6 +92,48 @@ static int serve_launch(struct client *client, const struct call *call, struct e
     return 0;
 }
 
+/* The bytes of `settings` were padding once, so an older client may have left anything there. */
+static int serve_plain_launch(struct client *client, const struct call *call, struct error *err)
+{
+    struct call plain = *call;
+
+    plain.order.settings = 0;
+    return serve_launch(client, &plain, err);
+}
+
+/* Whether the session may start a program that gives another any variables. */
+static bool can_set_variables(const struct walls *walls)
+{
+    static const char *const setters[] = {"/usr/bin/env", "/usr/bin/bash", "/usr/bin/dash"};
+    const struct resolution *resolution = &walls->resolution;
+
+    for (size_t i = 0; i < ARRAY_SIZE(setters); i++) {
+        bool allowed = walls->policy->exec_any;
+        bool denied = false;
+
+        for (size_t k = 0; k < resolution->program_count; k++)
+            if (path_is_within(setters[i], resolution->programs[k].path))
+                *(resolution->programs[k].deny ? &denied : &allowed) = true;
+        if (allowed && !denied)
+            return true;
+    }
+    return false;
+}
+
+/* A variable can steer a program, so it must not widen what a ceiling or a signature bounds. */
+static int serve_set_launch(struct client *client, const struct call *call, struct error *err)
+{
+    const struct walls *walls = client->server->walls;
+
+    if (call->order.settings > 1 && (walls->journal.under_ceiling || walls->policy->signer) &&
+        !can_set_variables(walls))
+        return refuse(
+            client, EPERM,
+            "under a ceiling or a signed policy, --env needs a policy that declares env or "
+            "a shell");
+    return serve_launch(client, call, err);
+}
+
 static int serve_signal(struct client *client, const struct call *call, struct error *err)
 {
     struct job *job = job_find(&client->server->jobs, call->number);
@@ -114,6 +157,8 @@ static int serve_denials(struct client *client, const struct call *call, struct 
         return rc;
     if (!job)
         return refuse(client, ENOENT, "the command has ended");
+    if (call->finished)
+        job_check_limits(job);
     job_tell_denials(job, client->watch.fd);
     return 0;
 }
@@ -128,9 +173,8 @@ static int serve_stop(struct client *client, const struct call *call, struct err
 }
 
 static int (*const servers[])(struct client *client, const struct call *call, struct error *err) = {
-    [CALL_LAUNCH] = serve_launch,
-    [CALL_SIGNAL] = serve_signal,
-    [CALL_DENIALS] = serve_denials,
+    [CALL_LAUNCH] = serve_plain_launch, [CALL_LAUNCH_WITH_SETTINGS] = serve_set_launch,
+    [CALL_SIGNAL] = serve_signal,       [CALL_DENIALS] = serve_denials,
     [CALL_STOP] = serve_stop,
 };
 
@@ -223,6 +267,11 @@ int exec_server_open(const struct exec_setup *setup, struct exec_server **out, s
     walls->journal.denial_context = &server->jobs;
     restart_idle(server);
     return accept_clients(server, err);
+}
+
+struct jobs *exec_server_jobs(struct exec_server *server)
+{
+    return &server->jobs;
 }
 
 void exec_server_close(struct exec_server *server, int rc, const struct error *err)

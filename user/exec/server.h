@@ -11,3 +11,5 @@ int exec_server_open(const struct exec_setup *setup, struct exec_server **out, s
 /* Once the session has ended, with `rc`: answers whoever still waits, and frees the server. Takes
  * NULL too. */
 void exec_server_close(struct exec_server *server, int rc, const struct error *err);
+/* They last until exec_server_close(). */
+struct jobs *exec_server_jobs(struct exec_server *server);

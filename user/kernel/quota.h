@@ -48,6 +48,8 @@ void quotas_init(struct quotas *quotas);
 /* `name` is the session's v2 group, which exists. A limit of 0 is not set. */
 int quotas_apply(const char *name, const struct limits *limits, struct quotas *quotas,
                  struct error *err);
+/* The count that `field` names. Also clears the alarm. */
+uint64_t quota_count(const struct quota *quota, const char *field);
 /* Whether the limit has been met. Also clears the alarm. */
 bool quota_was_met(const struct quota *quota);
 void quotas_close(struct quotas *quotas);

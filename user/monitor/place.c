@@ -322,12 +322,13 @@ int place_await_init(const struct operation_call *call, struct error *err)
     return rc;
 }
 
-/* At users.memory, the kernel is to kill a session's process before a supervisor. */
+/* At users.memory, the kernel is to kill a session's process before a supervisor. A long
+ * session's commands go higher still, so that they go before init. */
 static int yield_to_supervisors(struct error *err)
 {
     char path[PATH_MAX];
     const int rc = path_format(path, "/proc/%d/oom_score_adj", place.sandbox.pid)
-                       ?: file_set(AT_FDCWD, path, "1000");
+                       ?: file_set(AT_FDCWD, path, "900");
 
     return rc < 0 ? error_code(err, rc, "cannot set %s", path) : 0;
 }

@@ -1,5 +1,6 @@
 #include "run/limits.h"
 
+#include "base/cleanup.h"
 #include "base/clock.h"
 #include "kernel/cgroup.h"
 #include "policy/quantity.h"
@@ -62,15 +63,22 @@ int limits_apply(struct limit_watch *watch, const struct user_limits *users,
     return rc;
 }
 
-void limits_check(struct limit_watch *watch)
+bool limits_scratch_is_full(const struct limit_watch *watch)
 {
     struct statfs scratch;
 
-    if (quota_was_met(&watch->quotas.of[QUOTA_MEMORY]))
+    return fstatfs(watch->scratch, &scratch) == 0 && (!scratch.f_bavail || !scratch.f_ffree);
+}
+
+void limits_check(struct limit_watch *watch)
+{
+    if (watch->check_commands)
+        watch->check_commands(watch->context);
+    else if (quota_was_met(&watch->quotas.of[QUOTA_MEMORY]))
         walls_end(watch->walls, (struct outcome){ENDING_MEMORY_LIMIT, SIGKILL});
     else if (quota_was_met(&watch->quotas.of[QUOTA_PROCESSES]))
         walls_end(watch->walls, (struct outcome){ENDING_PROCESS_LIMIT, SIGKILL});
-    else if (fstatfs(watch->scratch, &scratch) == 0 && (!scratch.f_bavail || !scratch.f_ffree))
+    else if (limits_scratch_is_full(watch))
         walls_end(watch->walls, (struct outcome){ENDING_DISK_LIMIT, SIGKILL});
 }
 
@@ -189,7 +197,8 @@ static bool explain_users(struct limit_watch *watch, uint64_t refused_forks)
         return true;
     }
     /* The kernel's count does not say which of two limits was met, so both are named. */
-    if (users->memory && quota_was_met(&watch->quotas.of[QUOTA_MEMORY])) {
+    if (users->memory && (watch->check_commands ? ending == ENDING_MEMORY_LIMIT
+                                                : quota_was_met(&watch->quotas.of[QUOTA_MEMORY]))) {
         strings_addf(errors,
                      "the session ran out of memory; all users' sessions share users.memory: %s "
                      "in config.yaml",
@@ -213,13 +222,40 @@ static bool explain_users(struct limit_watch *watch, uint64_t refused_forks)
     return false;
 }
 
-void limits_explain(struct limit_watch *watch, uint64_t refused_forks)
+void limits_describe(const struct limit_watch *watch, enum ending ending, struct buffer *out)
 {
     const struct limits *limits = &watch->limits;
     const struct limits *given = &watch->walls->policy->limits;
     char value[QUANTITY_TEXT_SIZE];
-    const char *key = NULL;
     bool by_default = false;
+
+    switch (ending) {
+    case ENDING_TIME_LIMIT:
+        quantity_format_duration(limits->time, value);
+        break;
+    case ENDING_IDLE_LIMIT:
+        quantity_format_duration(limits->idle, value);
+        by_default = !given->idle;
+        break;
+    case ENDING_MEMORY_LIMIT:
+        quantity_format_size(limits->memory, value);
+        break;
+    case ENDING_PROCESS_LIMIT:
+        snprintf(value, sizeof(value), "%u", limits->processes);
+        by_default = !given->processes;
+        break;
+    default:
+        quantity_format_size(limits->disk, value);
+        by_default = !given->disk;
+    }
+    buffer_printf(out, "limits.%s: %s%s", outcome_limit(ending), value,
+                  by_default ? " (the default)" : "");
+}
+
+void limits_explain(struct limit_watch *watch, uint64_t refused_forks)
+{
+    const enum ending ending = watch->walls->result->outcome.ending;
+    cleanup(buffer_free) struct buffer limit = {0};
 
     if (watch->home_filled_disk) {
         strings_addf(&watch->walls->result->errors,
@@ -228,38 +264,12 @@ void limits_explain(struct limit_watch *watch, uint64_t refused_forks)
                      watch->walls->request->places.lib);
         return;
     }
-    if (explain_users(watch, refused_forks))
+    if (explain_users(watch, refused_forks) || !outcome_limit(ending))
         return;
-    switch (watch->walls->result->outcome.ending) {
-    case ENDING_TIME_LIMIT:
-        key = "time";
-        quantity_format_duration(limits->time, value);
-        break;
-    case ENDING_IDLE_LIMIT:
-        key = "idle";
-        quantity_format_duration(limits->idle, value);
-        by_default = !given->idle;
-        break;
-    case ENDING_MEMORY_LIMIT:
-        key = "memory";
-        quantity_format_size(limits->memory, value);
-        break;
-    case ENDING_PROCESS_LIMIT:
-        key = "processes";
-        snprintf(value, sizeof(value), "%u", limits->processes);
-        by_default = !given->processes;
-        break;
-    case ENDING_DISK_LIMIT:
-        key = "disk";
-        quantity_format_size(limits->disk, value);
-        by_default = !given->disk;
-        break;
-    default:
-        return;
-    }
+    limits_describe(watch, ending, &limit);
     strings_addf(&watch->walls->result->errors,
-                 "the session was ended at its limit, limits.%s: %s%s; raise it in the policy", key,
-                 value, by_default ? " (the default)" : "");
+                 "the session was ended at its limit, %s; raise it in the policy",
+                 buffer_text(&limit));
 }
 
 void limits_free(struct limit_watch *watch)

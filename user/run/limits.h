@@ -1,5 +1,5 @@
 /* The kernel enforces each limit. This module ends a session that has met one, and says which: left
- * alone, a fork bomb would sit at its limit for ever. */
+ * alone, a fork bomb would sit at its limit for ever. A long session goes on (command_limits.h). */
 #pragma once
 
 #include "kernel/quota.h"
@@ -11,6 +11,9 @@ struct limit_watch {
     struct user_limits users; /* all zeros unless the session came through the service */
     int group;                /* its cgroup's directory */
     int scratch;              /* its tmpfs */
+    /* A long session's, once it serves: it is called in place of ending the session. */
+    void (*check_commands)(void *context);
+    void *context;
 
     /* The rest is this module's own. */
     struct quotas quotas;
@@ -40,6 +43,10 @@ int limits_watch(struct limit_watch *watch, struct error *err);
 void limits_wake(struct limit_watch *watch);
 /* Ends the session if a limit was met. */
 void limits_check(struct limit_watch *watch);
+/* Whether the session's tmpfs has no room left. */
+bool limits_scratch_is_full(const struct limit_watch *watch);
+/* Appends the limit that `ending` stands for, as in "limits.memory: 2G". */
+void limits_describe(const struct limit_watch *watch, enum ending ending, struct buffer *out);
 /* If a limit ended the session, adds a message that names it to the session's result. */
 void limits_explain(struct limit_watch *watch, uint64_t refused_forks);
 void limits_free(struct limit_watch *watch);

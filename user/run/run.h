@@ -3,6 +3,7 @@
 
 #include "exec/server.h"
 #include "run/agent_hooks.h"
+#include "run/command_limits.h"
 #include "run/foreground.h"
 #include "run/place.h"
 #include "walls/control.h"
@@ -13,6 +14,7 @@ struct run {
     struct control control;
     struct limit_watch limits;
     struct tracking tracking;
+    struct command_limits command_limits; /* a long session's */
     struct place place;
     struct agent_hooks hooks;
     struct foreground foreground;

@@ -74,23 +74,23 @@ static void after_turn(void *context)
     foreground_tell(&run->foreground);
 }
 
-static void check_limits(void *limits)
-{
-    limits_check(limits);
-}
-
 static int open_server(struct run *run, struct error *err)
 {
     const struct session_options *options = run->options;
     const struct exec_setup setup = {.walls = &run->walls,
                                      .init = run->foreground.init.fd,
+                                     .group = run->limits.group,
+                                     .limits_memory = run->limits.limits.memory > 0,
                                      .tether = options->tether,
                                      .idle = run->limits.limits.idle,
                                      .status_of = options->status_of,
-                                     .check_limits = check_limits,
-                                     .context = &run->limits};
-    const int rc = exec_server_open(&setup, &run->server, err);
+                                     .check_limits = command_limits_check_finished,
+                                     .context = &run->command_limits};
+    int rc = exec_server_open(&setup, &run->server, err);
 
+    rc = rc
+             ?: command_limits_open(&run->command_limits, &run->limits, &run->tracking,
+                                    exec_server_jobs(run->server), err);
     if (rc == 0)
         background_report(options->background, 0, run->walls.claim.id, &run->walls.result->notes,
                           err);
@@ -130,7 +130,7 @@ static void run_init(struct run *run, const struct session_options *options,
 
 static void run_free(struct run *run)
 {
-    tracker_close(&run->tracking.tracker);
+    tracking_free(&run->tracking);
     control_free(&run->control);
     agent_hooks_free(&run->hooks);
     foreground_free(&run->foreground);

@@ -224,8 +224,9 @@ int run_start(struct run *run, struct error *err)
     if (!late)
         rc = rc ?: open_record(run, &events, err);
     rc = rc
-             ?: place_plan(&run->place, walls, run->options, limits->disk, &run->tracking.tracker,
-                           err);
+             ?: place_plan(&run->place, walls, run->options,
+                           run->options->background ? command_limits_scratch(limits) : limits->disk,
+                           &run->tracking.tracker, err);
     run->limits.scratch = run->place.scratch;
 
     const uint64_t deadline = limits->time ? clock_boot() + limits->time : 0;

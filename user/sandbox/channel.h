@@ -41,6 +41,9 @@ enum order_fd {
 struct sandbox_order {
     int fds[ORDER_FDS];
     bool builtin;
+    bool expendable; /* at the memory limit, the kernel is to kill it before init or the helper */
+    /* So many words come before the command: its directory, and then its own variables. */
+    uint16_t settings;
     struct termios terminal;
     struct winsize window;
     pid_t pid;

@@ -60,6 +60,15 @@ enum own_fd {
     OWN_FDS
 };
 
+static void adjust_oom_score(const struct command *command)
+{
+    cleanup_close int fd =
+        file_open(command->proc, "self/oom_score_adj", O_WRONLY, RESOLVE_NO_XDEV);
+
+    if (fd >= 0)
+        file_write_all(fd, "1000", strlen("1000"));
+}
+
 /* Also opens its own memory for the socket helper, which works only while its fsuid is root. */
 static int take_descriptors(struct command *command, struct error *err)
 {
@@ -74,6 +83,9 @@ static int take_descriptors(struct command *command, struct error *err)
 
     if (watched && memory < 0)
         return error_code(err, memory, "cannot prepare the record of the command's start");
+    /* If this fails, the kernel still prefers the largest process. */
+    if (command->expendable)
+        adjust_oom_score(command);
     if (!take_lead(command))
         return error_errno(err, "cannot give the command a process group");
     for (int i = 0; i < 3; i++) {
@@ -90,11 +102,11 @@ static int take_descriptors(struct command *command, struct error *err)
     return rc < 0 ? error_code(err, rc, "cannot set up stdio") : 0;
 }
 
-static int read_arguments(struct strings *argv, struct error *err)
+static int read_arguments(size_t settings, struct strings *argv, struct error *err)
 {
     const int rc = strings_unpack(OWN_ARGUMENTS, SANDBOX_ARGUMENTS_MAX, argv);
 
-    if (rc < 0 || argv->count == 0)
+    if (rc < 0 || argv->count <= settings)
         return error_code(err, rc ?: -EINVAL, "cannot read the command's arguments");
     return 0;
 }
@@ -114,6 +126,23 @@ static int set_surroundings(const struct sandbox_spec *spec, struct error *err)
         sigprocmask(SIG_SETMASK, &none, NULL) < 0)
         return error_errno(err, "cannot set the command's limits");
     return chdir(spec->directory) < 0 ? error_errno(err, "cannot enter %s", spec->directory) : 0;
+}
+
+/* Enters the order's directory, and makes its variables and the session's this process's own. */
+static int adopt_settings(struct sandbox_spec *spec, char *const *settings, size_t count,
+                          struct error *err)
+{
+    if (chdir(settings[0]) < 0)
+        return error_errno(err, "cannot enter %.900s", settings[0]);
+    environ = (char **)spec->environment;
+    for (size_t i = 1; i < count; i++) {
+        if (putenv(settings[i]) != 0)
+            return error_errno(err, "cannot set a variable");
+        if (strncmp(settings[i], "PATH=", strlen("PATH=")) == 0)
+            spec->search_path = settings[i] + strlen("PATH=");
+    }
+    spec->environment = environ;
+    return 0;
 }
 
 static unsigned filter_options(const struct sandbox_spec *spec)
@@ -165,7 +194,8 @@ static const char *find_program(const struct sandbox_spec *spec, const char *nam
 
 static void run(struct command *command)
 {
-    const struct sandbox_spec *spec = command->spec;
+    struct sandbox_spec own = *command->spec;
+    const struct sandbox_spec *spec = &own;
     cleanup(strings_free) struct strings ordered = {0};
     char found[PATH_MAX];
     struct error err;
@@ -173,11 +203,13 @@ static void run(struct command *command)
 
     rc = rc ?: become_user(&spec->user, &err);
     if (rc == 0 && !spec->argv)
-        rc = read_arguments(&ordered, &err);
+        rc = read_arguments(command->settings, &ordered, &err);
     rc = rc ?: set_surroundings(spec, &err);
+    if (rc == 0 && ordered.items && command->settings > 0)
+        rc = adopt_settings(&own, ordered.items, command->settings, &err);
     rc = rc ?: confine(spec, &err);
 
-    char *const *argv = spec->argv ?: ordered.items;
+    char *const *argv = ordered.items && rc == 0 ? ordered.items + command->settings : spec->argv;
     if (rc < 0 || !argv) {
         channel_fail(command->channel, rc, &err);
         return;

@@ -13,6 +13,8 @@ struct command {
     int proc;      /* the session's /proc */
     int arguments; /* an ordered command's, as from strings_pack(); or -1 for the spec's */
     bool builtin;
+    bool expendable; /* these two as in struct sandbox_order */
+    uint16_t settings;
 };
 
 /* Called by init, once it is in the session's root. */

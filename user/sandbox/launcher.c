@@ -47,6 +47,8 @@ static int launch(struct launcher *launcher, struct sandbox_order *order, struct
     command.channel = order->fds[ORDER_CHANNEL];
     command.arguments = order->fds[ORDER_ARGUMENTS];
     command.builtin = *(const unsigned char *)&order->builtin != 0;
+    command.expendable = *(const unsigned char *)&order->expendable != 0;
+    command.settings = order->settings;
 
     const int rc = command_open_terminal(&command, &master, err);
     const pid_t pid = rc < 0 ? rc : command_join(&command, order->job, err);

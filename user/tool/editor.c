@@ -61,9 +61,10 @@ static int ask(struct editor *editor, const char *builtin, const struct buffer *
     editor->unreachable = rc < 0;
     if (rc < 0)
         return rc;
-    if (result.errors.count > 0)
+    /* What succeeded may still have heard of a limit that another command met. */
+    if (result.status != 0 && result.errors.count > 0)
         return error_set(err, EIO, "%s", result.errors.items[0]);
-    if (result.outcome.ending != ENDING_EXIT)
+    if (result.status != 0 && result.outcome.ending != ENDING_EXIT)
         return error_set(err, EIO, "the %s of %.700s was killed, or took over %d s", builtin,
                          editor->path, PATIENCE_SECONDS);
     if (result.status != 0)

@@ -33,6 +33,7 @@ enum {
 struct turn {
     struct buffer script; /* what is still to be written */
     struct strings denials;
+    struct strings errors; /* the limits that were met, and why the shell ended */
     char status[STATUS_DIGITS + 1];
     size_t status_size;
 };
@@ -48,6 +49,7 @@ static void turn_free(struct turn *turn)
 {
     buffer_free(&turn->script);
     strings_free(&turn->denials);
+    strings_free(&turn->errors);
 }
 
 static int open_pipe(int *reader, int *writer)
@@ -145,24 +147,31 @@ static void write_script(struct shell *shell, struct buffer *script)
         buffer_consume(script, size < 0 ? script->size : (size_t)size);
 }
 
-static void add_denials(struct turn *turn, const struct strings *denials)
+static void add_new(struct strings *kept, const struct strings *sentences)
 {
     enum {
         KEPT = 100
     };
 
-    for (size_t i = 0; i < denials->count && turn->denials.count < KEPT; i++)
-        if (!strings_contain(&turn->denials, denials->items[i]))
-            strings_add(&turn->denials, denials->items[i]);
+    for (size_t i = 0; i < sentences->count && kept->count < KEPT; i++)
+        if (!strings_contain(kept, sentences->items[i]))
+            strings_add(kept, sentences->items[i]);
 }
 
-static void take_denials(const struct shell *shell, struct turn *turn)
+static void add_news(struct turn *turn, const struct command_result *news)
 {
-    cleanup(strings_free) struct strings denials = {0};
+    add_new(&turn->denials, &news->denials);
+    add_new(&turn->errors, &news->errors);
+}
+
+static void take_denials(const struct shell *shell, struct turn *turn, bool finished)
+{
+    cleanup(command_result_free) struct command_result news = {0};
     struct error ignored;
 
-    command_take_denials(shell->request, shell->id, shell->handle.number, &denials, &ignored);
-    add_denials(turn, &denials);
+    command_take_denials(shell->request, shell->id, shell->handle.number, finished, &news,
+                         &ignored);
+    add_news(turn, &news);
 }
 
 static enum turn_end take_turn(struct shell *shell, struct turn *turn, uint64_t timeout, int cancel)
@@ -181,7 +190,7 @@ static enum turn_end take_turn(struct shell *shell, struct turn *turn, uint64_t 
         if (timeout && now - start >= timeout)
             return TURN_TIMED_OUT;
         if (now >= heartbeat) {
-            take_denials(shell, turn);
+            take_denials(shell, turn, false);
             heartbeat = now + HEARTBEAT_MS * NS_PER_MS;
         }
         if (TEMP_FAILURE_RETRY(poll(fds, ARRAY_SIZE(fds), HEARTBEAT_MS)) < 0 || fds[0].revents)
@@ -219,9 +228,7 @@ static void tell_end(const struct shell *shell, struct turn *turn, struct reply 
         reply_fail(reply, "%s", err.text);
         return;
     }
-    add_denials(turn, &result.denials);
-    for (size_t i = 0; i < result.errors.count; i++)
-        reply_fail(reply, "%s", result.errors.items[i]);
+    add_news(turn, &result);
     if (result.outcome.ending == ENDING_UNDECLARED || result.outcome.ending == ENDING_MISSING)
         reply_fail(reply, "this tool needs bash; the user can add `include: [shell]` to the "
                           "policy");
@@ -256,7 +263,7 @@ enum shell_state shell_run(struct shell *shell, const char *command, uint64_t ti
         return SHELL_ABANDONED;
     drain_output(shell);
     transcript_take(&shell->transcript, &reply->text);
-    take_denials(shell, &turn);
+    take_denials(shell, &turn, true);
 
     const long status = strtol(turn.status, NULL, 10);
     if (end == TURN_SHELL_ENDED)
@@ -265,6 +272,8 @@ enum shell_state shell_run(struct shell *shell, const char *command, uint64_t ti
         tell_time_out(timeout, reply);
     else if (status != 0)
         reply_fail(reply, "exit status %ld", status);
+    for (size_t i = 0; i < turn.errors.count; i++)
+        reply_note(reply, "%s", turn.errors.items[i]);
     reply_denials(reply, &turn.denials);
     return end == TURN_FINISHED ? SHELL_READY : SHELL_ENDED;
 }

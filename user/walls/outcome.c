@@ -35,6 +35,17 @@ const char *outcome_reason(const struct outcome *outcome)
     return reasons[outcome->ending];
 }
 
+const char *outcome_limit(enum ending ending)
+{
+    static const char *const keys[ENDING_STOPPED + 1] = {
+        [ENDING_TIME_LIMIT] = "time",         [ENDING_MEMORY_LIMIT] = "memory",
+        [ENDING_PROCESS_LIMIT] = "processes", [ENDING_DISK_LIMIT] = "disk",
+        [ENDING_IDLE_LIMIT] = "idle",
+    };
+
+    return ending <= ENDING_STOPPED ? keys[ending] : NULL;
+}
+
 void session_result_free(struct session_result *result)
 {
     strings_free(&result->errors);

@@ -35,4 +35,6 @@ struct sandbox_news;
 struct outcome outcome_of_news(const struct sandbox_news *news);
 /* The `reason` of the record's session.end. */
 const char *outcome_reason(const struct outcome *outcome);
+/* The key of `limits` that the ending stands for, or NULL. */
+const char *outcome_limit(enum ending ending);
 void session_result_free(struct session_result *result);

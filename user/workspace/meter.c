@@ -72,7 +72,7 @@ static uint64_t ask_measure(const struct tree_measure *measure, bool upper)
 
 /* The long walk is made here, so that the monitor stays free. A directory that the session has made
  * unreadable seems to pass any limit, so then the monitor measures all. */
-static bool exceeds(const struct tracker *tracker, struct tree_measure measure)
+static uint64_t add_layers(const struct tracker *tracker, struct tree_measure measure)
 {
     __attribute__((unused)) cleanup(caller_unpin) const bool pinned = caller_pin();
     const uint64_t before = measure.sum;
@@ -83,7 +83,20 @@ static bool exceeds(const struct tracker *tracker, struct tree_measure measure)
             tree_measure(tracker->directory, path, &measure);
 
     const bool again = measure.sum > measure.limit;
-    return (again ? before : measure.sum) + ask_measure(&measure, again) > measure.limit;
+    return (again ? before : measure.sum) + ask_measure(&measure, again);
+}
+
+static bool exceeds(const struct tracker *tracker, struct tree_measure measure)
+{
+    return add_layers(tracker, measure) > measure.limit;
+}
+
+uint64_t meter_measure(const struct tracker *tracker, int scratch)
+{
+    const struct tree_measure measure = {.sum = space_used(scratch), .limit = UINT64_MAX / 4};
+    const uint64_t sum = add_layers(tracker, measure);
+
+    return sum > measure.limit ? UINT64_MAX : sum;
 }
 
 static bool has_run(struct meter *meter)
@@ -94,9 +107,11 @@ static bool has_run(struct meter *meter)
 
 bool meter_is_spent(const struct tracker *tracker, const struct tracker_session *session)
 {
+    const uint64_t limit = session->disk + (session->grace ? *session->grace : 0);
+
     return tracker->on_disk && session->disk &&
-           exceeds(tracker, (struct tree_measure){.limit = session->disk,
-                                                  .sum = space_used(session->scratch)});
+           exceeds(tracker,
+                   (struct tree_measure){.limit = limit, .sum = space_used(session->scratch)});
 }
 
 /* On a disk that is nearly full, only a session that has just written more than is left ends. */

@@ -27,3 +27,5 @@ uint64_t meter_deadline(const struct meter *meter);
 int meter_turn(struct meter *meter, bool ready, bool written);
 /* Whether the session's layers and its tmpfs have reached the limit. */
 bool meter_is_spent(const struct tracker *tracker, const struct tracker_session *session);
+/* The bytes of both; UINT64_MAX if they cannot be measured. */
+uint64_t meter_measure(const struct tracker *tracker, int scratch);

@@ -6,7 +6,7 @@
 
 /* Its exit status. Any other is a failure. */
 enum tracker_exit {
-    TRACKER_DISK_LIMIT = 10, /* the session is left paused, to be ended */
+    TRACKER_DISK_LIMIT = 10, /* the session is left paused, for the supervisor to act */
     TRACKER_DISK_FULL,       /* likewise */
 };
 
@@ -24,8 +24,9 @@ struct tracker {
     ((struct tracker){.directory = -1, .listener = -1, .views = {-1, -1}, .pidfd = -1})
 
 struct tracker_session {
-    int group;              /* its cgroup's directory, which is only read */
-    int scratch;            /* its tmpfs, which counts against the limit too */
-    uint64_t disk;          /* the limit in bytes, or 0 for none but the disk's size */
-    char *const *inherited; /* variables to wipe from the process's memory, or NULL */
+    int group;                     /* its cgroup's directory, which is only read */
+    int scratch;                   /* its tmpfs, which counts against the limit too */
+    uint64_t disk;                 /* the limit in bytes, or 0 for none but the disk's size */
+    const _Atomic uint64_t *grace; /* bytes that the supervisor adds to that; or NULL */
+    char *const *inherited;        /* variables to wipe from the process's memory, or NULL */
 };
