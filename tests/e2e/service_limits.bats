@@ -74,6 +74,55 @@ stop_all() {
     run -0 first run -- true
 }
 
+# squat [hold]: leaves changes, and starts a squatter in them. It takes its lines from $ORDERS.
+squat() {
+    install -d -o "$TEST_UID" mine
+    first run -q -p "$POLICY" -w mine -- sh -c ': >mine'
+    mkfifo "$TEST_DIR/orders"
+    exec {ORDERS}<>"$TEST_DIR/orders"
+    background setpriv --reuid "$TEST_UID" --regid "$TEST_UID" --groups "$SERVICE_GID" \
+        "$PROGRAMS/squatter" "$CORDON_ROOT" "$(last_session)" "$@" <&"$ORDERS" >"$TEST_DIR/said"
+    wait_until file_has "$TEST_DIR/said" left
+    wait_until serves_nobody
+}
+
+serves_nobody() {
+    ! pgrep -P "$SERVICE_PID"
+}
+
+has_written() {
+    (($(grep -c written "$TEST_DIR/said") == $1))
+}
+
+@test "users.disk counts what apply adds to a member's stored changes" {
+    limit 'disk: 2M'
+    install -d -o "$TEST_UID" mine
+    head -c 3M /dev/zero | install -o "$TEST_UID" /dev/stdin mine/big
+    first run -q -p "$POLICY" --allow-exec rm -w mine -- rm big
+    find_session
+    first apply "$SESSION"
+    run -125 first run -- true
+    assert_contains "$output" 'users.disk: 2M'
+    first rm "$SESSION"
+    run -0 first run -- true
+}
+
+@test "a member's stored changes turn read-only when its call ends" {
+    squat
+    echo >&"$ORDERS"
+    wait_until file_has "$TEST_DIR/said" 'Read-only file system'
+}
+
+@test "users.disk counts what a member writes to a file that it kept open in its stored changes" {
+    limit 'disk: 2M'
+    squat hold
+    run -0 first run -- true
+    printf '\n\n\n' >&"$ORDERS"
+    wait_until has_written 3
+    run -125 first run -- true
+    assert_contains "$output" 'users.disk: 2M'
+}
+
 # bats test_tags=kernel
 @test "users.memory is shared, and ends the session that the kernel chose and no other" {
     local hog='head -c 100M /dev/zero | tail -c 100M >/dev/null' id

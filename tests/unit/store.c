@@ -79,7 +79,10 @@ static void asking_about_its_own_session_keeps_the_lock(void **state)
     assert_int_equal(store_create(&scratch->places, "own", &claim, &scratch->err), 0);
     assert_int_equal(fstat(claim.kept, &status), 0);
     assert_int_equal(status.st_mode & 0777, 0700);
+
+    const size_t descriptors = scratch_count(scratch, "/proc/self/fd");
     assert_true(store_is_live(&scratch->places, claim.id));
+    assert_int_equal(scratch_count(scratch, "/proc/self/fd"), descriptors);
     assert_int_equal(store_each_crashed(&scratch->places, refuse, &calls, &scratch->err), 0);
     assert_int_equal(calls, 0);
     assert_int_equal(store_remove(&scratch->places, claim.id, NULL, &scratch->err), -EBUSY);

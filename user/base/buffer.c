@@ -76,6 +76,13 @@ void buffer_free(struct buffer *buffer)
     *buffer = (struct buffer){0};
 }
 
+void wipe_buffer(struct buffer *buffer)
+{
+    if (buffer->data)
+        explicit_bzero(buffer->data, buffer->capacity);
+    buffer_free(buffer);
+}
+
 void *array_push(void *items, size_t *count, size_t item_size)
 {
     char **array = items;
@@ -90,51 +97,16 @@ void *array_push(void *items, size_t *count, size_t item_size)
     return memset(*array + (*count)++ * item_size, 0, item_size);
 }
 
-static int adopt(struct strings *list, char *text)
-{
-    char **slot = text ? array_push(&list->items, &list->count, sizeof(*slot)) : NULL;
-
-    if (!slot) {
-        free(text);
-        return -ENOMEM;
-    }
-    slot[0] = text;
-    slot[1] = NULL;
-    return 0;
-}
-
 int strings_add(struct strings *list, const char *text)
 {
-    return adopt(list, strdup(text));
-}
+    cleanup_free char *copy = strdup(text);
+    char **slot = copy ? array_push(&list->items, &list->count, sizeof(*slot)) : NULL;
 
-int strings_addf(struct strings *list, const char *format, ...)
-{
-    char *text = NULL;
-    va_list args;
-
-    va_start(args, format);
-    const int size = vasprintf(&text, format, args);
-    va_end(args);
-    return adopt(list, size < 0 ? NULL : text);
-}
-
-bool strings_contain(const struct strings *list, const char *text)
-{
-    for (size_t i = 0; i < list->count; i++)
-        if (strcmp(list->items[i], text) == 0)
-            return true;
-    return false;
-}
-
-const char *strings_value(const struct strings *list, const char *name)
-{
-    const size_t size = strlen(name);
-
-    for (size_t i = 0; i < list->count; i++)
-        if (strncmp(list->items[i], name, size) == 0 && list->items[i][size] == '=')
-            return list->items[i] + size + 1;
-    return NULL;
+    if (!slot)
+        return -ENOMEM;
+    slot[0] = take_pointer(&copy);
+    slot[1] = NULL;
+    return 0;
 }
 
 void strings_free(struct strings *list)

@@ -22,6 +22,8 @@ void buffer_consume(struct buffer *buffer, size_t size);
 /* The contents as a string; "" when there are none. */
 const char *buffer_text(const struct buffer *buffer);
 void buffer_free(struct buffer *buffer);
+/* As buffer_free(), and overwrites the bytes first. A buffer that grew has left older copies. */
+void wipe_buffer(struct buffer *buffer);
 
 /* Appends a zeroed item to an array and returns it; NULL without memory. `items` is the address of
  * the array's pointer, which may change. The capacity follows from the count, so only this function

@@ -1,7 +1,6 @@
 #include "base/fd_passing.h"
 
 #include "base/cleanup.h"
-#include "base/file.h"
 
 #include <string.h>
 #include <sys/socket.h>
@@ -17,6 +16,17 @@ struct sockaddr_un socket_address_in(int directory, const char *name)
 
     snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/%s", directory, name);
     return address;
+}
+
+int socket_pair(int flags, int *one, int *other)
+{
+    int ends[2];
+
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | flags, 0, ends) < 0)
+        return -errno;
+    *one = ends[0];
+    *other = ends[1];
+    return 0;
 }
 
 int fds_send(int socket, const void *message, size_t size, const int *fds, size_t count)
@@ -104,23 +114,4 @@ void fds_close(int *fds, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         closep(&fds[i]);
-}
-
-int strings_pack(char *const *items)
-{
-    cleanup(buffer_free) struct buffer bytes = {0};
-
-    for (; items && *items; items++)
-        buffer_add(&bytes, *items, strlen(*items) + 1);
-    return bytes.failed ? -ENOMEM : file_in_memory(buffer_text(&bytes), bytes.size);
-}
-
-int strings_unpack(int fd, size_t limit, struct strings *out)
-{
-    cleanup(buffer_free) struct buffer bytes = {0};
-    int rc = fd < 0 ? 0 : lseek(fd, 0, SEEK_SET) < 0 ? -errno : file_read_fd(fd, limit, &bytes);
-
-    for (size_t at = 0; rc == 0 && at < bytes.size; at += strlen(bytes.data + at) + 1)
-        rc = strings_add(out, bytes.data + at);
-    return rc;
 }

@@ -15,6 +15,8 @@ enum {
  * path may be too long for an address. */
 struct sockaddr_un socket_address_in(int directory, const char *name);
 
+/* Makes two connected sockets of that type. `flags` is SOCK_NONBLOCK or 0. */
+int socket_pair(int flags, int *one, int *other);
 /* Sends copies of `fds`; the caller keeps its own. */
 int fds_send(int socket, const void *message, size_t size, const int *fds, size_t count);
 /* The caller closes the descriptors. -EPIPE once the other end is closed, and -EPROTO for a message

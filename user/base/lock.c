@@ -16,11 +16,6 @@ int lock_try(int fd)
     return flock(fd, LOCK_EX | LOCK_NB) < 0 ? -errno : 0;
 }
 
-void lock_release(int fd)
-{
-    flock(fd, LOCK_UN);
-}
-
 int lock_open(int dirfd, const char *path, int flags)
 {
     cleanup_close int fd = openat(dirfd, path, flags | O_CLOEXEC, 0600);

@@ -12,7 +12,6 @@
 int lock_take(int fd);
 /* -EWOULDBLOCK if another holds the lock. */
 int lock_try(int fd);
-void lock_release(int fd);
 /* Opens `path` and waits for its lock. O_CREAT makes a file of mode 0600. Returns the descriptor,
  * which the caller closes. */
 int lock_open(int dirfd, const char *path, int flags);

@@ -57,6 +57,15 @@ int mount_clone(int fd, bool recursive)
     return rc < 0 ? rc : take_fd(&mount);
 }
 
+int mount_clone_inert(int fd)
+{
+    const uint64_t inert =
+        MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC | MOUNT_ATTR_NOSYMFOLLOW;
+    cleanup_close int mount = mount_clone(fd, false);
+
+    return mount < 0 ? mount : mount_change(mount, inert, 0, false) ?: take_fd(&mount);
+}
+
 int mount_change(int mount, uint64_t set, uint64_t clear, bool recursive)
 {
     return set_attributes(mount, &(struct mount_attr){.attr_set = set, .attr_clr = clear},
@@ -78,20 +87,6 @@ int mount_attach(int mount, int target)
     const unsigned flags = MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH;
 
     return move_mount(mount, "", target, "", flags) < 0 ? -errno : 0;
-}
-
-int mount_over_itself(int fd, uint64_t set, uint64_t clear)
-{
-    int rc = set || clear ? mount_change(fd, set, clear, true) : -EINVAL;
-
-    if (rc != -EINVAL)
-        return rc; /* `fd` was a mount point already */
-
-    cleanup_close int copy = mount_clone(fd, true);
-    if (copy < 0)
-        return copy;
-    rc = set || clear ? mount_change(copy, set, clear, true) : 0;
-    return rc < 0 ? rc : mount_attach(copy, fd);
 }
 
 /* An id map that exchanges `a` and `b` and keeps every other id. */

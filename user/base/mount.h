@@ -13,6 +13,8 @@
 int mount_new(const char *type, const char *const *options, unsigned attributes, struct error *err);
 /* A private copy of the mount at `fd`, from there down, with the mounts below it if `recursive`. */
 int mount_clone(int fd, bool recursive);
+/* A copy of one mount on which no link is followed, and no program or device works. */
+int mount_clone_inert(int fd);
 /* Sets and clears MOUNT_ATTR_* on a mount, and on those below it if `recursive`. */
 int mount_change(int mount, uint64_t set, uint64_t clear, bool recursive);
 /* The number of the mount that `fd` is on, or 0. It never waits for the filesystem. */

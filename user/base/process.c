@@ -11,7 +11,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -113,34 +112,14 @@ void process_wipe_variables(char *const *variables)
         explicit_bzero(*variable, strlen(*variable));
 }
 
-int process_adopt_limits(const struct rlimit limits[RLIM_NLIMITS])
-{
-    for (unsigned resource = 0; resource < RLIM_NLIMITS; resource++) {
-        struct rlimit limit;
-
-        if (getrlimit(resource, &limit) < 0)
-            return -errno;
-        limit.rlim_max = MIN(limit.rlim_max, limits[resource].rlim_max);
-        limit.rlim_cur = MIN(limit.rlim_max, limits[resource].rlim_cur);
-        if (resource != RLIMIT_CORE && setrlimit(resource, &limit) < 0)
-            return -errno;
-    }
-    return 0;
-}
-
-void process_raise_blocked(int signal)
-{
-    sigset_t set;
-
-    sigemptyset(&set);
-    sigaddset(&set, signal);
-    raise(signal);
-    sigprocmask(SIG_UNBLOCK, &set, NULL);
-    sigprocmask(SIG_BLOCK, &set, NULL);
-}
-
 void process_wipe_environment(void)
 {
     process_wipe_variables(environ);
     clearenv();
+}
+
+void process_reset_signals(void)
+{
+    for (int number = 1; number < NSIG; number++)
+        signal(number, SIG_DFL);
 }

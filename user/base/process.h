@@ -24,6 +24,8 @@ int process_become(uid_t id);
 int process_seclude(void);
 /* Sets `limits`, indexed by resource, capped at the current hard limits. RLIMIT_CORE stays. */
 int process_adopt_limits(const struct rlimit limits[RLIM_NLIMITS]);
+/* Gives every signal its default action. */
+void process_reset_signals(void);
 /* Raises a blocked signal, lets it take effect, and blocks it again. */
 void process_raise_blocked(int signal);
 /* Overwrites and clears `environ`, since any variable may hold a credential. */

@@ -6,20 +6,9 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/fsuid.h>
 #include <sys/prctl.h>
 #include <unistd.h>
-
-const char *request_getenv(const struct request *request, const char *name)
-{
-    const size_t size = strlen(name);
-
-    for (char *const *entry = request->environment; entry && *entry; entry++)
-        if (strncmp(*entry, name, size) == 0 && (*entry)[size] == '=')
-            return *entry + size + 1;
-    return NULL;
-}
 
 static bool acts_for_another(const struct caller *caller)
 {

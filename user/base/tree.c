@@ -128,8 +128,9 @@ int tree_remove(int dirfd, const char *path)
     return fd < 0 ? (fd == -ENOENT ? 0 : fd) : remove_entry(fd, slash + 1);
 }
 
-int tree_list_some(int dirfd, const char *path, bool (*wanted)(void *context, const char *name),
-                   void *context, struct strings *out)
+int tree_list_some(int dirfd, const char *path,
+                   bool (*wanted)(void *context, const struct dirent *entry), void *context,
+                   struct strings *out)
 {
     cleanup_close int fd = openat(dirfd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     cleanup_closedir DIR *directory = fd < 0 ? NULL : fdopendir(fd);
@@ -143,7 +144,7 @@ int tree_list_some(int dirfd, const char *path, bool (*wanted)(void *context, co
         if (!entry)
             return -errno;
         if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0 &&
-            (!wanted || wanted(context, entry->d_name)) && strings_add(out, entry->d_name) < 0)
+            (!wanted || wanted(context, entry)) && strings_add(out, entry->d_name) < 0)
             return -ENOMEM;
     }
 }

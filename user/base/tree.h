@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 
+#include <dirent.h>
 #include <stdint.h>
 #include <sys/stat.h>
 
@@ -12,8 +13,9 @@
 int tree_remove(int dirfd, const char *path);
 /* Appends the names in a directory, but "." and "..", in no order. */
 int tree_list(int dirfd, const char *path, struct strings *out);
-int tree_list_some(int dirfd, const char *path, bool (*wanted)(void *context, const char *name),
-                   void *context, struct strings *out);
+int tree_list_some(int dirfd, const char *path,
+                   bool (*wanted)(void *context, const struct dirent *entry), void *context,
+                   struct strings *out);
 
 struct tree_measure {
     uint64_t sum;   /* in bytes on the disk, and at least 4 KiB for each file */

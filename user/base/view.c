@@ -179,3 +179,13 @@ int request_open(const struct request *request, const char *path, int flags, mod
     caller_leave(&request->caller);
     return fd;
 }
+
+const char *request_getenv(const struct request *request, const char *name)
+{
+    const size_t size = strlen(name);
+
+    for (char *const *entry = request->environment; entry && *entry; entry++)
+        if (strncmp(*entry, name, size) == 0 && (*entry)[size] == '=')
+            return *entry + size + 1;
+    return NULL;
+}

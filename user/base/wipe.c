@@ -8,13 +8,6 @@ enum {
     STACK_WIPED = 16 << 10
 };
 
-void wipe_buffer(struct buffer *buffer)
-{
-    if (buffer->data)
-        explicit_bzero(buffer->data, buffer->capacity);
-    buffer_free(buffer);
-}
-
 __attribute__((noinline)) void wipe_stack(void)
 {
     char below[STACK_WIPED];

@@ -3,8 +3,6 @@
 
 #include "base/buffer.h"
 
-/* As buffer_free(), and overwrites the bytes first. A buffer that grew has left older copies. */
-void wipe_buffer(struct buffer *buffer);
 /* Overwrites the stack below the caller's frame, where earlier calls may have left a secret. */
 void wipe_stack(void);
 /* While `on`, GMP overwrites what it frees. nettle takes its scratch space from there too. */

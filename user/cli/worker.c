@@ -11,6 +11,7 @@
 #include "credential/key.h"
 #include "host/recover.h"
 #include "monitor/client_table.h"
+#include "policy/quantity.h"
 #include "protocol/ask.h"
 #include "protocol/launch.h"
 #include "service/wire.h"
@@ -78,8 +79,11 @@ static int limit_users(const struct places *places, struct error *err)
         return 0;
 
     const struct config_users users = config.users;
-    const struct user_limits limits = {users.disk, users.memory, users.sessions ?: DEFAULT_SESSIONS,
-                                       users.processes ?: DEFAULT_PROCESSES};
+    struct user_limits limits = {users.disk, users.memory, users.sessions ?: DEFAULT_SESSIONS,
+                                 users.processes ?: DEFAULT_PROCESSES, ""};
+
+    quantity_format_size(users.disk, limits.disk_text);
+
     const int rc = monitor_tell(OP_LIMIT_USERS, &(struct ask){ASK_DATA(limits)});
 
     return rc < 0 ? error_code(err, rc, "cannot reach the monitor") : 0;

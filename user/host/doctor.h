@@ -5,6 +5,12 @@
 #include "base/request.h"
 #include "protocol/session.h"
 
+enum trial_result {
+    TRIAL_WORKS,
+    TRIAL_LIMITED, /* sessions run; something is weaker or missing */
+    TRIAL_FAILS,   /* no session can run */
+};
+
 typedef void (*trial_report)(void *context, const char *subject, enum trial_result result,
                              const char *text);
 

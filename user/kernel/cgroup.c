@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/tree.h"
 
 #include <cordon/session.h>
 #include <fcntl.h>
@@ -18,7 +19,6 @@
 #include <sys/vfs.h>
 
 enum {
-    FREEZE_SECONDS = 20,
     EMPTY_SECONDS = 30,
     KILL_AGAIN_MS = 100,
     GROUPS_BYTES_MAX = 65536,
@@ -128,8 +128,6 @@ int cgroup_group_open(const char *path, struct cgroup_group *out, struct error *
 {
     cleanup(cgroup_group_close) struct cgroup_group group = CGROUP_GROUP_NONE;
     cleanup_close int root = open_hierarchy(err);
-    const struct open_how how = {.flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC,
-                                 .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_XDEV};
     struct stat info;
 
     if (root < 0)
@@ -139,7 +137,7 @@ int cgroup_group_open(const char *path, struct cgroup_group *out, struct error *
     if (level_of(path) > SESSION_LEVEL_MAX)
         return error_set(err, E2BIG, "the cgroup %s lies more than %d levels deep", path,
                          SESSION_LEVEL_MAX);
-    group.fd = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+    group.fd = file_open(root, path, O_RDONLY | O_DIRECTORY, RESOLVE_IN_ROOT | RESOLVE_NO_XDEV);
     if (group.fd < 0 || fstat(group.fd, &info) < 0)
         return error_errno(err, "cannot open the cgroup %s", path);
     group.id = info.st_ino;
@@ -189,24 +187,25 @@ bool cgroup_group_has(const struct cgroup_group *group, pid_t pid)
     return cgroup_path_of(pid, path) == 0 && path_is_within(path, group->path);
 }
 
+static bool is_directory(void *unused, const struct dirent *entry)
+{
+    (void)unused;
+    return entry->d_type == DT_DIR;
+}
+
 /* A group that is removed during the walk is passed over. */
 static int walk(int directory, int (*visit)(int directory, struct buffer *out), struct buffer *out,
                 unsigned depth)
 {
-    cleanup_close int fd = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    cleanup_closedir DIR *entries = fd < 0 ? NULL : fdopendir(fd);
+    cleanup(strings_free) struct strings names = {0};
+    int rc = tree_list_some(directory, ".", is_directory, NULL, &names);
 
-    if (!entries)
-        return errno == ENOENT ? 0 : -errno;
-    take_fd(&fd);
+    if (rc == -ENOENT)
+        return 0;
+    rc = rc ?: depth > DEPTH_MAX ? -ELOOP : visit(directory, out);
+    for (size_t i = 0; rc == 0 && i < names.count; i++) {
+        cleanup_close int child = openat(directory, names.items[i], O_PATH | O_CLOEXEC);
 
-    int rc = depth > DEPTH_MAX ? -ELOOP : visit(directory, out);
-    for (const struct dirent *entry; rc == 0 && (entry = readdir(entries));) {
-        if (entry->d_type != DT_DIR || strcmp(entry->d_name, ".") == 0 ||
-            strcmp(entry->d_name, "..") == 0)
-            continue;
-
-        cleanup_close int child = openat(directory, entry->d_name, O_PATH | O_CLOEXEC);
         rc = child >= 0 ? walk(child, visit, out, depth + 1) : errno == ENOENT ? 0 : -errno;
     }
     return rc ?: out->failed ? -ENOMEM : 0;
@@ -266,45 +265,9 @@ bool cgroup_is_populated(int watch)
     return !strstr(text, "populated 0");
 }
 
-bool cgroup_group_has_run(const struct cgroup_group *group, uint64_t *microseconds)
-{
-    static const char field[] = "usage_usec ";
-    cleanup_close int fd = openat(group->fd, "cpu.stat", O_RDONLY | O_CLOEXEC);
-    const uint64_t before = *microseconds;
-    char text[64] = "";
-
-    if (fd < 0 || read(fd, text, sizeof(text) - 1) < 0 || strncmp(text, field, strlen(field)) != 0)
-        return true;
-    *microseconds = strtoull(text + strlen(field), NULL, 10);
-    return *microseconds != before;
-}
-
 static const char *name_of(const struct cgroup_group *group)
 {
     return strrchr(group->path, '/') + 1;
-}
-
-int cgroup_group_freeze(const struct cgroup_group *group)
-{
-    cleanup_close int events = cgroup_group_watch(group);
-    const uint64_t deadline = clock_boot() + FREEZE_SECONDS * NS_PER_SECOND;
-    const int rc = events < 0 ? events : file_set(group->fd, "cgroup.freeze", "1");
-
-    if (rc < 0)
-        return rc;
-    do {
-        char text[128] = "";
-        if (pread(events, text, sizeof(text) - 1, 0) > 0 && strstr(text, "frozen 1"))
-            return 0;
-        poll(&(struct pollfd){events, POLLPRI, 0}, 1, 1);
-    } while (clock_boot() < deadline);
-    cgroup_group_thaw(group);
-    return -EBUSY;
-}
-
-void cgroup_group_thaw(const struct cgroup_group *group)
-{
-    file_set(group->fd, "cgroup.freeze", "0");
 }
 
 int cgroup_group_empty(const struct cgroup_group *group, int last, struct error *err)
@@ -334,16 +297,14 @@ int cgroup_group_empty(const struct cgroup_group *group, int last, struct error 
                      name_of(group));
 }
 
+/* Jobs' groups, which have none of their own. */
 static void remove_children(const struct cgroup_group *group)
 {
-    cleanup_close int fd = openat(group->fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    cleanup_closedir DIR *entries = fd < 0 ? NULL : fdopendir(fd);
+    cleanup(strings_free) struct strings names = {0};
 
-    if (entries)
-        take_fd(&fd);
-    for (const struct dirent *entry; entries && (entry = readdir(entries));)
-        if (entry->d_type == DT_DIR && entry->d_name[0] != '.')
-            unlinkat(group->fd, entry->d_name, AT_REMOVEDIR);
+    tree_list_some(group->fd, ".", is_directory, NULL, &names);
+    for (size_t i = 0; i < names.count; i++)
+        unlinkat(group->fd, names.items[i], AT_REMOVEDIR);
 }
 
 int cgroup_group_remove(struct cgroup_group *group, struct error *err)

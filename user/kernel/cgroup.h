@@ -58,6 +58,9 @@ bool cgroup_group_has(const struct cgroup_group *group, pid_t pid);
  * -EBUSY if one is stuck in the kernel; the group is then thawed again. */
 int cgroup_group_freeze(const struct cgroup_group *group);
 void cgroup_group_thaw(const struct cgroup_group *group);
+/* After a write to cgroup.freeze: waits on a descriptor from cgroup_group_watch() until the last
+ * process has stopped. -EBUSY if one is stuck in the kernel. */
+int cgroup_await_frozen(int watch);
 /* Kills every process, and waits until the last is gone; -EBUSY if one does not die. The kernel
  * announces an empty group at most every 10 ms. To shorten the wait, pass as `last` a pidfd of the
  * process that will end last, or else -1. */

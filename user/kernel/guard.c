@@ -76,13 +76,6 @@ bool guard_is_denied(const struct kernel *kernel, uint32_t session, struct file_
     return bpfcall_lookup(kernel->maps[MAP_FILES], &key, &value) == 0;
 }
 
-bool guard_is_published(const struct kernel *kernel, uint32_t session)
-{
-    struct session_guard guard;
-
-    return bpfcall_lookup(kernel->maps[MAP_GUARDS], &session, &guard) == 0;
-}
-
 int guard_would_start(const struct kernel *kernel, uint32_t session, int fd)
 {
     uint64_t arguments[] = {(uint32_t)fd, session};

@@ -21,7 +21,6 @@ int guard_identify(const struct kernel *kernel, int fd, bool lasting, struct fil
 int guard_withdraw(const struct kernel *kernel, uint32_t session, struct file_identity file);
 /* Whether the file itself has FILE_DENIED. */
 bool guard_is_denied(const struct kernel *kernel, uint32_t session, struct file_identity file);
-bool guard_is_published(const struct kernel *kernel, uint32_t session);
 /* Whether the published rules let the file behind `fd` start: 1 or 0. */
 int guard_would_start(const struct kernel *kernel, uint32_t session, int fd);
 int guard_secret(const struct kernel *kernel, int fd, const struct secret_guard *secret);

@@ -7,10 +7,12 @@
 #include "kernel/cgroup.h"
 #include "protocol/network.h"
 
-/* Appends a struct connection for each TCP connection of the group, and of the groups below it.
- * `site` is a target's, or NULL for this process's network. */
-int reset_list(const struct site *site, const struct cgroup_group *group, struct buffer *out);
-/* Ends those of `connections` that are the group's, and passes over the others. */
+/* Whether `groups`, from cgroup_group_ids(), has that id. */
+bool reset_has_group(const struct buffer *groups, uint64_t cgroup);
+/* Appends a struct connection for each TCP connection of `groups`. `diag` is from diag_open(). */
+int reset_list(int diag, const struct buffer *groups, struct buffer *out);
+/* Ends those of `connections` that are the group's, and passes over the others. `site` is a
+ * target's, or NULL for this process's network. */
 int reset_connections(const struct site *site, const struct cgroup_group *group,
                       const struct connection *connections, size_t count);
 /* Returns 0 if this kernel can end a socket, which it tries on one of its own. */

@@ -8,13 +8,19 @@
 #include "protocol/session.h"
 #include "protocol/workspace.h"
 #include "store/catalog.h"
+#include "store/usage.h"
 #include "workspace/names.h"
 #include "workspace/unapplied.h"
 
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/xattr.h>
+
+enum {
+    CLOSING_MS = 200
+};
 
 /* The value of OVERLAY_ORIGIN: `struct ovl_fb` in the kernel's fs/overlayfs/overlayfs.h. */
 struct stored_origin {
@@ -29,6 +35,8 @@ struct stored_origin {
 
 static int loans[LOAN_COUNT] = {-1, -1, -1};
 static int opened = -1; /* what LOAN_OPENED is a mount of */
+
+static struct buffer members_mounts; /* a descriptor of each that a member's own process got */
 
 static int open_below(int directory, const char *path, int flags)
 {
@@ -103,10 +111,8 @@ int changes_open_in(int parent, const char *old_name, const struct caller *heir)
 int changes_lend(const struct operation_call *call, enum loan loan, int directory,
                  struct error *err)
 {
-    const uint64_t inert =
-        MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC | MOUNT_ATTR_NOSYMFOLLOW;
-    cleanup_close int mount = directory < 0 ? directory : mount_clone(directory, false);
-    int rc = mount < 0 ? mount : mount_change(mount, inert, 0, false);
+    cleanup_close int mount = directory < 0 ? directory : mount_clone_inert(directory);
+    int rc = mount < 0 ? mount : 0;
 
     rc = rc ?: message_give(call->reply, open_below(mount, "", O_RDONLY | O_DIRECTORY));
     if (rc < 0)
@@ -180,6 +186,34 @@ static int open_stored(const struct places *places, const char *id, const struct
                      "the filesystem of cordon's own directory cannot hold an overlay's layer");
 }
 
+static int count_loan(const struct places *places, struct error *err)
+{
+    const int mount = fcntl(loans[LOAN_OPENED], F_DUPFD_CLOEXEC, 0);
+
+    if (mount >= 0)
+        buffer_add(&members_mounts, &mount, sizeof(mount));
+    if (mount < 0 || members_mounts.failed)
+        return error_errno(err, "cannot open the session's changes");
+    return usage_lend(places, true, err);
+}
+
+/* A mount cannot turn read-only while a file on it is open for writing. A client that is exiting
+ * closes its last within moments. If one stays open, so does the doubt about users.disk. */
+void changes_take_back(const struct places *places)
+{
+    const int *mounts = (const int *)members_mounts.data;
+    size_t left = members_mounts.size / sizeof(*mounts);
+    struct error ignored;
+
+    for (int waited = 0; left > 0 && waited < CLOSING_MS; waited++) {
+        while (left > 0 && mount_change(mounts[left - 1], MOUNT_ATTR_RDONLY, 0, false) == 0)
+            left--;
+        poll(NULL, 0, left > 0);
+    }
+    if (mounts && left == 0)
+        usage_lend(places, false, &ignored);
+}
+
 int changes_serve_open(const struct operation_call *call, struct error *err)
 {
     const struct asker *asker = call->asker;
@@ -214,7 +248,9 @@ int changes_serve_open(const struct operation_call *call, struct error *err)
                          "the changes of session %s belong to uid %u; run this as that user", id,
                          roots ? 0 : status.st_uid);
 
-    const int rc = changes_lend(call, LOAN_OPENED, fd, err);
+    int rc = changes_lend(call, LOAN_OPENED, fd, err);
+    if (rc == 0 && asker->role == ROLE_CLIENT && asker->member)
+        rc = count_loan(&asker->places, err);
     closep(&opened);
     opened = take_fd(&fd);
     return rc;

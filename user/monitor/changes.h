@@ -34,6 +34,9 @@ int changes_loan(enum loan loan);
  * command. */
 int changes_check_lent(const struct operation_call *call, struct error *err);
 void changes_end_loans(void);
+/* For a member's monitor, as it ends: makes read-only every mount that the member's own processes
+ * got, so that nothing is written later which users.disk would not count. */
+void changes_take_back(const struct places *places);
 
 /* The operations (protocol/workspace.h). */
 int changes_serve_open(const struct operation_call *call, struct error *err);

@@ -14,7 +14,7 @@ static const struct operation_row rows[OP_COUNT] = {
     [OP_SUMMON_FORWARDER] = {sweep_summon_forwarder, CALLERS, .phases = PHASE_ANY},
 
     /* Stored things */
-    [OP_FIND_SESSION] = {stored_find_session, CALLERS, PHASE_ANY, .texts = 1},
+    [OP_FIND_SESSION] = {stored_find_session, CALLERS, PHASE_ANY, .size = sizeof(uint32_t), .texts = 1},
     [OP_LIST_SESSIONS] = {stored_list_sessions, CALLERS, PHASE_ANY, .size = sizeof(uint32_t)},
     [OP_SESSION_STATE] = {stored_session_state, CALLERS, PHASE_ANY, .texts = 1},
     [OP_IS_SERVING] = {stored_is_serving, ROLE_CLIENT, PHASE_NONE, .texts = 1},

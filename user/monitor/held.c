@@ -293,7 +293,7 @@ int held_count_disk(int scratch, bool homes, struct error *err)
         return 0;
     if (scratch >= 0 && fstatfs(scratch, &used) < 0)
         return error_errno(err, "cannot measure the session's scratch space");
-    return usage_update(&held.places, held.users.disk, &held.claim,
+    return usage_update(&held.places, &held.users, &held.claim,
                         (used.f_blocks - used.f_bfree) * (uint64_t)used.f_bsize, homes,
                         &held.holding, err);
 }

@@ -1,6 +1,7 @@
 #include "monitor/helpers.h"
 
 #include "base/cleanup.h"
+#include "base/fd_passing.h"
 #include "base/helper.h"
 #include "base/process.h"
 #include "base/site.h"
@@ -65,8 +66,7 @@ static int prepare(void *context)
     /* The resolver joins a target's network but not its cgroup, so no query is redirected. */
     if (site && site->own_network && setns(site->network, CLONE_NEWNET) < 0)
         return -errno;
-    for (int number = 1; number < NSIG; number++)
-        signal(number, SIG_DFL);
+    process_reset_signals();
     /* At a limit of 1 the kernel writes no core, and starts no handler for one. */
     if (setrlimit(RLIMIT_CORE, &(struct rlimit){1, 1}) < 0 && errno != EPERM)
         return -errno;
@@ -157,15 +157,12 @@ static pid_t start_process(const struct operation_call *call, struct kind *kind,
                            const struct caller *user, struct error *err)
 {
     struct start start = {.kind = kind};
-    int ends[2];
+    cleanup_close int lifeline = -1;
 
     if (kind->running >= kind->most)
         return error_set(err, EAGAIN, "cannot start %s: too many are running", kind->name);
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+    if (socket_pair(0, &call->reply->fds[0], &lifeline) < 0)
         return error_errno(err, "cannot start %s", kind->name);
-    message_give(call->reply, ends[0]);
-
-    cleanup_close int lifeline = ends[1];
     memset(start.fds, -1, sizeof(start.fds));
     memcpy(&start.fds[kind->first_fd], call->request->fds, sizeof(call->request->fds));
     start.fds[CHILD_PROGRAM] = kind->program;

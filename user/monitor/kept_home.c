@@ -6,13 +6,12 @@
 #include "base/cleanup.h"
 #include "base/digest.h"
 #include "base/file.h"
+#include "base/mount.h"
 #include "base/tree.h"
 #include "monitor/held.h"
-#include "monitor/home_points.h"
 #include "monitor/place.h"
+#include "protocol/workspace.h"
 #include "store/home_entry.h"
-#include "store/owner.h"
-#include "workspace/space.h"
 
 #include <fcntl.h>
 #include <linux/openat2.h>
@@ -21,11 +20,12 @@
 #include <sys/stat.h>
 
 #define NEW_NOTE HOME_NOTE ".new"
+#define TURN     "turn" /* supervisors lock it while they make their mount points */
 
 /* How every note of this version begins. The rest is for people, and for `cordon home list`. */
 #define NOTE_START "{\"version\":1,"
 
-static char home_id[HOME_ID_SIZE]; /* the held session's, or "" */
+static int files = -1; /* of the held session's home */
 
 static int make_id(uid_t uid, const char *policy, const char *workspace, char id[HOME_ID_SIZE])
 {
@@ -64,19 +64,12 @@ static int open_note(int entry, const char *id, struct error *err)
     return take_fd(&fd);
 }
 
-/* Linux lets a process remove or rename what is a mount point only in other namespaces. So sessions
- * can share a home only if they have the same mount points in it. */
-static int join(int note, const struct layout *layout, const char *home, struct error *err)
+/* `points` is the supervisor's hash of its mount points. A false one harms only its user's
+ * sessions. */
+static int join(int note, uint64_t points, struct error *err)
 {
-    cleanup(buffer_free) struct buffer points = {0};
-    uint64_t sum;
+    const struct flock mine = {.l_type = F_RDLCK, .l_start = (off_t)(points >> 2) + 1, .l_len = 1};
 
-    home_points_name(layout, home, &points);
-    if (points.failed)
-        return error_memory(err);
-    digest_bytes(buffer_text(&points), points.size, &sum, sizeof(sum));
-
-    const struct flock mine = {.l_type = F_RDLCK, .l_start = (off_t)(sum >> 2) + 1, .l_len = 1};
     if (home_entry_is_locked(note, 0, mine.l_start) ||
         home_entry_is_locked(note, mine.l_start + 1, 0))
         return error_set(err, EBUSY,
@@ -87,79 +80,77 @@ static int join(int note, const struct layout *layout, const char *home, struct 
     return 0;
 }
 
-static int mount_files(int entry, const struct sandbox_user *user, struct layout *layout,
-                       const char *home, struct error *err)
+static int lend_files(int entry, int reply[HOME_FDS], struct error *err)
 {
-    cleanup_close int files =
-        file_make_directories(entry, HOME_FILES, 0700)
-            ?: file_open(entry, HOME_FILES, O_RDONLY | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
-
-    if (files < 0 || fchown(files, user->uid, user->gid) < 0 || fchmod(files, 0700) < 0)
-        return error_code(err, files < 0 ? files : -errno, "cannot open the kept home");
-    return home_points_mount(layout, home, files, user, err);
+    files = file_make_directories(entry, HOME_FILES, 0700)
+                ?: file_open(entry, HOME_FILES, O_RDONLY | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+    if (files < 0 || fchown(files, held_user()->uid, held_user()->gid) < 0 ||
+        fchmod(files, 0700) < 0 || (reply[HOME_FD_FILES] = mount_clone_inert(files)) < 0 ||
+        (reply[HOME_FD_TURN] = openat(entry, TURN, O_RDONLY | O_CREAT | O_CLOEXEC, 0600)) < 0)
+        return error_errno(err, "cannot open the kept home");
+    return 0;
 }
 
-/* Returns the note, whose descriptor holds the session's lock. */
-static int attach(const struct places *places, const char *text, struct layout *layout,
-                  const char *home, struct error *err)
+int kept_home_open(const struct operation_call *call, struct error *err)
 {
-    const struct sandbox_user user = {.uid = held_user()->uid, .gid = held_user()->gid};
-    cleanup_close int entry = home_entry_open(places, home_id, true, err);
-    int rc;
+    const struct places *places = &call->asker->places;
+    const char *text = call->texts[2];
+    char id[HOME_ID_SIZE];
+    int rc = make_id(call->asker->caller.uid, call->texts[0], call->texts[1], id);
 
+    if (rc < 0 || !place_layout() || strlen(text) > 4 * (size_t)PATH_MAX)
+        return error_set(err, EPROTO, "the monitor cannot keep that home");
+
+    cleanup_close int entry = home_entry_open(places, id, true, err);
     if (entry < 0)
         return entry;
     if (faccessat(entry, HOME_NOTE, F_OK, 0) < 0 && errno == ENOENT &&
         (rc = write_note(entry, text)) < 0)
         return error_code(err, rc, "cannot make a kept home in %s", places->lib);
 
-    cleanup_close int note = open_note(entry, home_id, err);
-    if (note < 0)
-        return note;
-    rc = join(note, layout, home, err) ?: mount_files(entry, &user, layout, home, err);
-    return rc < 0 ? rc : take_fd(&note);
+    cleanup_close int note = open_note(entry, id, err);
+    rc = note < 0 ? note : join(note, *(const uint64_t *)call->data, err);
+    rc = rc ?: place_hold(take_fd(&note), err);
+    return rc ?: lend_files(entry, call->reply->fds, err);
 }
 
+/* Earlier sessions chose what lies there, so no link is followed. */
 int kept_home_mount(const struct operation_call *call, struct error *err)
 {
-    enum {
-        POLICY,
-        WORKSPACE,
-        NOTE,
-        PATHS
-    };
-    const size_t count = call->request->texts.count;
+    const unsigned flags = LAYOUT_KEPT | LAYOUT_WRITABLE | LAYOUT_THROUGH;
+    const char *path = call->texts[0];
+    const int rc = place_check_entry(path, err);
+
+    if (rc < 0)
+        return rc;
+
+    cleanup_close int fd = file_open(files, *call->texts[1] ? call->texts[1] : ".", O_PATH,
+                                     RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
+    const int mount = fd < 0 ? fd : mount_clone(fd, false);
+    if (mount < 0)
+        return error_code(err, mount, "cannot mount %s from the kept home", path);
+
+    /* A whole home takes the place of the empty one, below all else at that path. */
     struct layout *layout = place_layout();
-    const char *home = NULL;
-    int rc = 0;
+    for (size_t i = 0; i < layout->count; i++) {
+        struct layout_entry *entry = &layout->entries[i];
 
-    if (!layout || count < PATHS || strlen(call->texts[NOTE]) > 4 * (size_t)PATH_MAX)
-        return error_set(err, EPROTO, "the monitor cannot keep that home");
-
-    const struct strings paths = {call->request->texts.items + PATHS, count - PATHS};
-    for (size_t i = 0; rc == 0 && i < paths.count; i++)
-        rc = place_check_path(paths.items[i], err);
-    layout_sort(layout);
-    rc = rc ?: home_points_plan(layout, *(const uint32_t *)call->data ? NULL : &paths, &home, err);
-    if (rc < 0 ||
-        make_id(call->asker->caller.uid, call->texts[POLICY], call->texts[WORKSPACE], home_id) < 0)
-        return rc ?: error_memory(err);
-
-    const int note = attach(&call->asker->places, call->texts[NOTE], layout, home, err);
-    return note < 0 ? note : place_hold(note, err);
+        if (entry->kind == LAYOUT_SCRATCH && strcmp(entry->text, "home") == 0 &&
+            strcmp(entry->path, path) == 0) {
+            *entry = (struct layout_entry){LAYOUT_TREE, flags, entry->path, entry->text, mount};
+            return 0;
+        }
+    }
+    return layout_add(layout, LAYOUT_TREE, path, NULL, mount, flags, err);
 }
 
 int kept_home_check(const struct operation_call *call, struct error *err)
 {
-    cleanup_close int area = store_open_area(call->asker->places.lib, HOME_AREA, false, err);
-    char path[PATH_MAX];
+    const struct measure_request *request = call->data;
+    struct tree_measure written = {.limit = request->limit, .since = request->since};
 
-    if (area < 0 || !*home_id || space_can_spare(area, 0) ||
-        path_format(path, "%s/" HOME_FILES, home_id) < 0)
-        return 0;
-
-    struct tree_measure written = {.limit = space_left(area),
-                                   .since = *(const uint64_t *)call->data};
-    tree_measure(area, path, &written);
+    if (files < 0)
+        return error_set(err, ENOENT, "the session has no kept home");
+    tree_measure(files, ".", &written);
     return written.sum > written.limit;
 }

@@ -4,5 +4,6 @@
 
 #include "monitor/operation.h"
 
+int kept_home_open(const struct operation_call *call, struct error *err);
 int kept_home_mount(const struct operation_call *call, struct error *err);
 int kept_home_check(const struct operation_call *call, struct error *err);

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/fd_passing.h"
 #include "base/wire_news.h"
 #include "monitor/held.h"
 #include "monitor/peer.h"
@@ -140,13 +141,12 @@ int lines_add(int fd, enum role role, struct error *err)
 
 int lines_make(enum role role, struct error *err)
 {
-    int ends[2];
+    cleanup_close int other = -1;
+    int own;
 
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+    if (socket_pair(0, &own, &other) < 0)
         return error_errno(err, "cannot make a line to the monitor");
-
-    cleanup_close int other = ends[1];
-    return lines_add(ends[0], role, err) ?: take_fd(&other);
+    return lines_add(own, role, err) ?: take_fd(&other);
 }
 
 struct loop *lines_loop(void)

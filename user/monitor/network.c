@@ -1,6 +1,7 @@
 #include "monitor/network.h"
 
 #include "base/cleanup.h"
+#include "kernel/diag.h"
 #include "kernel/network.h"
 #include "kernel/reset.h"
 #include "kernel/ring.h"
@@ -169,10 +170,12 @@ int network_judge_again(const struct operation_call *call, struct error *err)
     return check_raised(err) ?: network_rejudge(&network, err);
 }
 
+/* The kernel asks for the sender's rights too, so the socket can list and cannot end anything. */
 int network_list(const struct operation_call *call, struct error *err)
 {
-    const int rc = reset_list(held_site(), held_group(), &call->reply->data);
+    int rc = cgroup_group_ids(held_group(), &call->reply->data);
 
+    rc = rc ?: message_give(call->reply, diag_open(held_site()));
     return rc < 0 ? error_code(err, rc, "cannot list the session's connections") : 0;
 }
 

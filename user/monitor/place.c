@@ -85,7 +85,7 @@ void place_close(void)
     sandbox_close(&place.sandbox);
 }
 
-int place_check_path(const char *path, struct error *err)
+static int check_path(const char *path, struct error *err)
 {
     const char *last = strrchr(path, '/');
 
@@ -101,6 +101,13 @@ int place_check_path(const char *path, struct error *err)
 static int check_open(struct error *err)
 {
     return place.open ? 0 : error_set(err, EPERM, "the session has no place");
+}
+
+int place_check_entry(const char *path, struct error *err)
+{
+    if (place.spec.layout.count >= ENTRIES_MAX)
+        return error_set(err, E2BIG, "a session has at most %d mounts and links", ENTRIES_MAX);
+    return check_open(err) ?: check_path(path, err);
 }
 
 /* The session's home and temporary files lie here. With a workspace it is mounted on the host, so
@@ -139,7 +146,7 @@ int place_open(const struct operation_call *call, struct error *err)
         return error_set(err, EPERM, "the session cannot have such a place");
     place.split = request->split;
 
-    int rc = place_check_path(call->texts[0], err);
+    int rc = check_path(call->texts[0], err);
     rc = rc ?: make_scratch(request, err);
     rc = rc ?: layout_add_system(&place.spec.layout, call->texts[0], place.split, err);
     place.open = rc == 0;
@@ -153,7 +160,7 @@ static int note_exposure(uint32_t kind, char *const *texts, struct error *err)
     if (kind > EXPOSURE_LINK)
         return error_set(err, EPROTO, "there is no such kind of exposure");
 
-    const int rc = place_check_path(texts[0], err);
+    const int rc = check_path(texts[0], err);
     if (rc < 0)
         return rc;
 
@@ -190,11 +197,11 @@ int place_expose(const struct operation_call *call, struct error *err)
 int place_add_entry(const struct operation_call *call, struct error *err)
 {
     const uint32_t kind = *(const uint32_t *)call->data;
-    const int rc = check_open(err) ?: place_check_path(call->texts[0], err);
+    const int rc = place_check_entry(call->texts[0], err);
 
     if (rc < 0)
         return rc;
-    if (kind < LAYOUT_LINK || kind > LAYOUT_HIDE || place.spec.layout.count >= ENTRIES_MAX)
+    if (kind < LAYOUT_LINK || kind > LAYOUT_HIDE)
         return error_set(err, EPERM, "the session cannot have that entry");
 
     const int source = kind == LAYOUT_FILE ? take_fd(&call->request->fds[0]) : -1;
@@ -206,8 +213,14 @@ int place_list_entries(const struct operation_call *call, struct error *err)
     const struct layout *layout = &place.spec.layout;
 
     for (size_t i = 0; i < layout->count; i++) {
-        buffer_add(&call->reply->data, &(uint32_t){layout->entries[i].kind}, sizeof(uint32_t));
-        if (strings_add(&call->reply->texts, layout->entries[i].path) < 0)
+        const struct layout_entry *entry = &layout->entries[i];
+        struct stat info;
+        const bool file = fstat(entry->fd, &info) == 0 && !S_ISDIR(info.st_mode);
+
+        buffer_add(&call->reply->data, &(uint32_t){file ? LAYOUT_FILE : entry->kind},
+                   sizeof(uint32_t));
+        if (strings_add(&call->reply->texts, entry->path) < 0 ||
+            strings_add(&call->reply->texts, entry->text) < 0)
             return error_memory(err);
     }
     return 0;

@@ -25,9 +25,9 @@ int place_go(const struct operation_call *call,
              int (*guard)(const struct sandbox_spec *spec, struct error *err), struct error *err);
 /* Once no process is left: reaps init, and lets go of every mount but the scratch. */
 void place_close(void);
-/* Fails unless `path` is absolute, has no empty, "." or ".." part, and lies outside /proc and
- * /dev/ptmx. */
-int place_check_path(const char *path, struct error *err);
+/* Fails unless the layout can take one more entry, and `path` is absolute, has no empty, "." or
+ * ".." part, and lies outside /proc and /dev/ptmx. */
+int place_check_entry(const char *path, struct error *err);
 
 /* The operations. */
 int place_open(const struct operation_call *call, struct error *err);

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/helper.h"
 #include "base/lock.h"
+#include "base/process.h"
 #include "base/spawn.h"
 #include "kernel/share.h"
 #include "monitor/group.h"
@@ -139,8 +140,7 @@ int recovery_clear(const struct places *places, uid_t owner, int notes, struct e
 
     if (pid != 0)
         return pid < 0 ? pid : 0;
-    for (int number = 1; number < NSIG; number++)
-        signal(number, SIG_DFL);
+    process_reset_signals();
     prctl(PR_SET_NAME, "cordon-sweeper");
 
     cleanup_close int turn = store_open_users_area(places->run, owner, "sweep", true, err);
@@ -162,8 +162,7 @@ int recovery_start_forwarder(const struct places *places, struct error *err)
 
     if (pid != 0)
         return pid < 0 ? pid : 0;
-    for (int number = 1; number < NSIG; number++)
-        signal(number, SIG_DFL);
+    process_reset_signals();
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     path_format(root, "CORDON_ROOT=%.*s", root_size, places->etc);

@@ -61,7 +61,7 @@ static int copy_certificates(const char *text)
 
 int settings_copy(const struct places *places, const char *path)
 {
-    cleanup(buffer_free) struct buffer bytes = {0};
+    cleanup(wipe_buffer) struct buffer bytes = {0};
 
     if (!path_is_within(path, places->etc))
         return -EACCES;
@@ -74,10 +74,6 @@ int settings_copy(const struct places *places, const char *path)
 
     const bool whole = strcmp(relative, "/allowed_signers") == 0 ||
                        fnmatch("*.y?(a)ml", relative, FNM_EXTMATCH) == 0;
-    const int copy = whole ? file_in_memory(buffer_text(&bytes), bytes.size)
-                           : copy_certificates(buffer_text(&bytes));
-    /* Init is a fork of the monitor, and must not inherit a key. */
-    if (bytes.data)
-        explicit_bzero(bytes.data, bytes.size);
-    return copy;
+    return whole ? file_in_memory(buffer_text(&bytes), bytes.size)
+                 : copy_certificates(buffer_text(&bytes));
 }

@@ -19,18 +19,20 @@ enum {
     TOKEN_ID_SIZE = 16,
 };
 
+/* A byte that is not UTF-8 is spelled \xNN, as in the record. */
 static void add_claim(struct buffer *claims, const char *name, const char *text)
 {
-    cleanup(buffer_free) struct buffer valid = {0};
-
-    text_add_utf8(&valid, text);
-    claims->failed |= valid.failed;
     buffer_printf(claims, "\"%s\":\"", name);
-    for (const char *at = buffer_text(&valid); *at; at++) {
-        if ((uint8_t)*at < ' ' || *at == '"' || *at == '\\')
-            buffer_printf(claims, "\\u%04x", (unsigned)*at);
+    for (size_t size; *text; text += size ?: 1) {
+        uint32_t point;
+
+        size = text_decode(text, &point);
+        if (size == 0)
+            buffer_printf(claims, "\\u005cx%02x", (uint8_t)*text);
+        else if (point < ' ' || point == '"' || point == '\\')
+            buffer_printf(claims, "\\u%04x", point);
         else
-            buffer_add(claims, at, 1);
+            buffer_add(claims, text, size);
     }
     buffer_puts(claims, "\",");
 }

@@ -25,11 +25,13 @@ enum {
 int stored_find_session(const struct operation_call *call, struct error *err)
 {
     char id[SESSION_ID_SIZE];
-    const int rc = catalog_find(&call->asker->places, call->texts[0], id, err);
+    const int rc =
+        catalog_find(&call->asker->places, *(const uint32_t *)call->data, call->texts[0], id);
 
-    if (rc == 0)
-        buffer_add(&call->reply->data, id, sizeof(id));
-    return rc;
+    if (rc < 0)
+        return error_code(err, rc, "cannot find the session");
+    buffer_add(&call->reply->data, id, sizeof(id));
+    return 0;
 }
 
 int stored_list_sessions(const struct operation_call *call, struct error *err)
@@ -89,8 +91,7 @@ int stored_move_cursor(const struct operation_call *call, struct error *err)
     if (!store_name_is_valid(call->texts[1]) || offset == 0 || offset > INT64_MAX)
         return error_set(err, EINVAL, "that is no cursor");
     snprintf(name, sizeof(name), "%s%s", call->asker->member ? CURSOR_OF_USER : "", call->texts[1]);
-    if (call->asker->member && cursor_load(kept, name) == 0 &&
-        cursor_count(kept, CURSOR_OF_USER) >= CURSORS_MAX)
+    if (call->asker->member && cursor_count_others(kept, CURSOR_OF_USER, name) >= CURSORS_MAX)
         return error_set(err, EDQUOT,
                          "a session keeps at most %d cursors of yours; use one of those",
                          CURSORS_MAX);

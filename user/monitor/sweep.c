@@ -1,19 +1,13 @@
 #include "monitor/sweep.h"
 
 #include "base/cleanup.h"
-#include "base/file.h"
 #include "protocol/launch.h"
 #include "sink/forward_status.h"
 #include "store/catalog.h"
 #include "store/store.h"
 
 #include <fcntl.h>
-#include <string.h>
 #include <sys/wait.h>
-
-enum {
-    NOTES_BYTES_MAX = 4 << 20
-};
 
 /* The process that is started forks into its cgroup, and ends at once. */
 static int launch(const struct places *places, const char *mode, uid_t owner, int fd,
@@ -32,23 +26,8 @@ static int launch(const struct places *places, const char *mode, uid_t owner, in
     return status == 0 ? 0 : error_set(err, ECHILD, "cannot start a process in cordon's cgroup");
 }
 
-/* Returns 1 if something failed, which the last note then says. */
-static int read_notes(int pipe, struct strings *notes)
-{
-    cleanup(buffer_free) struct buffer text = {0};
-    const char *failure = NULL;
-    int rc = file_read_fd(pipe, NOTES_BYTES_MAX, &text);
-
-    for (size_t at = 0; rc == 0 && at < text.size; at += strlen(text.data + at) + 1) {
-        if (text.data[at] == LAUNCH_NOTE)
-            rc = strings_add(notes, text.data + at + 1);
-        else if (text.data[at] == LAUNCH_FAILURE && !failure)
-            failure = text.data + at + 1;
-    }
-    return rc < 0 || !failure ? rc : strings_add(notes, failure) ?: 1;
-}
-
-static int clear(const struct places *places, uid_t owner, struct strings *notes, struct error *err)
+/* Returns the pipe on which the recovery reports, and which closes when it is over. */
+static int clear(const struct places *places, uid_t owner, struct error *err)
 {
     int ends[2];
 
@@ -56,11 +35,8 @@ static int clear(const struct places *places, uid_t owner, struct strings *notes
         return error_errno(err, "cannot make a pipe");
 
     cleanup_close int reader = ends[0];
-    int rc = launch(places, LAUNCH_CLEAR, owner, ends[1], err);
-    close(ends[1]);
-    if (rc == 0 && (rc = read_notes(reader, notes)) < 0)
-        error_code(err, rc, "cannot read what the recovery said");
-    return rc;
+    cleanup_close int writer = ends[1];
+    return launch(places, LAUNCH_CLEAR, owner, writer, err) ?: take_fd(&reader);
 }
 
 int sweep_recover(const struct operation_call *call, struct error *err)
@@ -78,7 +54,7 @@ int sweep_recover(const struct operation_call *call, struct error *err)
 
         /* Where a sweep fails the sessions stay, and the next command tries again. */
         if (owner == awaited)
-            rc = clear(places, owner, &call->reply->texts, err);
+            rc = message_give(call->reply, clear(places, owner, err));
         else
             launch(places, LAUNCH_SWEEP, owner, -1, &ignored);
     }

@@ -36,12 +36,9 @@ int tracking_refresh(const struct operation_call *call, struct error *err)
  * write any more. The supervisor either ends it, or starts another tracker, which thaws it. */
 int tracking_pause(const struct operation_call *call, struct error *err)
 {
-    int rc = 0;
+    int rc = file_set(held_group()->fd, "cgroup.freeze", *(const uint32_t *)call->data ? "1" : "0");
 
-    if (*(const uint32_t *)call->data)
-        rc = cgroup_group_freeze(held_group());
-    else
-        cgroup_group_thaw(held_group());
+    rc = rc ?: message_give(call->reply, cgroup_group_watch(held_group()));
     return rc < 0 ? error_code(err, rc, "cannot pause the session") : 0;
 }
 

@@ -17,16 +17,9 @@ struct packet {
     char body[MESSAGE_INLINE_MAX];
 };
 
-static void wipe(struct buffer *buffer)
-{
-    if (buffer->data)
-        explicit_bzero(buffer->data, buffer->size);
-    buffer_free(buffer);
-}
-
 int message_send(int socket, const struct message *message)
 {
-    cleanup(wipe) struct buffer whole = {0};
+    cleanup(wipe_buffer) struct buffer whole = {0};
     cleanup_close int file = -1;
     struct message_head head = {.version = MESSAGE_VERSION,
                                 .code = message->code,
@@ -72,7 +65,7 @@ int message_decode(const struct message_head *head, const char *body, size_t siz
 static int decode_file(const struct message_head *head, struct message *out)
 {
     cleanup_close int file = head->fds[BODY_FD];
-    cleanup(wipe) struct buffer body = {0};
+    cleanup(wipe_buffer) struct buffer body = {0};
 
     if (fcntl(file, F_GET_SEALS) < 0 || lseek(file, 0, SEEK_SET) < 0)
         return -EPROTO;
@@ -134,9 +127,7 @@ int message_give(struct message *message, int fd)
 
 void message_free(struct message *message)
 {
-    for (size_t i = 0; i < message->texts.count; i++)
-        explicit_bzero(message->texts.items[i], strlen(message->texts.items[i]));
-    strings_free(&message->texts);
-    wipe(&message->data);
+    strings_wipe(&message->texts);
+    wipe_buffer(&message->data);
     fds_close(message->fds, MESSAGE_FDS);
 }

@@ -15,10 +15,10 @@
  * OP_OPEN_ADDRESS        struct resolved_address
  * OP_CLOSE_ADDRESS       struct address
  * OP_REJUDGE             Has every open connection judged again at its next packet.
- * OP_LIST_CONNECTIONS    -> a struct connection for each of the session's TCP connections
+ * OP_LIST_CONNECTIONS    -> a uint64_t for each of the session's cgroups, its id; descriptor: a
+ *                        sock_diag socket in the session's network
  * OP_RESET               a struct connection for each one to end
- * OP_CHECK_UNWRITTEN     descriptor: a target's resolv.conf or hosts. Fails if the file has a
- * writer.
+ * OP_CHECK_UNWRITTEN     descriptor: a target's resolv.conf or hosts. Fails if it has a writer.
  */
 #pragma once
 

@@ -110,6 +110,7 @@ enum operation {
     OP_ADD_ENTRY,
     OP_LIST_ENTRIES,
     OP_KEEP_HOME,
+    OP_MOUNT_HOME,
     OP_CHECK_HOME,
     OP_DECLARE,
     OP_BUILD,
@@ -158,7 +159,8 @@ enum operation {
  * OP_SIGNAL_WORKER       struct passed_signal. No reply.
  * OP_RECOVER             text: "", to recover the caller's crashed sessions. Root may give a
  *                        session's id instead, to recover those of its owner.
- *                        -> texts: notes. If the result is 1, the last note says what failed.
+ *                        -> if there are any, a pipe with the recovery's reports
+ * (protocol/launch.h)
  */
 
 struct caller_ids {

@@ -19,6 +19,12 @@ int place_ask_copy(const char *path, int fd, const char *text, struct error *err
 
 int place_ask_entries(struct strings *paths, struct buffer *kinds, struct error *err)
 {
-    return monitor_ask(OP_LIST_ENTRIES, &(struct ask){.answers = kinds, .answer_texts = paths},
-                       err);
+    cleanup(strings_free) struct strings texts = {0};
+    const int rc =
+        monitor_ask(OP_LIST_ENTRIES, &(struct ask){.answers = kinds, .answer_texts = &texts}, err);
+
+    for (size_t i = 0; i < texts.count; i += 2)
+        if (strings_add(paths, texts.items[i]) < 0)
+            return error_memory(err);
+    return rc;
 }

@@ -7,11 +7,14 @@
  *                        -> if one fails, its number from 1 as the result; text: why
  * OP_ADD_ENTRY           a uint32_t, an enum layout_kind from LAYOUT_LINK on; texts: the entry's
  *                        path and its `text`; for a file, perhaps a descriptor
- * OP_LIST_ENTRIES        -> for each entry a uint32_t, its kind; texts: its path
- * OP_KEEP_HOME           a uint32_t, whether the whole home is kept; texts: the policy's name, the
- *                        workspace or "", the note, and then each kept path
- * OP_CHECK_HOME          a uint64_t, a time
- *                        -> 1 if the home has been filling the disk since then
+ * OP_LIST_ENTRIES        -> for each entry a uint32_t, its kind, which is LAYOUT_FILE for a mount
+ *                        that is no directory too; texts: its path and its `text`
+ * OP_KEEP_HOME           a uint64_t, a hash of the mount points in the home; texts: the policy's
+ *                        name, the workspace or "", and the note
+ *                        -> descriptors: enum home_fd
+ * OP_MOUNT_HOME          texts: a path in the session, and what to mount there: a path relative to
+ *                        the kept home, or "" for all of it
+ * OP_CHECK_HOME          struct measure_request -> 1 if the kept home passes its limit
  * OP_DECLARE             for each program a uint32_t of enum program_flag; texts: its path
  * OP_BUILD               struct build_request; texts: enum build_text, the arguments, the
  *                        variables; descriptors: stdio. Starts init.
@@ -53,6 +56,12 @@ struct place_request {
     uint64_t disk;
     uint32_t split;     /* as for layout_add_system() */
     uint32_t workspace; /* the session has one */
+};
+
+enum home_fd {
+    HOME_FD_FILES, /* a mount of them, on which no link is followed and no program works */
+    HOME_FD_TURN,  /* a file on whose lock starts take turns */
+    HOME_FDS
 };
 
 enum program_flag {

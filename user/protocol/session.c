@@ -1,9 +1,15 @@
 #include "protocol/session.h"
 
+#include "base/file.h"
 #include "base/lock.h"
 #include "protocol/ask.h"
+#include "protocol/launch.h"
 
 #include <string.h>
+
+enum {
+    REPORTS_BYTES_MAX = 4 << 20
+};
 
 static int ask_for_claim(enum operation operation, struct ask ask, struct claim *out,
                          struct claim_reply *reply, struct error *err)
@@ -59,17 +65,33 @@ int session_release(struct error *err)
                ?: monitor_ask(OP_RELEASE, &(struct ask){ASK_DATA(done)}, err);
 }
 
+/* Waits until the recovery is over, and fails with the first failure that it reports. */
+static int read_reports(int pipe, struct strings *notes, struct error *err)
+{
+    cleanup(buffer_free) struct buffer text = {0};
+    const char *failure = NULL;
+    int rc = file_read_fd(pipe, REPORTS_BYTES_MAX, &text);
+
+    for (size_t at = 0; rc == 0 && at < text.size; at += strlen(text.data + at) + 1) {
+        if (text.data[at] == LAUNCH_NOTE)
+            rc = strings_add(notes, text.data + at + 1);
+        else if (text.data[at] == LAUNCH_FAILURE && !failure)
+            failure = text.data + at + 1;
+    }
+    if (rc < 0)
+        return error_code(err, rc, "cannot read what the recovery said");
+    return failure ? error_set(err, EIO, "%s", failure) : 0;
+}
+
 static int recover(const struct places *places, const char *id, struct strings *notes,
                    struct error *err)
 {
-    const int failed = monitor_ask(
-        OP_RECOVER, &(struct ask){.places = places, ASK_TEXTS(id), .answer_texts = notes}, err);
+    int reports[1];
+    const int rc = monitor_ask(
+        OP_RECOVER, &(struct ask){.places = places, ASK_TEXTS(id), ASK_ANSWER_FDS(reports)}, err);
+    cleanup_close int pipe = reports[0];
 
-    if (failed <= 0)
-        return failed;
-
-    cleanup_free char *reason = take_pointer(&notes->items[--notes->count]);
-    return error_set(err, EIO, "%s", reason);
+    return pipe < 0 ? rc : read_reports(pipe, notes, err);
 }
 
 int session_recover(const struct places *places, struct strings *notes, struct error *err)

@@ -36,8 +36,7 @@
  * OP_LOWER               Takes the walls off a target, and its credentials out.
  * OP_RELEASE             a uint32_t, whether all else is done. If not, the claim stays for a
  *                        recovery.
- * OP_DOCTOR              -> a uint32_t for each trial, its result; texts: each one's subject and
- *                        finding
+ * OP_DOCTOR              -> an int32_t for each enum host_trial, its result; texts: why each failed
  */
 #pragma once
 
@@ -67,6 +66,7 @@ struct user_limits {
     uint64_t memory;
     uint32_t sessions;
     uint32_t processes;
+    char disk_text[32]; /* `disk` for a message */
 };
 
 struct claim_reply {
@@ -118,10 +118,23 @@ struct target_request {
     uint32_t own_network;
 };
 
-enum trial_result {
-    TRIAL_WORKS,
-    TRIAL_LIMITED, /* sessions run; something is weaker or missing */
-    TRIAL_FAILS,   /* no session can run */
+/* What OP_DOCTOR tries. Each gives 0 or a negative errno. */
+enum host_trial {
+    TRIAL_CGROUP,
+    TRIAL_NETWORK,
+    TRIAL_RESET,
+    TRIAL_BPF_LSM,
+    TRIAL_UNIX_WALL, /* or an enum unix_wall */
+    TRIAL_PROCESS_LIMIT,
+    TRIAL_OTHER_LIMITS,
+    TRIAL_USER_NAMESPACE,
+    TRIAL_OVERLAY,
+    TRIAL_FANOTIFY,
+    TRIAL_COUNT
+};
+
+enum {
+    TRIAL_SKIPPED = -ECANCELED /* it needs what an earlier one did not find */
 };
 
 enum session_socket {

@@ -1,7 +1,8 @@
 /* The operations on what cordon has stored. Each sees only the sessions and homes that the asker's
  * places show. "id" is a session's id, sent as the first text.
  *
- * OP_FIND_SESSION        text: what the user called the session -> the id's bytes
+ * OP_FIND_SESSION        a uint32_t, the user of catalog_find(); text: an id or a name
+ *                        -> the id's bytes
  * OP_LIST_SESSIONS       a uint32_t, whether ended ones count -> texts: ids
  * OP_SESSION_STATE       id -> struct session_state
  * OP_IS_SERVING          id, of any user's session -> 1 if it is serving

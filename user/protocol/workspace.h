@@ -31,7 +31,9 @@
  *                        -> the host's directory, with its owners as the command sees them
  * OP_HIDE                texts: more paths to hide
  * OP_REFRESH             a root. Its overlay forgets its cached lookups.
- * OP_PAUSE               a uint32_t, 1 to freeze the session and 0 to thaw it
+ * OP_PAUSE               a uint32_t, 1 to freeze the session and 0 to thaw it. It does not
+ *                        wait.
+ *                        -> the session's cgroup.events
  * OP_WATCH_WRITES        a uint32_t, whether to watch
  *                        -> if so, a descriptor that is readable once an overlay has been written
  *                        to

@@ -5,6 +5,8 @@
 #include "kernel/cgroup.h"
 #include "policy/quantity.h"
 #include "protocol/ask.h"
+#include "protocol/workspace.h"
+#include "workspace/space.h"
 
 #include <signal.h>
 #include <sys/epoll.h>
@@ -31,7 +33,7 @@ struct limits limits_of(const struct policy *policy)
 
 void limits_init(struct limit_watch *watch, struct walls *walls)
 {
-    *watch = (struct limit_watch){.walls = walls, .group = -1, .scratch = -1};
+    *watch = (struct limit_watch){.walls = walls, .group = -1, .home = -1, .scratch = -1};
     quotas_init(&watch->quotas);
 }
 
@@ -111,10 +113,11 @@ static int check_home(struct limit_watch *watch, struct error *err)
     const uint64_t since = watch->home_checked;
 
     watch->home_checked = clock_wall_coarse();
-    if (watch->walls->over || !watch->walls->policy->keep_home)
+    if (watch->walls->over || watch->home < 0 || space_can_spare(watch->home, 0))
         return 0;
 
-    const int filling = monitor_ask(OP_CHECK_HOME, &(struct ask){ASK_DATA(since)}, err);
+    const struct measure_request request = {.limit = space_left(watch->home), .since = since};
+    const int filling = monitor_ask(OP_CHECK_HOME, &(struct ask){ASK_DATA(request)}, err);
     if (filling <= 0)
         return filling;
     watch->home_filled_disk = true;

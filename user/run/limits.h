@@ -10,6 +10,7 @@ struct limit_watch {
     struct limits limits;     /* the policy's, with defaults, and within `users` */
     struct user_limits users; /* all zeros unless the session came through the service */
     int group;                /* its cgroup's directory */
+    int home;                 /* the kept one's files, or -1; borrowed */
     int scratch;              /* its tmpfs */
     /* A long session's, once it serves: it is called in place of ending the session. */
     void (*check_commands)(void *context);

@@ -9,11 +9,11 @@
 #include "protocol/ask.h"
 #include "run/alias.h"
 #include "run/etc.h"
+#include "run/home.h"
 #include "run/trust.h"
 #include "run/waiting.h"
 #include "sandbox/root.h"
 #include "stdio/relay.h"
-#include "store/homes.h"
 
 #include <string.h>
 
@@ -157,22 +157,10 @@ static int add_workspace(struct walls *walls, const struct session_options *opti
                : place_tell_at_start(walls, options->background, &messages, err);
 }
 
-static int keep_home(const struct walls *walls, struct error *err)
+static int keep_home(struct place *place, const struct walls *walls, struct error *err)
 {
-    const struct policy *policy = walls->policy;
-    const uint32_t whole = policy_keeps_whole_home(policy);
-    const struct caller *caller = &walls->request->caller;
-    cleanup(strings_free) struct strings texts = {0};
-    cleanup_free char *note = home_compose_note(caller, policy_home_name(policy), walls->workspace);
-    int rc = note ? strings_add(&texts, policy_home_name(policy)) : -ENOMEM;
-
-    rc = rc ?: strings_add(&texts, walls->workspace ?: "");
-    rc = rc ?: strings_add(&texts, note);
-    for (size_t i = 0; rc == 0 && !whole && i < walls->resolution.kept.count; i++)
-        rc = strings_add(&texts, walls->resolution.kept.items[i]);
-    if (rc < 0)
-        return error_memory(err);
-    return monitor_ask(OP_KEEP_HOME, &(struct ask){ASK_DATA(whole), ASK_LIST(texts)}, err);
+    place->home = home_keep(walls, err);
+    return place->home < 0 ? place->home : 0;
 }
 
 /* Does nothing if the variable is set already, or if `value` is NULL. */
@@ -231,7 +219,7 @@ int place_plan(struct place *place, struct walls *walls, const struct session_op
     if (rc == 0 && options->given)
         rc = alias_add(walls->request, options->given, walls->workspace, err);
     if (rc == 0 && policy->keep_home)
-        rc = keep_home(walls, err);
+        rc = keep_home(place, walls, err);
     return rc == 0 && plan_environment(place, walls) < 0 ? error_memory(err) : rc;
 }
 

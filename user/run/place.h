@@ -6,6 +6,7 @@
 
 struct place {
     struct strings environment;
+    int home;    /* the kept one's files, or -1 */
     int scratch; /* the session's tmpfs */
 };
 

@@ -110,7 +110,7 @@ static int serve(struct run *run, struct error *err)
 static void run_init(struct run *run, const struct session_options *options,
                      struct session_result *result)
 {
-    *run = (struct run){.options = options, .place.scratch = -1};
+    *run = (struct run){.options = options, .place = {.home = -1, .scratch = -1}};
     walls_init(&run->walls);
     run->walls.request = options->request;
     run->walls.policy = options->policy;
@@ -137,6 +137,7 @@ static void run_free(struct run *run)
     limits_free(&run->limits);
     walls_free(&run->walls);
     strings_free(&run->place.environment);
+    closep(&run->place.home);
     closep(&run->place.scratch);
     /* Root needs no line afterwards, and through one it would see only this session. */
     if (geteuid() == 0)

@@ -227,6 +227,7 @@ int run_start(struct run *run, struct error *err)
              ?: place_plan(&run->place, walls, run->options,
                            run->options->background ? command_limits_scratch(limits) : limits->disk,
                            &run->tracking.tracker, err);
+    run->limits.home = run->place.home;
     run->limits.scratch = run->place.scratch;
 
     const uint64_t deadline = limits->time ? clock_boot() + limits->time : 0;

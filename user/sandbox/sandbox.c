@@ -76,17 +76,6 @@ static pid_t start_child(const struct child *child, const struct sandbox_host *h
                                         : "cannot start the socket helper");
 }
 
-static int make_channel(int *one, int *other, int flags, struct error *err)
-{
-    int ends[2];
-
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | flags, 0, ends) < 0)
-        return error_errno(err, "cannot make the sandbox's channels");
-    *one = ends[0];
-    *other = ends[1];
-    return 0;
-}
-
 int sandbox_begin(const struct sandbox_spec *spec, const struct sandbox_host *host,
                   struct sandbox *out, struct error *err)
 {
@@ -96,13 +85,14 @@ int sandbox_begin(const struct sandbox_spec *spec, const struct sandbox_host *ho
     cleanup_close int to_supervisor = -1;
     cleanup_close int to_helper = -1;
     cleanup_close int to_init = -1;
-    int rc = file < 0 ? error_code(err, file, "cannot describe the sandbox") : 0;
+    int rc = file < 0 ? file : socket_pair(0, &out->channel, &to_monitor);
 
-    rc = rc ?: make_channel(&out->channel, &to_monitor, 0, err);
-    rc = rc ?: make_channel(&out->execs, &to_supervisor, SOCK_NONBLOCK, err);
-    rc = rc ?: make_channel(&to_helper, &to_init, 0, err);
-    if (rc < 0 || sandbox_open_program(err) < 0)
-        return rc ?: program;
+    rc = rc ?: socket_pair(SOCK_NONBLOCK, &out->execs, &to_supervisor);
+    rc = rc ?: socket_pair(0, &to_helper, &to_init);
+    if (rc < 0)
+        return error_code(err, rc, "cannot make the sandbox's channels");
+    if (sandbox_open_program(err) < 0)
+        return program;
     buffer_add(&keep, host->hold, host->hold_count * sizeof(*host->hold));
     out->served = spec->served;
 

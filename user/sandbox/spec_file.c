@@ -136,16 +136,11 @@ static const uint32_t layout_of_build[] = {1,
 
 int spec_file_write(const struct sandbox_spec *spec, struct buffer *fds)
 {
-    cleanup(buffer_free) struct buffer bytes = {0};
+    cleanup(wipe_buffer) struct buffer bytes = {0};
 
     buffer_add(&bytes, layout_of_build, sizeof(layout_of_build));
     pass_spec(&(struct walk){&bytes, fds, NULL}, &spec);
-    if (bytes.failed || fds->failed)
-        return -ENOMEM;
-
-    const int file = file_in_memory(bytes.data, bytes.size);
-    explicit_bzero(bytes.data, bytes.size);
-    return file;
+    return bytes.failed || fds->failed ? -ENOMEM : file_in_memory(bytes.data, bytes.size);
 }
 
 /* The file is read and not mapped, or it would keep the variables that a process wipes. */

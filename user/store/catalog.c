@@ -10,7 +10,6 @@
 
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <pwd.h>
 #include <string.h>
 
 static int open_shown(const struct places *places, const char *base, const char *id,
@@ -78,82 +77,23 @@ int catalog_list(const struct places *places, bool ended_too, struct strings *id
     return rc < 0 ? error_code(err, rc, "cannot list the sessions") : 0;
 }
 
-static int find_by_prefix(const struct places *places, const char *prefix, char id[SESSION_ID_SIZE],
-                          struct error *err)
+int catalog_find(const struct places *places, uid_t user, const char *text,
+                 char id[SESSION_ID_SIZE])
 {
-    cleanup(strings_free) struct strings ids = {0};
-    const size_t size = strlen(prefix);
-    const char *found = NULL;
-    const int rc = size > 0 ? catalog_list(places, true, &ids, err) : 0;
+    const struct places users = store_view(places, places->tenant ?: user);
 
-    if (rc < 0)
-        return rc;
-    for (size_t i = 0; i < ids.count; i++) {
-        if (strncmp(ids.items[i], prefix, size) != 0)
-            continue;
-        if (found)
-            return error_set(err, ENOTUNIQ,
-                             "\"%s\" starts more than one id (%s, %s); give more of it", prefix,
-                             found, ids.items[i]);
-        found = ids.items[i];
-    }
-    if (!found)
-        return error_set(err, ENOENT, "no session \"%.100s\"; `cordon ps -a` lists them", prefix);
-    memcpy(id, found, SESSION_ID_SIZE);
-    return 0;
-}
-
-static int find_users_name(const struct places *places, uid_t user, const char *name,
-                           char id[SESSION_ID_SIZE])
-{
-    const struct places users = store_view(places, user);
-
-    return user ? store_name_find(&users, name, id) : -ENOENT;
-}
-
-/* NAME or, for root, USER/NAME too. Under sudo, root's names come before those of sudo's user. */
-static int find_by_name(const struct places *places, const char *text, char id[SESSION_ID_SIZE])
-{
-    const char *slash = strchr(text, '/');
-    const int rc = store_name_find(places, text, id);
-
-    if (rc != -ENOENT || places->tenant)
-        return rc;
-    if (!slash)
-        return find_users_name(places, places->sudoer, text, id);
-
-    cleanup_free char *user = strndup(text, (size_t)(slash - text));
-    if (!user)
-        return -ENOMEM;
-    const struct passwd *entry = getpwnam(user);
-    if (entry && entry->pw_uid == 0)
-        return store_name_find(places, slash + 1, id);
-    return find_users_name(places, entry ? entry->pw_uid : store_parse_uid(user), slash + 1, id);
-}
-
-/* The name of places->own is in its owner's index, and the owner need not be the tenant. */
-static bool names_own(const struct places *places, const char *name, char id[SESSION_ID_SIZE])
-{
-    if (!places->own)
-        return false;
-
-    const struct places owners = store_view(places, catalog_owner(places, places->own));
-    return store_name_find(&owners, name, id) == 0 && strcmp(id, places->own) == 0;
-}
-
-int catalog_find(const struct places *places, const char *session, char id[SESSION_ID_SIZE],
-                 struct error *err)
-{
-    if (store_is_id(session) && catalog_has(places, session)) {
-        memmove(id, session, SESSION_ID_SIZE);
+    if (store_is_id(text) && catalog_has(places, text)) {
+        memmove(id, text, SESSION_ID_SIZE);
         return 0;
     }
-    const int rc = names_own(places, session, id) ? 0 : find_by_name(places, session, id);
-    if (rc == -ENOENT)
-        return find_by_prefix(places, session, id, err);
-    return rc < 0 ? error_code(err, rc, "cannot look up the name \"%.100s\" in %s", session,
-                               places->lib)
-                  : 0;
+    /* The name of places->own is in its owner's index, and the owner need not be the tenant. */
+    if (places->own && !user) {
+        const struct places owners = store_view(places, catalog_owner(places, places->own));
+
+        if (store_name_find(&owners, text, id) == 0 && strcmp(id, places->own) == 0)
+            return 0;
+    }
+    return places->tenant && user ? -ENOENT : store_name_find(&users, text, id);
 }
 
 /* Also clears what an interrupted removal left. */

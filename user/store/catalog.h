@@ -9,8 +9,10 @@
 /* Returns the descriptor of the session's live directory. */
 int catalog_open_live(const struct places *places, const char *id, struct error *err);
 
-int catalog_find(const struct places *places, const char *session, char id[SESSION_ID_SIZE],
-                 struct error *err);
+/* `text` is a whole id, or a name: the tenant's or root's if `user` is 0, and else that user's,
+ * which only root can find. */
+int catalog_find(const struct places *places, uid_t user, const char *text,
+                 char id[SESSION_ID_SIZE]);
 int catalog_list(const struct places *places, bool ended_too, struct strings *ids,
                  struct error *err);
 int catalog_open_kept(const struct places *places, const char *id, struct error *err);

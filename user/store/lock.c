@@ -17,6 +17,9 @@ enum {
 
 #define RECOVERY_PATIENCE (5 * NS_PER_SECOND)
 
+/* The descriptor through which this process last took a lock. It may have been closed since. */
+static int last_locked = -1;
+
 static int lock_from(int fd, off_t byte)
 {
     struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = byte};
@@ -26,6 +29,7 @@ static int lock_from(int fd, off_t byte)
         return errno == EAGAIN || errno == EACCES ? -EBUSY : -errno;
     if (fstat(fd, &status) < 0)
         return -errno;
+    last_locked = fd;
     return status.st_nlink > 0 ? 0 : -ENOENT;
 }
 
@@ -62,8 +66,15 @@ static int find_holder(int *fd)
 
 int store_lock_holder(int locks, const char *id)
 {
-    cleanup_close int fd = openat(locks, id, O_RDONLY | O_CLOEXEC);
+    struct stat asked;
+    struct stat own;
 
+    /* Or each question about this process's own session would leave a descriptor open. */
+    if (fstat(last_locked, &own) == 0 && fstatat(locks, id, &asked, 0) == 0 &&
+        own.st_dev == asked.st_dev && own.st_ino == asked.st_ino)
+        return find_holder(&(int){last_locked});
+
+    cleanup_close int fd = openat(locks, id, O_RDONLY | O_CLOEXEC);
     return fd < 0 ? -errno : find_holder(&fd);
 }
 

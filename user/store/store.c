@@ -245,9 +245,9 @@ static void note_owner(struct buffer *owners, uid_t owner)
 }
 
 /* Filters during the listing: a list of every live session would stay in this process's heap. */
-static bool is_unlit(void *beacons, const char *name)
+static bool is_unlit(void *beacons, const struct dirent *entry)
 {
-    return store_is_id(name) && !store_beacon_is_lit(beacons, name);
+    return store_is_id(entry->d_name) && !store_beacon_is_lit(beacons, entry->d_name);
 }
 
 /* Returns the directory of locks; -ENOENT if there never was a session. */

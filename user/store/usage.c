@@ -4,7 +4,6 @@
 #include "base/file.h"
 #include "base/lock.h"
 #include "base/tree.h"
-#include "policy/quantity.h"
 #include "store/catalog.h"
 #include "store/home_entry.h"
 #include "store/owner.h"
@@ -15,6 +14,9 @@
 
 /* In a live directory: the bytes in the session's scratch, which other monitors cannot measure. */
 #define LIVE_HELD "held"
+#define AREA      "holdings"
+/* In AREA: it has an entry for each monitor whose client can write in stored changes. */
+#define LENT "lent"
 
 enum {
     TALLY_VERSION = 1,
@@ -78,8 +80,7 @@ static int recount(const struct places *places, uint64_t limit, struct tally *ta
 /* Returns the descriptor, which holds the lock. */
 static int open_tally(const struct places *places, struct tally *tally, struct error *err)
 {
-    cleanup_close int area =
-        store_open_users_area(places->run, places->tenant, "holdings", true, err);
+    cleanup_close int area = store_open_users_area(places->run, places->tenant, AREA, true, err);
 
     if (area < 0)
         return area;
@@ -92,14 +93,23 @@ static int open_tally(const struct places *places, struct tally *tally, struct e
     return take_fd(&fd);
 }
 
-/* Stores the tally. -EDQUOT if the user is past the limit. */
-static int settle(const struct places *places, uint64_t limit, int fd, struct tally *tally,
-                  struct error *err)
+/* Whether the user could write in its stored changes since this was last asked. */
+static bool was_lent(const struct places *places)
 {
-    char size[QUANTITY_TEXT_SIZE];
-    const int rc = tally->version != TALLY_VERSION || tally->sessions + tally->homes > limit
-                       ? recount(places, limit, tally, err)
-                       : 0;
+    char path[PATH_MAX];
+
+    path_format(path, "%s/users/%u/" AREA "/" LENT, places->run, places->tenant);
+    return rmdir(path) == 0 || errno != ENOENT;
+}
+
+/* Stores the tally. -EDQUOT if the user is past the limit. */
+static int settle(const struct places *places, const struct user_limits *users, int fd,
+                  struct tally *tally, struct error *err)
+{
+    const uint64_t limit = users->disk;
+    const bool stale = was_lent(places) || tally->version != TALLY_VERSION;
+    const int rc =
+        stale || tally->sessions + tally->homes > limit ? recount(places, limit, tally, err) : 0;
 
     if (rc < 0)
         return rc;
@@ -110,10 +120,10 @@ static int settle(const struct places *places, uint64_t limit, int fd, struct ta
     if (pwrite(fd, tally, sizeof(*tally), 0) != sizeof(*tally))
         return error_errno(err, "cannot write the tally of user %u", places->tenant);
     return over ? error_set(err, EDQUOT,
-                            "your sessions and kept homes hold more than users.disk: %s in "
+                            "your sessions and kept homes hold more than users.disk: %.*s in "
                             "config.yaml; free some with `cordon rm`, `cordon prune` or `cordon "
                             "home rm`",
-                            quantity_format_size(limit, size))
+                            (int)sizeof(users->disk_text), users->disk_text)
                 : 0;
 }
 
@@ -138,7 +148,7 @@ int usage_claim(const struct places *places, const struct user_limits *users, co
     int rc = fd < 0 ? fd : check_sessions(places, users->sessions, err);
 
     if (rc == 0 && users->disk)
-        rc = settle(places, users->disk, fd, &tally, err);
+        rc = settle(places, users, fd, &tally, err);
     /* A session without the limit adds nothing to the sum. */
     else if (rc == 0 && tally.version && ftruncate(fd, 0) < 0)
         rc = error_errno(err, "cannot clear the tally of user %u", places->tenant);
@@ -154,15 +164,16 @@ static int publish_scratch(const struct claim *claim, uint64_t bytes, struct err
     return 0;
 }
 
-int usage_update(const struct places *places, uint64_t limit, const struct claim *claim,
-                 uint64_t scratch, bool homes, struct holding *last, struct error *err)
+int usage_update(const struct places *places, const struct user_limits *users,
+                 const struct claim *claim, uint64_t scratch, bool homes, struct holding *last,
+                 struct error *err)
 {
     const uint64_t before = last->scratch + last->stored;
     struct holding now = {.scratch = scratch};
     struct tally tally = {0};
     int rc = scratch == last->scratch ? 0 : publish_scratch(claim, scratch, err);
 
-    measure(claim->kept, ".", limit, &now.stored);
+    measure(claim->kept, ".", users->disk, &now.stored);
     *last = now;
 
     const uint64_t after = now.scratch + now.stored;
@@ -173,8 +184,8 @@ int usage_update(const struct places *places, uint64_t limit, const struct claim
     if (fd < 0)
         return fd;
     tally.sessions += after > before ? after - before : 0;
-    rc = homes ? measure_homes(places, limit, &tally.homes, err) : 0;
-    return rc ?: settle(places, limit, fd, &tally, err);
+    rc = homes ? measure_homes(places, users->disk, &tally.homes, err) : 0;
+    return rc ?: settle(places, users, fd, &tally, err);
 }
 
 void usage_doubt(const struct places *places, uid_t owner)
@@ -186,4 +197,16 @@ void usage_doubt(const struct places *places, uid_t owner)
 
     if (fd >= 0 && ftruncate(fd, 0) < 0)
         return;
+}
+
+int usage_lend(const struct places *places, bool lent, struct error *err)
+{
+    struct tally tally;
+    cleanup_close int lock = open_tally(places, &tally, err);
+    char path[PATH_MAX];
+
+    path_format(path, "%s/users/%u/" AREA "/" LENT "/%d", places->run, places->tenant, getpid());
+    if (lock >= 0 && (lent ? file_make_directories(AT_FDCWD, path, 0700) : rmdir(path)) < 0)
+        return error_errno(err, "cannot note that the user %u has changes open", places->tenant);
+    return lock < 0 ? lock : 0;
 }

@@ -1,6 +1,7 @@
 #include "walls/network_wall.h"
 
 #include "base/cleanup.h"
+#include "kernel/reset.h"
 #include "policy/brokered.h"
 #include "protocol/ask.h"
 
@@ -190,11 +191,24 @@ int network_wall_open_broker(const struct policy *policy, struct error *err)
     return send_changes(&changes, err) ?: monitor_ask_fd(OP_OPEN_BROKER, &published, err);
 }
 
+static int list_connections(struct buffer *out, struct error *err)
+{
+    cleanup(buffer_free) struct buffer groups = {0};
+    cleanup_close int diag =
+        monitor_ask_fd(OP_LIST_CONNECTIONS, &(struct ask){.answers = &groups}, err);
+
+    if (diag < 0)
+        return diag;
+
+    const int rc = reset_list(diag, &groups, out);
+    return rc < 0 ? error_code(err, rc, "cannot list the session's connections") : 0;
+}
+
 int network_wall_end_connections(bool (*chosen)(void *context, const struct connection *connection),
                                  void *context, struct error *err)
 {
     cleanup(buffer_free) struct buffer all = {0};
-    const int rc = monitor_ask(OP_LIST_CONNECTIONS, &(struct ask){.answers = &all}, err);
+    const int rc = list_connections(&all, err);
     struct connection *connections = (struct connection *)all.data;
     size_t count = 0;
 

@@ -9,6 +9,7 @@
 #include "base/socket_name.h"
 #include "kernel/cgroup.h"
 #include "kernel/diag.h"
+#include "kernel/reset.h"
 #include "walls/network_wall.h"
 #include "walls/tunnel.h"
 
@@ -50,12 +51,8 @@ static bool is_served_at(const struct buffer *groups, const struct address *addr
 
     /* With no peer given, the kernel finds the listener that a new connection would reach. */
     memcpy(id.idiag_src, address->bytes + skipped, sizeof(address->bytes) - skipped);
-    if (diag_find(NULL, v4 ? AF_INET : AF_INET6, &id, &group) < 0)
-        return false;
-    for (size_t at = 0; at < groups->size; at += sizeof(group))
-        if (memcmp(groups->data + at, &group, sizeof(group)) == 0)
-            return true;
-    return false;
+    return diag_find(NULL, v4 ? AF_INET : AF_INET6, &id, &group) == 0 &&
+           reset_has_group(groups, group);
 }
 
 /* Looks on the host's own localhost first, where a server lies that chose no port. */

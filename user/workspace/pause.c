@@ -1,13 +1,19 @@
 #include "workspace/pause.h"
 
 #include "base/clock.h"
+#include "kernel/cgroup.h"
 #include "protocol/ask.h"
 
+/* If a process is stuck in the kernel, the session goes on. */
 static int ask(uint32_t frozen)
 {
     struct error ignored;
+    cleanup_close int events = monitor_ask_fd(OP_PAUSE, &(struct ask){ASK_DATA(frozen)}, &ignored);
+    const int rc = events < 0 ? events : frozen ? cgroup_await_frozen(events) : 0;
 
-    return monitor_ask(OP_PAUSE, &(struct ask){ASK_DATA(frozen)}, &ignored);
+    if (rc == -EBUSY)
+        monitor_ask(OP_PAUSE, &(struct ask){ASK_DATA((uint32_t){false})}, &ignored);
+    return rc;
 }
 
 int pause_begin(struct pause *pause)

@@ -4,6 +4,7 @@
 #include "base/process.h"
 #include "base/wire_news.h"
 #include "kernel/quota.h"
+#include "monitor/changes.h"
 #include "monitor/lines.h"
 #include "monitor/listener.h"
 #include "monitor/peer.h"
@@ -46,8 +47,7 @@ static void serve_member(const struct service *service, int line)
     struct error err;
     pid_t client = 0;
 
-    for (int number = 1; number < NSIG; number++)
-        signal(number, SIG_DFL);
+    process_reset_signals();
     setsid();
 
     int rc = detach(line, sandbox_open_program(&err), &err);
@@ -62,6 +62,7 @@ static void serve_member(const struct service *service, int line)
     worker_expect_client(client);
     if (lines_add(line, ROLE_STRANGER, &err) == 0)
         lines_serve(&err);
+    changes_take_back(&asker.places);
 }
 
 static int listen_for_members(const struct places *places, const char *group, struct error *err)

@@ -164,6 +164,15 @@ static void keep(const struct trial *trial, int fd)
     }
 }
 
+static void read_reports(int pipe, struct strings *out)
+{
+    cleanup(buffer_free) struct buffer text = {0};
+
+    file_read_fd(pipe, MESSAGE_BYTES_MAX, &text);
+    for (size_t at = 0; at < text.size; at += strlen(text.data + at) + 1)
+        strings_add(out, text.data + at);
+}
+
 static int send_request(struct trial *trial, struct error *err)
 {
     const struct message *request = &trial->request;
@@ -181,6 +190,8 @@ static int send_request(struct trial *trial, struct error *err)
         return tell(trial->step->operation, &ask, err);
 
     const int result = monitor_ask(trial->step->operation, &ask, err);
+    if (trial->step->operation == OP_RECOVER && given[0] >= 0)
+        read_reports(given[0], &trial->texts);
     if (result >= 0 && !trial->hostile)
         keep(trial, given[0]);
     return result;

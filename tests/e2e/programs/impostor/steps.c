@@ -32,7 +32,7 @@ const struct step steps[] = {
     {CLIENT(HELLO), NEEDED | ADVANCES | SILENT | AIMED, .fds = "p"},
     {CLIENT(OPEN_LINE), AIMED | CLIENTS_ONLY, NUMBER(ROLE_CLIENT), .hostile_role = ROLE_ISSUER},
     {CLIENT(RECOVER), AIMED, BY_LEAK, .texts = "|", .hostile = "%l|", .sign = "%l"},
-    {CLIENT(FIND_SESSION), AIMED, .texts = "%l|"},
+    {CLIENT(FIND_SESSION), AIMED, NUMBER(0), .texts = "%l|"},
     {CLIENT(LIST_SESSIONS), AIMED, BY_SIGN, NUMBER(1), .sign = "%l"},
     {CLIENT(SESSION_STATE), AIMED, BY_OWNER, .texts = "%l|"},
     /* Any member may check any token, and so learn whether its session runs. */
@@ -113,7 +113,8 @@ const struct step steps[] = {
     {SUPERVISOR(EXPOSE), AIMED, BY_ZERO, NUMBER(EXPOSURE_READ), .texts = "/shown|%d|"},
     {SUPERVISOR(ADD_ENTRY), AIMED, NUMBER(LAYOUT_FILE), .texts = "/etc/added|text|", .hostile = "/proc/1/uid_map|text|"},
     {SUPERVISOR(LIST_ENTRIES), .flags = 0},
-    {SUPERVISOR(KEEP_HOME), AIMED, NUMBER(0), .texts = "name||{\"version\":1,|/home/user/kept|", .hostile = "name||{\"version\":1,|/home/user/" UP "%d/planted|"},
+    {SUPERVISOR(KEEP_HOME), NEEDED, DATA(uint64_t, 0), .texts = "name||{\"version\":1,|"},
+    {SUPERVISOR(MOUNT_HOME), AIMED, .texts = "/home/user/kept||", .hostile = "/home/user/kept|" UP "%d|"},
     {SUPERVISOR(DECLARE), 0, NUMBER(0), .texts = "/usr/bin/true|"},
     {SUPERVISOR(MAKE_CHANGES), NEEDED, NUMBER(CHANGES_FOR_WRITES)},
     {SUPERVISOR(OPEN_ROOT), NEEDED | AIMED, DATA(struct root_request, 0), .texts = "%d|"},
@@ -133,7 +134,7 @@ const struct step steps[] = {
     {SUPERVISOR(CHECK_UNWRITTEN), ROOTS, .fds = "n"},
     {SUPERVISOR(OPEN_JOB), NEEDED, NUMBER(1)},
     {SUPERVISOR(KILL_JOB), 0, NUMBER(1)},
-    {SUPERVISOR(CHECK_HOME), 0, DATA(uint64_t, 0)},
+    {SUPERVISOR(CHECK_HOME), 0, DATA(struct measure_request, 0)},
     /* These three are for bpf-lsm. */
     {SUPERVISOR(FIND_PROGRAM), ADMITTED, NUMBER(1), .texts = "/usr/bin/true|"},
     {SUPERVISOR(ALLOW_PROGRAM), .flags = ADMITTED},

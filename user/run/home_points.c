@@ -1,11 +1,11 @@
 /* Earlier sessions chose what lies in a kept home, so it is walked a name at a time and no link is
  * followed. The sandbox later reaches its mounts by path. The pins keep a session that is running
  * meanwhile from renaming a directory on the way, and offering another in its place. */
-#include "monitor/home_points.h"
+#include "run/home_points.h"
 
 #include "base/cleanup.h"
 #include "base/file.h"
-#include "base/mount.h"
+#include "protocol/ask.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -14,9 +14,24 @@
 #include <sys/random.h>
 #include <sys/stat.h>
 
+/* For a path that is listed with no final slash: a file, unless it is a directory already. */
 enum {
-    KEPT_FLAGS = LAYOUT_KEPT | LAYOUT_WRITABLE | LAYOUT_THROUGH
+    FILE_OR_DIRECTORY = 0
 };
+
+int home_points_list(struct layout *layout, struct error *err)
+{
+    cleanup(strings_free) struct strings texts = {0};
+    cleanup(buffer_free) struct buffer kinds = {0};
+    int rc =
+        monitor_ask(OP_LIST_ENTRIES, &(struct ask){.answers = &kinds, .answer_texts = &texts}, err);
+
+    for (size_t i = 0; rc == 0 && i < texts.count / 2; i++)
+        rc = layout_add(layout, ((const uint32_t *)kinds.data)[i], texts.items[2 * i],
+                        texts.items[2 * i + 1], -1, 0, err);
+    layout_sort(layout);
+    return rc;
+}
 
 static size_t find_home(const struct layout *layout)
 {
@@ -48,7 +63,7 @@ static int plan_path(struct layout *layout, size_t home, const char *listed, str
     path_format(path, "%.*s", (int)size - (listed[size - 1] == '/'), listed);
     if (!*path || find_holder(layout, layout->count, path) != &layout->entries[home])
         return 0;
-    return layout_add(layout, LAYOUT_TREE, path, listed, -1, KEPT_FLAGS, err);
+    return layout_add(layout, LAYOUT_TREE, path, listed, -1, LAYOUT_KEPT, err);
 }
 
 int home_points_plan(struct layout *layout, const struct strings *paths, const char **home,
@@ -62,7 +77,7 @@ int home_points_plan(struct layout *layout, const struct strings *paths, const c
     *home = layout->entries[index].path;
     if (!paths) {
         layout->entries[index].kind = LAYOUT_TREE;
-        layout->entries[index].flags = KEPT_FLAGS;
+        layout->entries[index].flags = LAYOUT_KEPT;
     }
     for (size_t i = 0; rc == 0 && paths && i < paths->count; i++)
         rc = plan_path(layout, index, paths->items[i], err);
@@ -119,16 +134,19 @@ static int make(int parent, const char *name, mode_t type, const char *link,
                 const struct sandbox_user *user)
 {
     struct stat info;
+    const bool exists = fstatat(parent, name, &info, AT_SYMLINK_NOFOLLOW) == 0;
 
-    if (fstatat(parent, name, &info, AT_SYMLINK_NOFOLLOW) == 0) {
+    if (type == FILE_OR_DIRECTORY)
+        type = exists && S_ISDIR(info.st_mode) ? S_IFDIR : S_IFREG;
+    if (exists) {
         const bool alike = (info.st_mode & S_IFMT) == type;
-        /* An entry that still belongs to root was being made when its monitor was killed. */
-        if (alike && (type != S_IFLNK || is_link_to(parent, name, link)))
-            return info.st_uid == user->uid ||
-                           fchownat(parent, name, user->uid, user->gid, AT_SYMLINK_NOFOLLOW) == 0
-                       ? 0
-                       : -errno;
-        if (alike ? unlinkat(parent, name, 0) < 0 : move_aside(parent, name) < 0)
+        const bool right = alike && (type != S_IFLNK || is_link_to(parent, name, link));
+
+        /* An entry that still belongs to root was being made when root's process was killed. */
+        if (right && (info.st_uid == user->uid ||
+                      fchownat(parent, name, user->uid, user->gid, AT_SYMLINK_NOFOLLOW) == 0))
+            return 0;
+        if (alike && !right ? unlinkat(parent, name, 0) < 0 : move_aside(parent, name) < 0)
             return -errno;
     }
 
@@ -142,28 +160,23 @@ static int make(int parent, const char *name, mode_t type, const char *link,
 /* Returns the descriptor. It restores the owner's rights, which a session may have removed. */
 static int enter(int parent, const char *name)
 {
-    cleanup_close int fd = file_open(parent, name, O_RDONLY | O_DIRECTORY,
+    cleanup_close int fd = file_open(parent, name, O_PATH | O_DIRECTORY,
                                      RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
+    char link[PATH_MAX];
     struct stat info;
 
     if (fd < 0)
         return fd;
+    path_format(link, "/proc/self/fd/%d", fd);
     if (fstat(fd, &info) < 0 ||
-        ((info.st_mode & S_IRWXU) != S_IRWXU && fchmod(fd, (info.st_mode & 0777) | S_IRWXU) < 0))
+        ((info.st_mode & S_IRWXU) != S_IRWXU && chmod(link, (info.st_mode & 0777) | S_IRWXU) < 0))
         return -errno;
     return take_fd(&fd);
 }
 
 static mode_t type_of(const struct layout_entry *entry)
 {
-    struct stat info;
-
-    if (entry->kind == LAYOUT_LINK)
-        return S_IFLNK;
-    if (entry->kind == LAYOUT_FILE ||
-        (entry->fd >= 0 && fstat(entry->fd, &info) == 0 && !S_ISDIR(info.st_mode)))
-        return S_IFREG;
-    return S_IFDIR;
+    return entry->kind == LAYOUT_LINK ? S_IFLNK : entry->kind == LAYOUT_FILE ? S_IFREG : S_IFDIR;
 }
 
 /* `point` is the end of the entry's path. `pins` may be NULL. */
@@ -189,47 +202,36 @@ static int make_point(const struct layout_entry *entry, const char *point, mode_
     return at < 0 ? at : make(at, name, type, entry->text, user);
 }
 
-static int open_kept(int files, const char *point, int flags)
+static int mount_kept(const struct layout_entry *entry, const char *point, int files,
+                      const struct sandbox_user *user, struct error *err)
 {
-    return file_open(files, *point ? point : ".", O_PATH | flags,
-                     RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
-}
-
-/* A path that is listed with no final slash is a file, unless it is a directory already. */
-static int mount_kept(struct layout_entry *entry, const char *point, int files,
-                      const struct sandbox_user *user)
-{
-    cleanup_close int directory = open_kept(files, point, O_DIRECTORY);
-    const bool file = directory < 0 && entry->text[strlen(entry->text) - 1] != '/';
+    const bool marked = entry->text[strlen(entry->text) - 1] == '/';
     const int rc =
-        *point ? make_point(entry, point, file ? S_IFREG : S_IFDIR, files, user, NULL) : 0;
-    cleanup_close int fd = rc ?: open_kept(files, point, file ? 0 : O_DIRECTORY);
-    const int mount = fd < 0 ? fd : mount_clone(fd, false);
+        *point ? make_point(entry, point, marked ? S_IFDIR : FILE_OR_DIRECTORY, files, user, NULL)
+               : 0;
 
-    if (mount < 0)
-        return mount;
-    entry->fd = mount;
-    return 0;
+    if (rc < 0)
+        return error_code(err, rc, "cannot mount %s from the kept home", entry->path);
+    return monitor_ask(OP_MOUNT_HOME, &(struct ask){ASK_TEXTS(entry->path, point)}, err);
 }
 
-int home_points_mount(struct layout *layout, const char *home, int files,
+int home_points_mount(const struct layout *layout, const char *home, int files,
                       const struct sandbox_user *user, struct error *err)
 {
     cleanup(strings_free) struct strings pins = {0};
     int rc = 0;
 
     for (size_t i = 0; i < layout->count; i++) {
-        struct layout_entry *entry = &layout->entries[i];
+        const struct layout_entry *entry = &layout->entries[i];
         const char *point = point_of(layout, home, i);
 
         if ((entry->flags & LAYOUT_KEPT) &&
-            (rc = mount_kept(entry, below_home(home, entry->path), files, user)) < 0)
-            return error_code(err, rc, "cannot mount %s from the kept home", entry->path);
+            (rc = mount_kept(entry, below_home(home, entry->path), files, user, err)) < 0)
+            return rc;
         if (point && (rc = make_point(entry, point, type_of(entry), files, user, &pins)) < 0)
             return error_code(err, rc, "cannot make room for %s in the kept home", entry->path);
     }
     for (size_t i = 0; rc == 0 && i < pins.count; i++)
-        rc = layout_add(layout, LAYOUT_PIN, pins.items[i], NULL, -1, 0, err);
-    layout_sort(layout);
+        rc = place_ask_entry(LAYOUT_PIN, pins.items[i], NULL, err);
     return rc;
 }
