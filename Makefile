@@ -51,7 +51,7 @@ MONITOR_LIBS = $(shell $(PKG_CONFIG) --libs libcgroup hogweed nettle gmp) \
 BPF_FLAGS   := -target bpf -std=gnu11 -O2 -g -Iinclude \
                -idirafter /usr/include/$(MULTIARCH) \
                $(filter-out -Wmissing-prototypes,$(WARNINGS)) -Wno-unused-parameter
-BPF_NETWORK := socket connect bind disguise egress ingress resolver collect frames
+BPF_NETWORK := socket connect bind disguise egress ingress relay resolver collect frames
 BPF_GUARD   := exec secret unix family fork
 BPF_TRACED  := exec unix family fork
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)

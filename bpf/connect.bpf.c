@@ -1,12 +1,19 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* connect() and sendmsg(): gives the client its error at once, records who asked, and steers
- * port 53 to the resolver, brokered names to the broker, and localhost to the session's own
- * servers. egress.bpf.c relies on none of it. */
-#include "decide.h"
+ * port 53 to the resolver, brokered names to the broker, localhost to the session's own servers,
+ * and behind a proxy the rest to the relay. egress.bpf.c relies on none of it. */
+#include "relay.h"
+
+#include <linux/tcp.h>
 
 enum call {
     CALL_CONNECT,
     CALL_SEND
+};
+
+/* TCP sends a SYN that was dropped on this host again every half second, at most this often. */
+enum {
+    HOLD_TRIES = 127
 };
 
 struct attempt {
@@ -18,11 +25,23 @@ struct attempt {
     __u32 protocol;
 };
 
+/* egress.bpf.c does the holding. */
+static __always_inline bool is_held(const struct attempt *attempt)
+{
+    const __u8 cause = attempt->verdict.cause;
+
+    return (attempt->network->flags & NETWORK_HOLDS) && attempt->protocol == IPPROTO_TCP &&
+           (cause == CAUSE_UNDECLARED || cause == CAUSE_HOST_SERVICE);
+}
+
 static __always_inline int conclude(const struct attempt *attempt)
 {
     const struct session_network *network = attempt->network;
     const bool passes = verdict_allows(&attempt->verdict) || denial(network) == PROCEED;
+    const bool held = !passes && is_held(attempt);
 
+    if (held)
+        attempt->state->hold = HOLD_WAITING;
     /* A run of datagrams from one socket to one place is one flow, and one line. */
     if (passes) {
         if (attempt->protocol == IPPROTO_UDP &&
@@ -35,13 +54,14 @@ static __always_inline int conclude(const struct attempt *attempt)
         .session = network->session,
         .kind = DECISION_CONNECT,
         .cause = attempt->verdict.cause,
-        .flags = (__u16)(verdict_flags(&attempt->verdict) | mode_flags(network)),
+        .flags = (__u16)(verdict_flags(&attempt->verdict) | mode_flags(network) |
+                         (held ? DECISION_HELD : 0)),
         .address = attempt->asked.address,
         .port = attempt->asked.port,
         .protocol = (__u16)attempt->protocol,
         .rule = attempt->verdict.rule,
     });
-    return passes ? PROCEED : REFUSE;
+    return passes || held ? PROCEED : REFUSE;
 }
 
 /*
@@ -93,6 +113,30 @@ static __always_inline int steer_to_broker(struct attempt *attempt)
     return conclude(attempt);
 }
 
+/* Without its keeper a container has no relay, and anybody could take the port. */
+static __always_inline int steer_to_relay(struct bpf_sock_addr *context, struct attempt *attempt)
+{
+    const struct endpoint from = {ip_localhost(true), 0, 0};
+
+    attempt->actual = relay_of(attempt->network);
+    attempt->state->asked = attempt->asked;
+    attempt->state->relayed = true;
+    return owner_of(context, attempt->network, IPPROTO_TCP, &from, &attempt->actual) ==
+                   OWNER_SESSION
+               ? PROCEED
+               : refuse_with(ECONNREFUSED);
+}
+
+/* A proxy carries only TCP. */
+static __always_inline int steer_outward(struct bpf_sock_addr *context, struct attempt *attempt)
+{
+    if (attempt->protocol != IPPROTO_TCP)
+        return is_stand_in(attempt->network, &attempt->asked.address) ? refuse_with(ENETUNREACH)
+                                                                      : PROCEED;
+    return needs_relay(attempt->network, &attempt->asked.address) ? steer_to_relay(context, attempt)
+                                                                  : PROCEED;
+}
+
 static __always_inline int steer(struct bpf_sock_addr *context, enum call call,
                                  struct attempt *attempt)
 {
@@ -122,7 +166,7 @@ static __always_inline int steer(struct bpf_sock_addr *context, enum call call,
             ((network->flags & NETWORK_AUDIT) ||
              was_answered(network->session, &attempt->asked.address)))
             return PROCEED;
-        return conclude(attempt);
+        return conclude(attempt) == PROCEED ? steer_outward(context, attempt) : REFUSE;
     }
 
     const enum owner owner = find_server(context, attempt);
@@ -153,10 +197,14 @@ static __always_inline int handle(struct bpf_sock_addr *context, bool v4, enum c
     if (!attempt.state)
         return REFUSE;
     attempt.state->pid = current_pid();
+    attempt.state->relayed = false;
+    attempt.state->hold = HOLD_NONE;
     if (ip_is_unspecified(&attempt.asked.address))
         attempt.asked.address = ip_localhost(ip_is_v4(&attempt.asked.address));
     if (steer(context, call, &attempt) != PROCEED)
         return REFUSE;
+    if (attempt.state->hold)
+        bpf_setsockopt(context, IPPROTO_TCP, TCP_SYNCNT, &(int){HOLD_TRIES}, sizeof(int));
     endpoint_write(context, v4, &attempt.actual);
     return PROCEED;
 }

@@ -23,7 +23,8 @@ static __always_inline int handle(struct bpf_sock_addr *context, bool v4_socket,
     const struct endpoint broker = broker_of(network);
     const bool brokered =
         ip_is(&state->asked.address, network->broker) && endpoint_equal(&shown, &broker);
-    if (end == END_REMOTE && (brokered || is_resolver(network, context->protocol, &shown)))
+    if (end == END_REMOTE &&
+        (brokered || state->relayed || is_resolver(network, context->protocol, &shown)))
         shown = state->asked;
     else if (end == END_LOCAL && state->bound_to_all && !sk->dst_port)
         shown.address = as_v6 || !ip_is_v4(&shown.address) ? (struct ip_address){} : ip_from_v4(0);

@@ -2,8 +2,7 @@
 /* The backstop: every packet that a session's socket sends is judged here from its headers, with
  * no help from the socket hooks. It also holds a TLS stream at its hello until the server name
  * is accepted. */
-#include "decide.h"
-#include "packet.h"
+#include "relay.h"
 
 #include <cordon/hello.h>
 #include <linux/in6.h>
@@ -11,6 +10,10 @@
 /* Dropped as if a queue were full, which a datagram's sender does not hear of. */
 enum {
     DISCARD = 2
+};
+
+enum {
+    SYN_TRIES = 7
 };
 
 struct {
@@ -45,7 +48,8 @@ static __always_inline struct report report_of(const struct sending *sending, __
         .session = sending->network->session,
         .kind = DECISION_CONNECT,
         .cause = sending->verdict.cause,
-        .flags = (__u16)(verdict_flags(&sending->verdict) | mode_flags(sending->network) | flags),
+        .flags = (__u16)(verdict_flags(&sending->verdict) | mode_flags(sending->network) | flags |
+                         (sending->state->relayed ? DECISION_RELAYED : 0)),
         .address = sending->packet.to.address,
         .port = sending->packet.to.port,
         .protocol = (__u16)sending->packet.protocol,
@@ -72,6 +76,26 @@ static __always_inline int refuse_stream(struct sending *sending)
 
     sending->state->stream = enforced ? STREAM_REFUSED : STREAM_OPEN;
     return refuse(sending, enforced ? DECISION_RESET : 0);
+}
+
+/* TCP sends the SYN again, and it is judged again. Each time, the supervisor may end the wait. */
+static __always_inline int refuse_or_hold(struct sending *sending)
+{
+    if (sending->state->hold != HOLD_WAITING || !packet_opens(&sending->packet) ||
+        sending->verdict.cause == CAUSE_RULE)
+        return refuse_stream(sending);
+    refuse(sending, DECISION_HELD | DECISION_REPEAT);
+    return DISCARD;
+}
+
+/* Records a held connection that is allowed now. It has been given many tries, so it is ended here
+ * once it has had the usual number. */
+static __always_inline void release_hold(struct sending *sending)
+{
+    const __u8 tries = sending->state->hold++ - HOLD_WAITING;
+
+    if (tries == 0 || tries > SYN_TRIES)
+        refuse(sending, tries ? DECISION_RESET | DECISION_REPEAT : 0);
 }
 
 static __always_inline enum owner receiver_of(const struct sending *sending)
@@ -278,7 +302,9 @@ static __always_inline int send_segment(struct sending *sending)
         const bool harmless = judge(sending) == OWNER_NOBODY && denial(sending->network) == PROCEED;
         const bool allowed = harmless || verdict_allows(&sending->verdict);
         if (!allowed && !is_told_in_audit(sending->network, state, &packet->to))
-            return refuse_stream(sending);
+            return refuse_or_hold(sending);
+        if (state->hold && packet_opens(packet))
+            release_hold(sending);
         if (sending->verdict.effect != EFFECT_ALLOW_TLS || state->older) {
             state->stream = STREAM_OPEN;
         } else if (state->stream == STREAM_NAMED) {
@@ -319,5 +345,6 @@ int egress(struct __sk_buff *skb)
     if (sending.packet.protocol == IPPROTO_UDP)
         return send_datagram(&sending);
     undo_translation(&sending);
+    undo_relay(sending.network, sending.state, &sending.packet);
     return send_segment(&sending);
 }

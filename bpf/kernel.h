@@ -160,6 +160,10 @@ struct sock {
     struct sock_cgroup_data sk_cgrp_data;
 };
 
+struct tcp_sock {
+    __u32 copied_seq;
+};
+
 struct socket {
     struct sock *sk;
 };

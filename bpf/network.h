@@ -24,12 +24,20 @@ enum stream_state {
     STREAM_REFUSED,
 };
 
+/* Under --ask. */
+enum hold_state {
+    HOLD_NONE,
+    HOLD_WAITING,
+};
+
 struct socket_state {
     __u32 session;
     __u32 wall;
     __u32 pid;             /* that last made, bound or connected it */
-    struct endpoint asked; /* the name server or brokered host that it meant to reach */
+    struct endpoint asked; /* what it meant to reach, where connect.bpf.c led it elsewhere */
     struct endpoint told;  /* the peer that was last recorded */
+    bool relayed;          /* it was led to the relay */
+    __u8 hold;             /* enum hold_state, or more: one for each SYN since the approval */
     bool v6_only;
     bool bound_to_all; /* it asked for the wildcard, before the rewrite */
 
@@ -181,6 +189,11 @@ static __always_inline bool is_resolver(const struct session_network *network, _
 static __always_inline struct endpoint broker_of(const struct session_network *network)
 {
     return (struct endpoint){ip_localhost(true), network->broker_port, 0};
+}
+
+static __always_inline struct endpoint relay_of(const struct session_network *network)
+{
+    return (struct endpoint){ip_localhost(true), network->relay_port, 0};
 }
 
 /*

@@ -64,6 +64,7 @@ static const struct own_filter own_filters[CONFINE_COUNT] = {
     [CONFINE_RESOLVER] = {OWN_BASE OWN_NETWORK, true, true},
     [CONFINE_BROKER] = {OWN_BASE OWN_NETWORK OWN_THREADS "fsync ftruncate memfd_create pwrite64",
                         true, true},
+    [CONFINE_PROXY] = {OWN_BASE OWN_NETWORK OWN_THREADS "splice", true, true},
     [CONFINE_SINK] = {OWN_BASE OWN_NETWORK, true, true},
     [CONFINE_HOLDER] = {OWN_BASE OWN_NETWORK OWN_FILES OWN_SIGNALS, false, false},
     [CONFINE_CLIENT] = {OWN_BASE OWN_NETWORK OWN_THREADS OWN_FILES OWN_SIGNALS

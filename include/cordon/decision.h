@@ -46,6 +46,8 @@ enum decision_flag {
     DECISION_UNENFORCED = 1 << 4,
     DECISION_BY_PROCESS = 1 << 5, /* the running process caused it; not sure for a packet */
     DECISION_URGENT = 1 << 6,     /* the reader was woken for it */
+    DECISION_RELAYED = 1 << 8,    /* the socket's real peer is the relay */
+    DECISION_HELD = 1 << 9,       /* the connection waits for an approval, unless it is reset */
 };
 
 enum {

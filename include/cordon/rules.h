@@ -22,6 +22,7 @@ enum rule_table {
     TABLE_RESOLVED, /* subject: an address that a declared name resolved to; gives the rule */
     TABLE_LISTEN,   /* no subject; gives an enum listening */
     TABLE_BROKER,   /* no subject: the ports that lead to the broker */
+    TABLE_DIRECT,   /* subject: a network that is reached without the proxy */
 };
 
 /* How the host reaches a port of the session. */

@@ -14,6 +14,25 @@ enum network_flag {
     NETWORK_AUDIT = 1 << 0,     /* denials are recorded, and not enforced */
     NETWORK_TARGET = 1 << 1,    /* cordon did not start it, so sockets may be older than the wall */
     NETWORK_OWN_STACK = 1 << 2, /* it has a network namespace, and so a loopback, of its own */
+    NETWORK_PROXY = 1 << 6,     /* TCP leaves through the relay: see bpf/relay.h */
+    NETWORK_HOLDS = 1 << 7,     /* an undeclared connection waits for an approval */
+};
+
+/* Behind a proxy, names resolve to addresses of 198.19.0.0/16, which RFC 2544 reserves. */
+#define STAND_IN_FIRST 0xc6130000U
+enum {
+    STAND_IN_COUNT = 1 << 16
+};
+
+/* What the relay gets from getsockopt() with IPPROTO_TCP and RELAY_OPTION, once a connection. */
+enum {
+    RELAY_OPTION = 0x636f
+};
+
+struct relay_destination {
+    struct ip_address address;
+    __be16 port;
+    __u16 unused;
 };
 
 /* Stored with the cgroup. All zero, as it starts, denies everything. */
@@ -32,7 +51,9 @@ struct session_network {
     /* With its own stack: the engine's resolver, if that is on a loopback address other than
      * 127.0.0.1. It is closed on every port, since Docker's hides behind DNAT. */
     __be32 name_server;
-    __u32 wall; /* tells a target's walls apart, since its sockets can outlast one */
+    __u32 wall;        /* tells a target's walls apart, since its sockets can outlast one */
+    __be16 relay_port; /* on 127.0.0.1; 0 without a relay */
+    __u16 unused;
 };
 
 enum guard_flag {
@@ -64,6 +85,6 @@ enum {
     SESSION_LEVEL_MAX = 16, /* how deep its own cgroup may lie; those below, at any depth */
 };
 
-_Static_assert(sizeof(struct session_network) == 44, "no hidden padding");
+_Static_assert(sizeof(struct session_network) == 48, "no hidden padding");
 _Static_assert(sizeof(struct session_guard) == 16, "no hidden padding");
 _Static_assert(sizeof(struct secret_guard) == 16, "no hidden padding");

@@ -3,6 +3,7 @@
 # shellcheck disable=SC2016,SC2154
 
 load helpers
+load proxy
 
 KEY=sk-lab-5be1c07a93d4f268
 PACKAGES=/var/cache/cordon/npm/node_modules
@@ -16,6 +17,11 @@ setup() {
     git init -q
     use_test_user
     echo "$KEY" >"$USER_HOME/.netrc"
+}
+
+teardown() {
+    open_routes
+    common_teardown
 }
 
 needs() {
@@ -345,4 +351,18 @@ first_screen() {
     policy <<<'agent_hooks: [other]'
     run -2 cordon policy check "$POLICY"
     assert_contains "$output" 'write claude-code or codex'
+}
+
+@test "agents: Claude Code works behind a proxy that wants a password" {
+    install_claude
+    start_proxy "BasicAuth ada $PROXY_PASSWORD"
+    use_proxy_with_login
+    close_routes
+    model '[{name: "Bash", input: {command: "env"}}]'
+    run -0 agent ANTHROPIC_API_KEY claude-code claude --dangerously-skip-permissions -p 'Look round'
+    assert_contains "$output" 'The script is over.'
+    assert_equal "$(jq -r .key "$SEEN" | sort -u)" "$KEY"
+    proxy_was_asked api.anthropic.com:443
+    assert_contains "$(<"$SEEN")" CORDON_SESSION=
+    run -1 grep -e gate.lab.test -e "$PROXY" -e "$PROXY_PASSWORD" "$SEEN"
 }

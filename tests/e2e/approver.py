@@ -34,6 +34,6 @@ for pair in sys.argv[2:]:
     read_until("[n]o: ")
     os.write(terminal, f"{answer}\n".encode())
     if answer != "n":
-        read_until("must be tried again")
+        read_until("Allowed.")
 os.kill(pid, signal.SIGINT)
 os.waitpid(pid, 0)

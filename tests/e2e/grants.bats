@@ -168,7 +168,7 @@ expiries_are() {
 
 @test "nothing inside a session can allow anything" {
     local socket
-    start_shell --ask --allow-exec "$CORDON" --env "CORDON_ROOT=$CORDON_ROOT"
+    start_shell --ask=0 --allow-exec "$CORDON" --env "CORDON_ROOT=$CORDON_ROOT"
     socket=$CORDON_ROOT/run/cordon/sessions/$SESSION/control
     # The kernel says this only to a caller that has reached the socket.
     assert_equal "$(probe unix "$socket")" EPROTOTYPE
@@ -182,7 +182,7 @@ expiries_are() {
 }
 
 @test "approve asks once for each denial, and ignores what was typed before the question" {
-    start_shell --ask
+    start_shell --ask=0
     run -2 cordon approve </dev/null
     assert_contains "$output" 'needs a terminal'
     gives 'EPERM EPERM EPERM EPERM' tcp "$PRIVATE" 7001 tcp "$PRIVATE" 7001 \

@@ -67,7 +67,7 @@ make_built() {
     need_package
     local files part
     files=$(dpkg-deb --contents "$DEB" | awk '{ print $6 }')
-    for part in usr/bin/cordon{,-runtime} usr/libexec/cordon/cordon-{broker,init,issuer,monitor,probe,resolver,sink} \
+    for part in usr/bin/cordon{,-runtime} usr/libexec/cordon/cordon-{broker,init,issuer,monitor,probe,proxy,resolver,sink} \
         usr/share/cordon/policies/shell.yaml etc/cordon/hooks/cordon.json \
         usr/share/man/man{1/cordon{,-run,-policy-sign}.1,5/cordon-{policy,config}.5}.gz \
         usr/share/bash-completion/completions/cordon usr/share/zsh/vendor-completions/_cordon \

@@ -304,7 +304,7 @@ for path in sys.argv[1:]: socket.socket(socket.AF_UNIX).bind(path)' mine/open mi
 @test "approve offers only what the ceiling allows, when the starter has gone" {
     install /bin/true tool
     ceiling 'include: [shell]' "exec: {allow: [getent, $WORK/tool]}" 'network: {allow: [a.test]}'
-    id=$(member start -q --ask --allow-exec getent 3>&-)
+    id=$(member start -q --ask=0 --allow-exec getent 3>&-)
     run -2 member exec "$id" -- getent ahostsv4 b.test. a.test.
     find_session
     cp "$BATS_TEST_DIRNAME/approver.py" .

@@ -11,6 +11,7 @@ setup() {
     mkdir -m 700 "$VAULT"
     echo "root's" | tee "$VAULT/secret.yaml" >"$VAULT/secret.failure"
     echo 'version: 1' >"$CORDON_ROOT/etc/cordon/config.yaml"
+    echo word >"$CORDON_ROOT/etc/cordon/proxy.password"
     cordon credential jwks >/dev/null
     policy <<<$'name: kept\ninclude: [shell]\nfiles: {home: keep}'
     start_service

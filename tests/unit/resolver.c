@@ -69,7 +69,8 @@ static int set_up(void **state)
         strings_add(&bench->domains, "ns.svc.corp") < 0 ||
         strings_add(&bench->domains, "svc.corp") < 0)
         return -1;
-    bench->judge = (struct judge){.policy = bench->policy, .logbook = LOGBOOK_NONE};
+    bench->judge =
+        (struct judge){.policy = bench->policy, .hooks = &bench->hooks, .logbook = LOGBOOK_NONE};
     bench->judge.guesses = guesses_new(&bench->domains, &bench->loop, &bench->hooks);
     return address_table_new(bench->policy, NULL, &bench->hooks, &bench->judge.addresses,
                              &bench->err);

@@ -9,6 +9,7 @@
 #include "protocol/ask.h"
 #include "stdio/relay.h"
 #include "walls/network_wall.h"
+#include "walls/proxying.h"
 #include "walls/recording.h"
 
 #include <signal.h>
@@ -166,7 +167,7 @@ static int raise_walls(struct keeper *keeper, const struct target *target,
     if (rc == 0 && (guarded || keeper->gate) && !target->starting)
         rc = target_programs_report(&programs, guarded ? NULL : exec_gate_rules(keeper->gate),
                                     &walls->journal, notes, err);
-    return rc ?: network_wall_raise(walls, false, err);
+    return rc ?: network_wall_raise(walls, false, err) ?: proxying_open(walls, err);
 }
 
 static struct secrets_keeper for_secrets(struct keeper *keeper, const struct config *config)
@@ -363,6 +364,7 @@ int keeper_resume(struct keeper *keeper, const struct places *places, const char
     rc = rc ?: grants_recall(&keeper->control.grants, err);
     rc = rc ?: open_names(keeper, false, err);
     rc = rc ?: network_wall_raise(walls, true, err);
+    rc = rc ?: proxying_open(walls, err);
     rc = rc ?: grants_resume(&keeper->control.grants, err);
     rc = rc ?: resume_secrets(keeper, config, err);
     return rc ?: journal_flush(&walls->journal, err);

@@ -54,6 +54,9 @@ enum event_reason {
     REASON_EXPIRED,
     /* connect: allowed to the broker, or denied because it would not go through it */
     REASON_BROKERED,
+    /* connect */
+    REASON_PROXY,        /* denied: the host's proxy itself */
+    REASON_PROXY_FAILED, /* with VERDICT_ALLOW, and the cause as `message` */
     /* http */
     REASON_HTTP_HOST,
     REASON_HTTP_METHOD,
@@ -76,6 +79,7 @@ struct event {
     uint64_t count;
     bool quiet;      /* recorded, but no line on stderr */
     bool unenforced; /* a denial that audit mode let through */
+    bool held;       /* a denial that an approval can still overturn */
 
     /* connect, dns */
     const char *protocol; /* "tcp", "udp", "unix" (with `path`), or what else was tried */

@@ -80,6 +80,10 @@ static const char *reason_word(enum event_reason reason)
         return "expired";
     case REASON_BROKERED:
         return "brokered";
+    case REASON_PROXY:
+        return "proxy";
+    case REASON_PROXY_FAILED:
+        return "proxy-failed";
     case REASON_HTTP_HOST:
         return "http-host";
     case REASON_HTTP_METHOD:
@@ -427,6 +431,8 @@ int line_add_event(struct buffer *out, struct tally *tally, const struct event *
     add_head(out, tally, event);
     if (unenforced)
         add_value(out, "enforced", json_false());
+    if (event->held)
+        add_value(out, "held", json_true());
     add_word(out, "reason", reason_word(event->reason));
     add_text(out, "rule", event->rule);
     add_count(out, "pid", event->pid);

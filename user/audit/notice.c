@@ -194,6 +194,7 @@ static const struct explanation {
     {REASON_OUTSIDE_SESSION, "that process is outside the session", NULL},
     {REASON_EXPIRED, "it has expired; see ttl and renew in the policy", NULL},
     {REASON_BROKERED, "a brokered name is reached only through the broker, on its port", NULL},
+    {REASON_PROXY, "only cordon may use the proxy; remove the client's proxy setting", NULL},
     {REASON_HTTP_HOST, "its Host or TLS server name is not the brokered host", NULL},
     {REASON_HTTP_METHOD, "no rule allows that method, or an upgrade", NULL},
     {REASON_HTTP_PATH, "servers could read its path in more than one way", NULL},
@@ -237,7 +238,7 @@ static void add_request(struct buffer *out, const struct event *event)
 /* What was denied, to whom, and why. Two events with the same words here are one notice. */
 static void add_denial(struct buffer *out, const struct event *event, const char *why)
 {
-    buffer_puts(out, event->unenforced ? "" : "denied ");
+    buffer_puts(out, event->unenforced ? "" : event->held ? "holding " : "denied ");
     if (event->type == EVENT_CONNECT)
         add_connection(out, event);
     else if (event->type == EVENT_DNS)
@@ -254,6 +255,14 @@ static void add_denial(struct buffer *out, const struct event *event, const char
         add_named(out, " to ", event->program);
     if (why)
         buffer_printf(out, ": %s", why);
+    buffer_puts(out, event->held ? "; answer with `cordon approve`" : "");
+}
+
+static void add_proxy_failure(struct buffer *out, const struct event *event)
+{
+    buffer_puts(out, "cannot reach ");
+    add_connection(out, event);
+    buffer_printf(out, ": %s", event->message);
 }
 
 static void add_server(struct buffer *out, const struct event *event)
@@ -296,6 +305,8 @@ void notices_add(struct notices *notices, const struct event *event, struct buff
         add_named(&line, "the broker answered 502, with the cause in its body, for ", event->host);
     else if (event->reason == REASON_UNREACHABLE && notices->servers < SERVER_LIMIT)
         add_server(&line, event);
+    else if (event->reason == REASON_PROXY_FAILED)
+        add_proxy_failure(&line, event);
     else if (event->reason == REASON_UPSTREAM_FAILED)
         add_named(&line, "no name server answered for the declared name ", event->host);
     else if (event->verdict == VERDICT_DENY && event->type != EVENT_GRANT)
@@ -310,7 +321,7 @@ void notices_add(struct notices *notices, const struct event *event, struct buff
         return;
     }
     notices->servers += event->reason == REASON_UNREACHABLE;
-    if (explanation->advise)
+    if (explanation->advise && !event->held)
         explanation->advise(&line, event);
     buffer_printf(out, "cordon: %s\n", line.data);
 }

@@ -10,6 +10,7 @@ enum confinement {
     CONFINE_SOCKETS,
     CONFINE_RESOLVER,
     CONFINE_BROKER, /* and the issuer: HTTP, with threads */
+    CONFINE_PROXY,
     CONFINE_SINK,
     CONFINE_HOLDER,
     CONFINE_CLIENT, /* root's verbs, once they have given up root */

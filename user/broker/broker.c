@@ -277,6 +277,10 @@ int broker_open(const struct broker_session *session, struct loop *loop,
                               .launch = LAUNCH_NONE};
     buffer_puts(&broker->private_roots, session->private_roots);
 
+    broker->launch.proxy = fcntl(session->proxy, F_DUPFD_CLOEXEC, 0);
+    if (broker->launch.proxy < 0)
+        return error_errno(err, "cannot keep the proxy's settings for the broker");
+
     int rc = broker->private_roots.failed ? error_memory(err) : 0;
     rc = rc ?: add_routes(broker, session->stand_ins, err);
     rc = rc

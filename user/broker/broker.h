@@ -36,6 +36,7 @@ struct broker_session {
     const char *id;
     uint64_t time_limit;             /* in ns, or 0 */
     const char *private_roots;       /* PEM: the CAs that it trusts besides the system's */
+    int proxy;                       /* from proxy_pack_file() */
     const struct strings *stand_ins; /* NAME=VALUE for those that are chosen already; or NULL */
     /*
      * An open file for the certificates and the server's key, or NULL. The broker fills an empty

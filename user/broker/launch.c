@@ -48,6 +48,7 @@ static int start(struct launch *launch, const struct plan *plan, const struct bu
 {
     cleanup_close int reports = take_fd(&launch->ends[0]);
     cleanup_close int keys = take_fd(&launch->ends[1]);
+    cleanup_close int proxy = take_fd(&launch->proxy);
     cleanup_close int packed = plan_pack(plan, err);
     cleanup_close int trusted = file_in_memory(buffer_text(roots), roots->size);
     const int fds[1 + MESSAGE_DESCRIPTORS] = {STDERR_FILENO,
@@ -55,7 +56,8 @@ static int start(struct launch *launch, const struct plan *plan, const struct bu
                                               [1 + MESSAGE_KEYS] = keys,
                                               [1 + MESSAGE_LISTENER] = listener,
                                               [1 + MESSAGE_PLAN] = packed,
-                                              [1 + MESSAGE_ROOTS] = trusted};
+                                              [1 + MESSAGE_ROOTS] = trusted,
+                                              [1 + MESSAGE_PROXY] = proxy};
 
     if (packed < 0)
         return packed;
@@ -85,4 +87,5 @@ void launch_close(struct launch *launch)
     closep(&launch->reports);
     closep(&launch->ends[0]);
     closep(&launch->ends[1]);
+    closep(&launch->proxy);
 }

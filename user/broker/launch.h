@@ -10,9 +10,10 @@ struct launch {
     int reports;
     int keys;
     int ends[2]; /* the process's ends of those two, until it starts */
+    int proxy;   /* as for MESSAGE_PROXY, likewise */
 };
 
-#define LAUNCH_NONE ((struct launch){-1, -1, -1, {-1, -1}})
+#define LAUNCH_NONE ((struct launch){-1, -1, -1, {-1, -1}, -1})
 
 /* Makes the sockets, so that keys can be sent ahead. `launch` needs launch_close() after a failure
  * of either of these too. */

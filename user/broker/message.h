@@ -21,6 +21,7 @@ enum message_descriptor {
     MESSAGE_LISTENER,
     MESSAGE_PLAN,
     MESSAGE_ROOTS, /* PEM: the CAs that it trusts besides the system's */
+    MESSAGE_PROXY, /* from proxy_pack_file() */
     MESSAGE_DESCRIPTORS,
 };
 

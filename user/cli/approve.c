@@ -85,6 +85,12 @@ static enum choice read_choice(const struct request *request)
 
 static int settle(struct approval *approval, const struct grant_order *order, struct error *err)
 {
+    struct grant_order decline = *order;
+    struct error ignored; /* the wait then ends at its deadline */
+
+    decline.kind = GRANT_DECLINE_NET;
+    if (order->kind == GRANT_ALLOW_NET)
+        control_grant(approval->request, approval->id, &decline, &ignored);
     if (approval->settled.count >= SETTLED_MAX)
         return error_set(err, E2BIG,
                          "the session has more than %d different denials; see `cordon events`",
@@ -120,6 +126,8 @@ static int on_line(void *context, const char *id, const struct reader_line *line
     rc = control_grant(approval->request, id, &order, &why);
     if (rc < 0)
         cli_say("%s", why.text);
+    else if (json_is_true(json_object_get(line->object, "held")))
+        puts("Allowed. If the attempt still waits, it goes on now.");
     else
         puts("Allowed. The denied attempt has already failed, so it must be tried again.");
     fflush(stdout);
@@ -200,7 +208,8 @@ const struct verb verb_approve = {
             "  once     the rule holds for 60 seconds, for any number of uses\n"
             "  session  it holds until the session ends\n"
             "  no       it stays denied, and is not shown again\n\n"
-            "The denied attempt has already failed, and must be tried again.\n\n"
+            "A lookup or a TCP connection waits for the answer, as long as --ask says. Any other\n"
+            "attempt has already failed, and must be tried again.\n\n"
             "example: cordon approve\n",
     .run = run,
     .access = VERB_CLIENT,

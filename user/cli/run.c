@@ -1,6 +1,7 @@
 #include "cli/verbs.h"
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/process.h"
 #include "cli/run.h"
@@ -8,8 +9,10 @@
 #include "ledger/admit.h"
 #include "plan/resolve.h"
 #include "policy/flags.h"
+#include "policy/quantity.h"
 #include "run/session.h"
 #include "store/store.h"
+#include "walls/holds.h"
 #include "workspace/workspace.h"
 
 #include <fcntl.h>
@@ -47,7 +50,7 @@ static const struct option long_options[] = {
     {"events", required_argument, NULL, OPTION_EVENTS},
     {"engine", required_argument, NULL, OPTION_ENGINE},
     {"audit", no_argument, NULL, OPTION_AUDIT},
-    {"ask", no_argument, NULL, OPTION_ASK},
+    {"ask", optional_argument, NULL, OPTION_ASK},
     {"quiet", no_argument, NULL, 'q'},
     {"help", no_argument, NULL, 'h'},
     {0},
@@ -61,6 +64,7 @@ struct invocation {
     const char *mode;
     const char *resume;
     const char *events;
+    const char *ask; /* how long to hold; NULL without --ask */
     const char *engine;
     bool audit;
     struct strings destinations;
@@ -164,7 +168,7 @@ static int parse(struct invocation *invocation, int argc, char **argv)
         else if (option == OPTION_AUDIT)
             invocation->audit = true;
         else if (option == OPTION_ASK)
-            invocation->session.ask = true;
+            invocation->ask = optarg ?: HOLD_USUAL;
         else if (!list)
             return cli_other_option(invocation->verb, option, argv);
         else if (strings_add(list, optarg) < 0)
@@ -179,11 +183,23 @@ static int parse(struct invocation *invocation, int argc, char **argv)
     return optind < argc ? -1 : cli_usage(&verb_run, "no command is given");
 }
 
+static int read_ask(const char *text, struct session_options *session, struct error *err)
+{
+    int rc = quantity_parse_duration(text, &session->patience, err);
+
+    session->ask = true;
+    if (rc == 0 && session->patience > HOLD_SECONDS_MAX * NS_PER_SECOND)
+        rc = error_set(err, ERANGE, "clients do not wait longer than %ds", HOLD_SECONDS_MAX);
+    return rc < 0 ? error_wrap(err, rc, "--ask") : 0;
+}
+
 static int check_values(struct invocation *invocation, struct error *err)
 {
     const char *engine = invocation->engine;
 
     if (engine && cli_read_engine(engine, &invocation->session.engine, err) < 0)
+        return -EINVAL;
+    if (invocation->ask && read_ask(invocation->ask, &invocation->session, err) < 0)
         return -EINVAL;
     for (size_t i = 0; i < invocation->labels.count; i++) {
         const char *label = invocation->labels.items[i];
@@ -398,7 +414,8 @@ const struct verb verb_run = {
         "      --listen [HOST:]PORT   open a server's port on the host's localhost, as port HOST\n"
         "                             if that is given; 0 picks a free one\n"
         "      --audit                record network and program denials; do not enforce them\n"
-        "      --ask                  let `cordon approve` offer each denial\n"
+        "      --ask[=TIME]           hold what is not declared for `cordon approve` (" HOLD_USUAL
+        ")\n"
         "      --env NAME=VALUE       set a variable\n"
         "      --name NAME            name the session\n"
         "      --label KEY=VALUE      add a label to its record\n"

@@ -56,11 +56,17 @@ static int read_sinks(struct reading *reading, const struct node *node, struct e
     return config_read_sinks(&config->sinks, node, err);
 }
 
+static int read_proxy(struct reading *reading, const struct node *node, struct error *err)
+{
+    return proxy_read(&((struct config *)reading->context)->proxy, reading->base, node, err);
+}
+
 static const struct key config_keys[] = {
     {"version", .word = read_version, .required = "1"},
     {"ca_files", .words = add_ca_file},
     {"issuer_url", .word = read_issuer_url},
     {"metrics", .node = config_read_metrics},
+    {"proxy", .node = read_proxy},
     {"require_signed", .word = read_require_signed},
     {"runtime", .node = config_read_runtime},
     {"record", .node = config_read_record},
@@ -102,6 +108,7 @@ void config_free(struct config *config)
     strings_free(&config->ca_files);
     free(config->issuer_url);
     free(config->metrics_file);
+    proxy_free(&config->proxy);
     free(config->users.ceiling);
     free(config->runtime.path);
     free(config->runtime.policy);

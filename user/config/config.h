@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/request.h"
+#include "config/proxy.h"
 #include "config/roots.h"
 #include "config/sinks.h"
 
@@ -47,6 +48,7 @@ struct config_users {
 struct config {
     struct strings ca_files; /* absolute; private CAs, trusted by cordon and in sessions */
     char *issuer_url;        /* the `iss` of this host's tokens, or NULL */
+    struct proxy proxy;
     struct config_record record;
     char *metrics_file; /* where `cordon metrics` writes, or NULL */
     bool require_signed;

@@ -18,8 +18,20 @@ enum {
     LIFE_SECONDS_MAX = 10 * 366 * 86400,
 };
 
-static int add_roots(const struct places *places, const struct config *config, json_t *question,
-                     struct error *err)
+/* cordon-issuer decides whether its host is an exception. */
+static int add_proxy(const struct proxy *proxy, json_t *question, struct error *err)
+{
+    cleanup(proxy_wipe) struct buffer packed = {0};
+    const int rc = proxy_pack(proxy, &packed, err);
+
+    if (rc < 0 || packed.size == 0)
+        return rc;
+    return json_object_set_new(question, "proxy", json_string(packed.data)) < 0 ? error_memory(err)
+                                                                                : 0;
+}
+
+static int add_settings(const struct places *places, const struct config *config, json_t *question,
+                        struct error *err)
 {
     cleanup(config_free) struct config fresh = {0};
     cleanup(buffer_free) struct buffer roots = {0};
@@ -30,7 +42,7 @@ static int add_roots(const struct places *places, const struct config *config, j
         return rc;
     return json_object_set_new(question, "roots", text_json(buffer_text(&roots))) < 0
                ? error_memory(err)
-               : 0;
+               : add_proxy(&config->proxy, question, err);
 }
 
 /* `config` is as for config_load_if_null(). `answer` may be set after a failure too. */
@@ -38,7 +50,7 @@ static int ask(const struct places *places, const struct config *config, json_t 
                unsigned seconds, json_t **answer, struct error *err)
 {
     cleanup(buffer_free) struct buffer output = {0};
-    int rc = add_roots(places, config, question, err);
+    int rc = add_settings(places, config, question, err);
 
     if (rc < 0)
         return rc;

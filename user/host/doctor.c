@@ -185,16 +185,18 @@ int trial_run(const struct request *request, trial_report report, void *context,
     int rc = request->remote ? 0 : monitor_start(request, err);
 
     rc = rc ?: monitor_ask(OP_DOCTOR, &ask, err);
-    if (!request->remote)
-        monitor_hang_up();
-    if (rc < 0)
-        return rc;
-    for (size_t i = 0; i < ARRAY_SIZE(subjects); i++) {
+    for (size_t i = 0; rc >= 0 && i < ARRAY_SIZE(subjects); i++) {
         const enum trial_result result = subjects[i].judge(&found);
 
         report(context, subjects[i].name, result, found.said.text);
         failed += result == TRIAL_FAILS;
     }
+    if (rc >= 0)
+        failed += doctor_try_proxy(request, report, context);
+    if (!request->remote)
+        monitor_hang_up();
+    if (rc < 0)
+        return rc;
     report_runtimes(request, report, context);
     return failed;
 }

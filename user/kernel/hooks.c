@@ -36,6 +36,7 @@ static const struct hook {
     {"sendmsg6", BPF_CGROUP_UDP6_SENDMSG, 0},
     {"ingress", BPF_CGROUP_INET_INGRESS, 0},
     {"egress", BPF_CGROUP_INET_EGRESS, 0},
+    {"relay_option", BPF_CGROUP_GETSOCKOPT, 0}, /* last: only hooks_attach_relay() attaches it */
 };
 
 static int attach(const struct cgroup_group *group, const struct hook *hook, struct error *err)
@@ -56,7 +57,7 @@ int hooks_attach_rest(const struct cgroup_group *group, uint32_t flags, struct e
 {
     int rc = 0;
 
-    for (size_t i = 1; rc == 0 && i < ARRAY_SIZE(hooks); i++)
+    for (size_t i = 1; rc == 0 && i < ARRAY_SIZE(hooks) - 1; i++)
         if (!(hooks[i].needless & flags))
             rc = attach(group, &hooks[i], err);
     return rc;
@@ -98,6 +99,14 @@ static int find(const struct cgroup_group *group, const struct hook *hook, uint3
             return take_fd(&program);
     }
     return count < 0 ? count : -ENOENT;
+}
+
+int hooks_attach_relay(const struct cgroup_group *group, struct error *err)
+{
+    const struct hook *hook = &hooks[ARRAY_SIZE(hooks) - 1];
+    cleanup_close int earlier = find(group, hook, 0);
+
+    return earlier < 0 ? attach(group, hook, err) : 0;
 }
 
 int hooks_claim(const struct cgroup_group *group, struct error *err)

@@ -16,3 +16,5 @@ int hooks_attach_rest(const struct cgroup_group *group, uint32_t flags, struct e
 /* Takes any version's programs, and no other tool's, off a cgroup that lives on. It may be
  * repeated. */
 int hooks_detach(const struct cgroup_group *group, struct error *err);
+/* Attaches the program that only a session behind a proxy needs, unless an earlier keeper has. */
+int hooks_attach_relay(const struct cgroup_group *group, struct error *err);

@@ -184,6 +184,14 @@ static int put_brokered(const struct network *network, struct net_rule direct, u
                ?: put_name(network, UINT32_MAX, &direct, index, put_entry);
 }
 
+static int put_direct(const struct network *network, const struct rule_change *change)
+{
+    struct rule_key key = key_for(network, TABLE_DIRECT, &change->network);
+
+    key.prefix = PREFIX_TABLE + change->prefix;
+    return put_entry(network->kernel->maps[MAP_RULES], &key, 0);
+}
+
 int network_change(const struct network *network, const struct rule_change *change,
                    const char *name)
 {
@@ -209,6 +217,8 @@ int network_change(const struct network *network, const struct rule_change *chan
         return put_ports(network, listen, change->port_low, change->port_low, change->index);
     case RULE_BROKER:
         return put_brokered(network, rule, change->index);
+    case RULE_DIRECT:
+        return put_direct(network, change);
     default:
         return -EINVAL;
     }
@@ -248,7 +258,7 @@ int network_resume(struct network *network, struct error *err)
 
     if (rc < 0)
         return error_code(err, rc, "cannot read the session's network");
-    settings->flags = before.flags;
+    settings->flags = (before.flags & ~(uint32_t)NETWORK_PROXY) | (settings->flags & NETWORK_PROXY);
     settings->name_server = before.name_server;
     settings->wall = before.wall;
     settings->generation = before.generation;
@@ -277,7 +287,8 @@ int network_make_own_socket(const struct network *network)
 }
 
 /* Not on a port of network.listen, where the host would be let in. */
-static int listen_for_broker(struct network *network, const uint16_t *ports, size_t count)
+static int listen_inside(const struct network *network, const uint16_t *ports, size_t count,
+                         __be16 *port)
 {
     for (size_t tries = 0; tries <= count; tries++) {
         struct sockaddr_in name = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
@@ -290,7 +301,7 @@ static int listen_for_broker(struct network *network, const uint16_t *ports, siz
             return fd < 0 ? fd : -errno;
         for (size_t i = 0; i < count; i++)
             published |= ports[i] == ntohs(name.sin_port);
-        network->settings.broker_port = name.sin_port;
+        *port = name.sin_port;
         if (!published)
             return listen(fd, SOMAXCONN) < 0 ? -errno : take_fd(&fd);
     }
@@ -300,11 +311,21 @@ static int listen_for_broker(struct network *network, const uint16_t *ports, siz
 int network_open_broker(struct network *network, const uint16_t *published, size_t count,
                         struct error *err)
 {
-    cleanup_close int fd = listen_for_broker(network, published, count);
+    cleanup_close int fd = listen_inside(network, published, count, &network->settings.broker_port);
 
     if (fd < 0)
         return error_code(err, fd, "cannot make the broker's socket");
     return publish(network, err) ?: take_fd(&fd);
+}
+
+int network_open_relay(struct network *network, const uint16_t *published, size_t count,
+                       struct error *err)
+{
+    cleanup_close int fd = listen_inside(network, published, count, &network->settings.relay_port);
+
+    if (fd < 0)
+        return error_code(err, fd, "cannot make the socket of cordon-proxy");
+    return hooks_attach_relay(network->group, err) ?: publish(network, err) ?: take_fd(&fd);
 }
 
 int network_guard_resolver(int listener, int type)

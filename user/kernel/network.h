@@ -32,6 +32,9 @@ int network_make_own_socket(const struct network *network);
  * `published` ports. Returns the listening socket, which the caller closes. */
 int network_open_broker(struct network *network, const uint16_t *published, size_t count,
                         struct error *err);
+/* The same for the socket to which connections are led behind a proxy. */
+int network_open_relay(struct network *network, const uint16_t *published, size_t count,
+                       struct error *err);
 /* Has a listener of the resolver's, of SOCK_DGRAM or SOCK_STREAM, hear only its own session. */
 int network_guard_resolver(int listener, int type);
 /* Has every open connection judged again at its next packet. */

@@ -38,6 +38,7 @@ static const struct operation_row rows[OP_COUNT] = {
     [OP_CHANGE_SESSION] = {stored_change_session, ROLE_CLIENT, PHASE_NONE,
                            .size = sizeof(struct grant_order), .texts = 1},
     [OP_READ_SETTING] = {stored_read_setting, ROLE_SUPERVISOR, PHASE_ANY, .texts = 1},
+    [OP_OPEN_PASSWORD] = {stored_open_password, ROLE_SUPERVISOR | ROLE_ISSUER, PHASE_ANY, .texts = 1},
     [OP_READ_LEDGER] = {stored_read_ledger, ROLE_SUPERVISOR, .phases = PHASE_ANY},
     [OP_READ_FORWARDER] = {stored_read_forwarder, ROLE_SUPERVISOR, PHASE_NONE, .texts = 1},
 

@@ -8,6 +8,7 @@
 struct kind helper_kinds[HELPER_KINDS] = {
     [HELPER_RESOLVER] = {"cordon-resolver", RESERVED_ID_HELPER, STDERR_FILENO, 2, 0, -1},
     [HELPER_BROKER] = {"cordon-broker", RESERVED_ID_HELPER, STDERR_FILENO, 2, 0, -1},
+    [HELPER_PROXY] = {"cordon-proxy", RESERVED_ID_HELPER, STDERR_FILENO, 2, 0, -1},
     [HELPER_ISSUER] = {"cordon-issuer", RESERVED_ID_ISSUER, STDIN_FILENO, 128, 0, -1},
 };
 

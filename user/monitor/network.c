@@ -129,6 +129,7 @@ int network_raise_wall(const struct operation_call *call, struct error *err)
     settings->resolver_udp6 = htons(request->resolver_udp6);
     settings->name_server = held_site() ? request->name_server : 0;
     settings->flags |= request->audit ? NETWORK_AUDIT : 0U;
+    settings->flags |= request->flags & (NETWORK_PROXY | NETWORK_HOLDS);
     rc = rc ?: (group_is_inherited() ? network_resume : network_raise)(&network, err);
     raised = rc == 0;
     /* A target has no OP_GO, since its processes were running all along. */
@@ -143,6 +144,14 @@ int network_listen_for_broker(const struct operation_call *call, struct error *e
 
     return check_raised(err)
                ?: message_give(call->reply, network_open_broker(&network, call->data, count, err));
+}
+
+int network_listen_for_relay(const struct operation_call *call, struct error *err)
+{
+    const size_t count = call->request->data.size / sizeof(uint16_t);
+
+    return check_raised(err)
+               ?: message_give(call->reply, network_open_relay(&network, call->data, count, err));
 }
 
 int network_give_own_socket(const struct operation_call *call, struct error *err)

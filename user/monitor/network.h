@@ -13,6 +13,7 @@ int network_guard_listener(const struct operation_call *call, struct error *err)
 int network_change_rules(const struct operation_call *call, struct error *err);
 int network_raise_wall(const struct operation_call *call, struct error *err);
 int network_listen_for_broker(const struct operation_call *call, struct error *err);
+int network_listen_for_relay(const struct operation_call *call, struct error *err);
 int network_give_own_socket(const struct operation_call *call, struct error *err);
 int network_open_resolved(const struct operation_call *call, struct error *err);
 int network_close_resolved(const struct operation_call *call, struct error *err);

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "protocol/settings.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -57,6 +58,13 @@ static int copy_certificates(const char *text)
             buffer_printf(&found, "%.*s" CERTIFICATE_END "\n", (int)(end - text), text);
     }
     return found.failed ? -ENOMEM : found.size ? file_in_memory(found.data, found.size) : -EACCES;
+}
+
+int settings_find_password(const struct places *places, const char *path)
+{
+    return path_is_within(path, places->etc) && settings_names_password(path)
+               ? open_below(places->etc, path + strlen(places->etc))
+               : -EACCES;
 }
 
 int settings_copy(const struct places *places, const char *path)

@@ -191,6 +191,13 @@ int stored_read_setting(const struct operation_call *call, struct error *err)
                     : message_give(call->reply, copy);
 }
 
+int stored_open_password(const struct operation_call *call, struct error *err)
+{
+    const int fd = settings_find_password(&call->asker->places, call->texts[0]);
+
+    return fd < 0 ? error_code(err, fd, "cannot open the password") : message_give(call->reply, fd);
+}
+
 int stored_read_ledger(const struct operation_call *call, struct error *err)
 {
     cleanup(buffer_free) struct buffer bytes = {0};

@@ -22,5 +22,6 @@ int stored_reach_session(const struct operation_call *call, struct error *err);
 int stored_forget_shell(const struct operation_call *call, struct error *err);
 int stored_change_session(const struct operation_call *call, struct error *err);
 int stored_read_setting(const struct operation_call *call, struct error *err);
+int stored_open_password(const struct operation_call *call, struct error *err);
 int stored_read_ledger(const struct operation_call *call, struct error *err);
 int stored_read_forwarder(const struct operation_call *call, struct error *err);

@@ -70,6 +70,7 @@ static const struct operation_row rows[OP_COUNT] = {
     [OP_CHANGE_RULES]     = {network_change_rules,  SUPERVISOR,    PHASE_WALLED | PHASE_ENDED, MANY(struct rule_change), TEXTS(ANY_NUMBER)},
     [OP_RAISE_NETWORK]    = {network_raise_wall,    SUPERVISOR,    PHASE_PLANNING | PHASE_BUILDING, ONCE, ONE(struct network_request)},
     [OP_OPEN_BROKER]      = {network_listen_for_broker, SUPERVISOR, PHASE_WALLED,  ONCE, MANY(uint16_t)},
+    [OP_OPEN_RELAY]       = {network_listen_for_relay, SUPERVISOR, PHASE_WALLED,   ONCE, MANY(uint16_t)},
     [OP_OPEN_OWN_SOCKET]  = {network_give_own_socket,   SUPERVISOR, PHASE_WALLED,  ONCE},
     [OP_OPEN_ADDRESS]     = {network_open_resolved, SUPERVISOR,    PHASE_WALLED | PHASE_ENDED, ONE(struct resolved_address)},
     [OP_CLOSE_ADDRESS]    = {network_close_resolved, SUPERVISOR,   PHASE_WALLED | PHASE_ENDED, ONE(struct address)},
@@ -126,7 +127,7 @@ static const struct operation_row rows[OP_COUNT] = {
     [OP_SIGN_TOKEN]       = {signing_make_token,    SUPERVISOR | ROLE_ISSUER, PHASE_WALLED, ONE(struct token_times), TEXTS(TOKEN_TEXTS)},
     [OP_SEAL]             = {signing_seal_line,     SUPERVISOR,    PHASE_HELD,     MANY(char)},
 
-    [OP_START_HELPER] = {helpers_start, ROLE_SUPERVISOR | ROLE_ISSUER, PHASE_HELD, .size = sizeof(uint32_t)},
+    [OP_START_HELPER] = {helpers_start, ROLE_SUPERVISOR | ROLE_ISSUER, PHASE_ANY, .size = sizeof(uint32_t)},
     [OP_START_COMMAND] = {helpers_start_command, ROLE_SUPERVISOR | ROLE_ISSUER, PHASE_HELD, AS_ROOT, .size = sizeof(uint32_t), .array = true, .texts = ANY_NUMBER, .fds = 2},
     [OP_CHECK_SIGNATURE] = {helpers_check_signature, ROLE_CLIENT | ROLE_SUPERVISOR, PHASE_ANY, .size = sizeof(uint32_t), .texts = 1, .fds = 4},
 };

@@ -68,6 +68,19 @@ const struct address *range_metadata(size_t index)
     return index < ARRAY_SIZE(metadata) ? &metadata[index] : NULL;
 }
 
+unsigned range_local_network(size_t index, struct address *out)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(ranges); i++)
+        if (ranges[i].range == RANGE_LOCAL && index-- == 0) {
+            *out = ranges[i].network;
+            return ranges[i].prefix;
+        }
+    if (index >= ARRAY_SIZE(metadata))
+        return 0;
+    *out = metadata[index];
+    return 128;
+}
+
 static enum range range_as_written(const struct address *address)
 {
     if (range_is_group(address))

@@ -22,6 +22,7 @@ enum helper_kind {
     HELPER_RESOLVER, /* descriptors from 2 up: stderr, and its channel */
     HELPER_BROKER,   /* from 2 up: stderr, and enum message_descriptor */
     HELPER_ISSUER,   /* stdin and stdout */
+    HELPER_PROXY,    /* from 2 up: stderr, and enum tunnel_descriptor */
     HELPER_KINDS,
 };
 

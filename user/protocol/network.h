@@ -11,6 +11,7 @@
  * OP_RAISE_NETWORK       struct network_request
  * OP_OPEN_BROKER         a uint16_t for each port that the broker must not get
  *                        -> its listening socket
+ * OP_OPEN_RELAY          the same for the relay to the proxy
  * OP_OPEN_OWN_SOCKET     -> a new TCP socket that counts as one of the session's
  * OP_OPEN_ADDRESS        struct resolved_address
  * OP_CLOSE_ADDRESS       struct address
@@ -36,6 +37,12 @@ enum rule_action {
     RULE_DROP,   /* removes the rule's entries, except those that another rule has replaced */
     RULE_LISTEN, /* says how the host reaches `port_low`; `index` is an enum listening */
     RULE_BROKER, /* leads the name's `port_low` to the broker; `index` is the name's own rule */
+    RULE_DIRECT, /* keeps the network from the proxy */
+};
+
+/* The `index` of the deny rules that close the proxy itself. No policy has that many rules. */
+enum {
+    RULE_INDEX_PROXY = 1 << 30
 };
 
 struct rule_change {
@@ -56,7 +63,7 @@ struct network_request {
     uint16_t resolver_udp;
     uint16_t resolver_tcp;
     uint16_t resolver_udp6;
-    uint16_t unused;
+    uint16_t flags; /* NETWORK_PROXY and NETWORK_HOLDS */
 };
 
 /* What a declared name resolved to. */

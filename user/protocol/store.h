@@ -20,6 +20,7 @@
  * OP_REACH_SESSION       a uint32_t, enum live_way; id -> the descriptor
  * OP_FORGET_SHELL        id. Removes the socket of the session's lasting shell.
  * OP_CHANGE_SESSION      struct grant_order; id -> the connection on which the session answers
+ * OP_OPEN_PASSWORD       text: a path below ETC that settings_names_password() -> that file
  * OP_READ_SETTING        text: a path below ETC that monitor/settings.h allows -> a copy of the
  *                        file
  * OP_READ_LEDGER         -> struct ledger_head; a copy of the ledger

@@ -255,6 +255,25 @@ int address_table_admit(struct address_table *addresses, const char *name,
     return rc < 0 ? rc : admission;
 }
 
+int address_table_foresee(const struct address_table *addresses, const char *name,
+                          const struct address *address, struct error *err)
+{
+    cleanup(spans_free) struct port_spans unwanted = {0};
+
+    return judge(addresses, name, address, &unwanted, err);
+}
+
+int address_table_mark(struct address_table *addresses, const struct address *address,
+                       struct error *err)
+{
+    struct known_address *known = touch(addresses, address);
+    struct port_span no_protocol = {0};
+
+    if (!known || known->spans.count > 0)
+        return 0;
+    return open_ports(addresses, known, &(struct port_spans){&no_protocol, 1}, err);
+}
+
 int address_table_note(struct address_table *addresses, const char *name,
                        const struct address *address, struct error *err)
 {

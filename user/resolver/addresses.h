@@ -26,6 +26,13 @@ void address_table_freep(struct address_table **addresses);
 /* Opens what follows from the declared `name` resolving to `address`. Returns an enum admission. */
 int address_table_admit(struct address_table *addresses, const char *name,
                         const struct address *address, struct error *err);
+/* The same result, but nothing is opened. */
+int address_table_foresee(const struct address_table *addresses, const char *name,
+                          const struct address *address, struct error *err);
+/* Marks an address of the table as answered, even if it has no open port. Behind a proxy, the
+ * kernel takes that to mean that it is reached directly. */
+int address_table_mark(struct address_table *addresses, const struct address *address,
+                       struct error *err);
 /* Keeps the name for address_table_name_of(), and opens nothing. */
 int address_table_note(struct address_table *addresses, const char *name,
                        const struct address *address, struct error *err);

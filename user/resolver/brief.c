@@ -12,6 +12,7 @@
 struct head {
     uint32_t audit;
     uint32_t has_target;
+    uint32_t proxied;
     uint32_t rule_count;
     uint32_t brokered_count;
     uint32_t ndots;
@@ -61,6 +62,7 @@ int brief_send(int channel, const struct brief *brief, struct error *err)
     const struct view *view = brief->view;
     struct head head = {.audit = brief->policy->audit,
                         .has_target = view->site != NULL,
+                        .proxied = brief->proxied,
                         .ndots = view->search.ndots,
                         .server_count = (uint32_t)view->search.server_count,
                         .broker = brief->broker};
@@ -78,6 +80,7 @@ int brief_send(int channel, const struct brief *brief, struct error *err)
     for (size_t i = 0; rc == 0 && i <= LISTENER_COUNT; i++)
         rc = message_lend(&message, i, i < LISTENER_COUNT ? brief->listeners[i] : brief->echoes,
                           err);
+    rc = rc ?: message_lend(&message, LISTENER_COUNT + 1, brief->backlog, err);
     rc = rc ?: message_send(channel, &message);
     return rc < 0 ? error_code(err, rc, "cannot start the session's resolver") : 0;
 }
@@ -150,7 +153,13 @@ int brief_receive(int channel, struct brief *out, struct error *err)
     if (unpack_policy(head, message.texts.items, &policy) < 0)
         return error_memory(err);
     unpack_view(&message, &view);
-    *out = (struct brief){&policy, &view, head->broker, {0}, message.fds[LISTENER_COUNT]};
+    *out = (struct brief){&policy,
+                          &view,
+                          head->broker,
+                          {0},
+                          message.fds[LISTENER_COUNT],
+                          message.fds[LISTENER_COUNT + 1],
+                          head->proxied != 0};
     memcpy(out->listeners, message.fds, sizeof(out->listeners));
     return 0;
 }

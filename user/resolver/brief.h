@@ -13,6 +13,8 @@ struct brief {
     struct address broker;
     int listeners[LISTENER_COUNT]; /* all -1 if it is only to look up the policy's exact names */
     int echoes;                    /* as from echoes_open() */
+    int backlog;                   /* as from backlog_create(), or -1 */
+    bool proxied;                  /* the host has a proxy */
 };
 
 int brief_send(int channel, const struct brief *brief, struct error *err);

@@ -11,6 +11,8 @@
 enum claim_flag {
     CLAIM_FAILED = 1 << 0,    /* no upstream answered */
     CLAIM_NO_RULING = 1 << 1, /* a repeat, which the child answers without waiting */
+    CLAIM_EARLY = 1 << 2,     /* with CLAIM_FAILED: upstream is slow, and may still answer */
+    CLAIM_AGAIN = 1 << 3,     /* an earlier child held it, so its denial is on the record */
 };
 
 enum {
@@ -29,7 +31,11 @@ struct claim {
 };
 
 struct ruling {
-    uint64_t evictions; /* while this stays the same, whatever was opened is still open */
+    uint64_t evictions;  /* while this stays the same, whatever was opened is still open */
+    uint64_t hold_until; /* on clock_boot(): the refusal waits for an approval; or 0 */
+    bool premature;      /* for CLAIM_EARLY: nothing was decided, so wait for upstream */
+    bool proxied;        /* the name has one address, `stand_in`, whatever upstream says */
+    struct address stand_in;
     bool keep[ANSWER_MAX_RECORDS];
 };
 

@@ -18,6 +18,7 @@ struct held {
     uint64_t time;
     unsigned count;
     bool unenforced;
+    bool waits;
     char query[sizeof("TYPE65535")];
     char name[];
 };
@@ -94,6 +95,7 @@ static int release(struct guesses *guesses, struct held **link, bool quiet, stru
         .quiet = quiet,
         .time = held->time,
         .unenforced = held->unenforced,
+        .held = held->waits,
     };
 
     *link = held->next;
@@ -121,7 +123,8 @@ static int hold(struct guesses *guesses, const struct lookup *lookup, uint64_t n
     *held = (struct held){.deadline = now + GUESSES_HOLD_MS * NS_PER_MS,
                           .time = clock_wall(),
                           .count = lookup->count,
-                          .unenforced = lookup->unenforced};
+                          .unenforced = lookup->unenforced,
+                          .waits = lookup->held};
     snprintf(held->query, sizeof(held->query), "%s", lookup->query);
     memcpy(held->name, lookup->name, name_size);
     while (*link)

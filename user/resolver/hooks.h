@@ -1,6 +1,7 @@
 /* What a resolver tells its supervisor, and asks of it. */
 #pragma once
 
+#include "config/proxy.h"
 #include "policy/match.h"
 
 enum lookup_outcome {
@@ -23,6 +24,7 @@ struct lookup {
     bool quiet;    /* a stub's search-list guess, or a reverse lookup: not worth a line on stderr */
     uint64_t time; /* on clock_wall(), if the report was held back; otherwise 0 */
     bool unenforced; /* a denial that audit mode answered all the same */
+    bool held;       /* a denial whose reply waits for an approval */
 };
 
 /* A hook that fails ends the session. */
@@ -34,4 +36,9 @@ struct resolver_hooks {
     int (*close)(void *context, const struct address *address, struct error *err);
     int (*report)(void *context, const struct lookup *lookup, struct error *err);
     int (*guard)(int listener, int type); /* called on each listener before bind(); or NULL */
+    const struct proxy *proxy;            /* or NULL */
+    bool (*is_proxy)(void *context, const struct address *address); /* set with `proxy` */
+    /* Until when a lookup of this undeclared name waits, on clock_boot(). 0 if none has begun to,
+     * and `begin` is false or cannot be met. NULL if nothing ever waits. */
+    uint64_t (*hold)(void *context, const char *name, bool begin);
 };

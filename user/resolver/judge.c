@@ -1,6 +1,7 @@
 #include "resolver/judge.h"
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "policy/brokered.h"
 #include "resolver/short_name.h"
 
@@ -32,7 +33,7 @@ bool judge_accepts(const struct claim *claim, size_t size)
 {
     if (size < offsetof(struct claim, addresses) || claim->address_count > ANSWER_MAX_RECORDS ||
         size != claim_size(claim) || claim->slot > ECHO_SLOTS ||
-        (claim->flags & ~(CLAIM_FAILED | CLAIM_NO_RULING)))
+        (claim->flags & ~(CLAIM_FAILED | CLAIM_NO_RULING | CLAIM_EARLY | CLAIM_AGAIN)))
         return false;
     if (claim->address_count > 0 &&
         (!answer_type_is_address(claim->type) || (claim->flags & CLAIM_FAILED)))
@@ -99,9 +100,14 @@ static int admit(const struct judge *judge, const char *name, const struct verdi
             return admission;
         outcome = outcome_of(admission);
     }
-    if (outcome == LOOKUP_ANSWERED || !judge->policy->audit)
+    if (outcome != LOOKUP_ANSWERED && !judge->policy->audit)
         return (int)outcome;
-    return address_table_note(judge->addresses, name, address, err) ?: (int)outcome;
+
+    int rc =
+        outcome == LOOKUP_ANSWERED ? 0 : address_table_note(judge->addresses, name, address, err);
+    if (rc == 0 && judge->hooks->proxy)
+        rc = address_table_mark(judge->addresses, address, err);
+    return rc ?: (int)outcome;
 }
 
 static int enter(struct judge *judge, const char *name, const struct verdict *verdict,
@@ -123,6 +129,7 @@ int judge_report(const struct judge *judge, const struct finding *finding, unsig
         .query = type_text(claim->type, spare),
         .rule = finding->rule.text ? &finding->rule : NULL,
         .count = count,
+        .held = finding->held,
         .quiet = claim->type == ns_t_ptr,
     };
 
@@ -138,19 +145,58 @@ int judge_report(const struct judge *judge, const struct finding *finding, unsig
     return guesses_report(judge->guesses, &lookup, err);
 }
 
+/* Whether a stub that asks for `name` may have meant another spelling, which is declared or has had
+ * its question. Such a lookup does not wait, or one name would wait once for each search domain. */
+static bool is_guess(const struct judge *judge, const char *name)
+{
+    const struct strings *domains = &judge->view.search.domains;
+    const int stem = (int)(search_stem(&judge->view.search, name) ?: strlen(name));
+    const size_t spellings = memchr(name, '.', (size_t)stem) ? 1 : 1 + domains->count;
+    char other[NAME_TEXT_SIZE];
+
+    for (size_t i = 0; i < spellings; i++) {
+        snprintf(other, sizeof(other), "%.*s%s%s", stem, name, i ? "." : "",
+                 i ? domains->items[i - 1] : "");
+        if (strcmp(other, name) != 0 && (name_verdict(judge->policy, other).rule ||
+                                         judge->hooks->hold(judge->hooks->context, other, false)))
+            return true;
+    }
+    return false;
+}
+
+/* For a name that no rule covers. Returns ruling.hold_until. */
+static uint64_t hold(const struct judge *judge, const struct claim *claim)
+{
+    const struct resolver_hooks *hooks = judge->hooks;
+
+    if (!hooks->hold || !answer_type_is_address(claim->type) || !name_is_plain(claim->name))
+        return 0;
+
+    const uint64_t deadline =
+        hooks->hold(hooks->context, claim->name, !is_guess(judge, claim->name));
+    return deadline > clock_boot() ? deadline : 0;
+}
+
 int judge_rule(struct judge *judge, struct finding *finding, struct ruling *out, struct error *err)
 {
-    const struct claim *claim = &finding->claim;
+    struct claim *claim = &finding->claim;
     const char *name = short_name_of(judge->policy, &judge->view, claim->name) ?: claim->name;
     const struct verdict verdict = name_verdict(judge->policy, name);
 
+    *out = (struct ruling){0};
+    const int rc = judge_consider_proxy(judge, claim, name, out, err);
+    out->hold_until = verdict.rule || judge->policy->audit ? 0 : hold(judge, claim);
+    finding->held = out->hold_until != 0;
     finding->rule = verdict.rule ? *verdict.rule : (struct net_rule){0};
     finding->allowed = verdict.allowed;
     finding->audit = judge->policy->audit && name_is_plain(name);
     finding->judged = finding->allowed || finding->audit ? claim->address_count : 0;
-    *out = (struct ruling){0};
-    for (size_t i = 0; i < finding->judged; i++) {
-        const int outcome = enter(judge, name, &verdict, &claim->addresses[i], err);
+    for (size_t i = 0; rc == 0 && i < finding->judged; i++) {
+        /* Upstream must not give one name another's stand-in. */
+        const bool forged =
+            judge->hooks->proxy && !out->proxied && proxy_is_stand_in(&claim->addresses[i]);
+        const int outcome =
+            forged ? LOOKUP_REFUSED_LOCAL : enter(judge, name, &verdict, &claim->addresses[i], err);
 
         if (outcome < 0)
             return outcome;
@@ -158,6 +204,8 @@ int judge_rule(struct judge *judge, struct finding *finding, struct ruling *out,
         out->keep[i] = finding->audit || outcome == LOOKUP_ANSWERED;
     }
     out->evictions = address_table_evictions(judge->addresses);
+    if (rc < 0 || out->premature || ((claim->flags & CLAIM_AGAIN) && !verdict.rule))
+        return rc;
     return judge_report(judge, finding, 1, err);
 }
 

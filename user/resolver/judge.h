@@ -13,6 +13,7 @@
 
 struct judge {
     const struct policy *policy;
+    const struct resolver_hooks *hooks;
     struct view view;
     struct address_table *addresses;
     struct guesses *guesses;
@@ -27,6 +28,7 @@ struct finding {
     struct net_rule rule; /* a copy; its text is NULL if no rule matched */
     bool allowed;
     bool audit;
+    bool held;
     size_t judged; /* how many of the addresses have an outcome */
     enum lookup_outcome outcomes[ANSWER_MAX_RECORDS];
 };
@@ -41,3 +43,8 @@ int judge_report(const struct judge *judge, const struct finding *finding, unsig
                  struct error *err);
 /* Opens a target's addresses that need no lookup: those of its logbook and of its hosts file. */
 int judge_recall(struct judge *judge, struct error *err);
+
+/* judge_proxy.c: if the claim's name goes through a proxy, puts its stand-in in the place of the
+ * claim's addresses, and says so in `out`. `name` is what the policy knows the claim's name by. */
+int judge_consider_proxy(struct judge *judge, struct claim *claim, const char *name,
+                         struct ruling *out, struct error *err);

@@ -5,6 +5,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "protocol/helpers.h"
+#include "resolver/backlog.h"
 #include "resolver/brief.h"
 #include "resolver/echo.h"
 #include "resolver/judge.h"
@@ -27,7 +28,8 @@ struct resolver {
     struct watch channel; /* its fd is -1 while there is no child */
     struct echoes echoes;
     struct timer echoes_due;
-    int child; /* its lifeline, or -1 */
+    int child;   /* its lifeline, or -1 */
+    int backlog; /* or -1 */
     unsigned restarts;
     struct judge judge; /* on the host, its tables are made at the first query */
 };
@@ -122,7 +124,13 @@ static int start_child(struct resolver *resolver, struct error *err)
         return error_code(err, echoes, "cannot start the session's resolver");
 
     const struct judge *judge = &resolver->judge;
-    struct brief brief = {judge->policy, &judge->view, judge->broker, {0}, echoes};
+    struct brief brief = {judge->policy,
+                          &judge->view,
+                          judge->broker,
+                          {0},
+                          echoes,
+                          resolver->backlog,
+                          resolver->hooks.proxy != NULL};
     for (size_t i = 0; i < LISTENER_COUNT; i++)
         brief.listeners[i] = judge->silent ? -1 : resolver->listeners[i].fd;
 
@@ -262,13 +270,17 @@ int resolver_open_inside(const struct policy *policy, const struct site *site, i
         .loop = loop,
         .hooks = *hooks,
         .child = -1,
+        .backlog = hooks->hold ? backlog_create() : -1,
         .channel = {.ready = on_channel, .context = resolver, .fd = -1},
         .echoes_due = {.due = report_echoes, .context = resolver},
-        .judge = {.policy = policy, .logbook = LOGBOOK_NONE},
+        .judge = {.policy = policy, .hooks = &resolver->hooks, .logbook = LOGBOOK_NONE},
     };
     for (size_t i = 0; i < LISTENER_COUNT; i++)
         resolver->listeners[i] =
             (struct watch){.ready = on_first_query, .context = resolver, .fd = -1};
+
+    if (hooks->hold && resolver->backlog < 0)
+        return error_code(err, resolver->backlog, "cannot make the resolver's backlog");
 
     int rc = site ? move_inside(resolver, site, live, err) : 0;
     rc = rc ?: open_listeners(resolver, address, err);
@@ -358,8 +370,11 @@ int resolver_policy_changed(struct resolver *resolver, struct error *err)
     if (!resolver->judge.addresses)
         return 0;
 
-    const int rc = retire_child(resolver, err);
-    return rc < 0 ? rc : address_table_review(resolver->judge.addresses, err);
+    int rc = retire_child(resolver, err);
+    if (rc >= 0)
+        rc = address_table_review(resolver->judge.addresses, err);
+    /* Queries may wait in the backlog. */
+    return rc < 0 || resolver->backlog < 0 ? rc : on_first_query(resolver, 0, err);
 }
 
 int resolver_flush(struct resolver *resolver, struct error *err)
@@ -395,13 +410,14 @@ void resolver_freep(struct resolver **resolver)
         loop_watch(self->loop, &self->listeners[i], 0);
         closep(&self->listeners[i].fd);
     }
+    closep(&self->backlog);
     guesses_freep(&self->judge.guesses);
     address_table_freep(&self->judge.addresses);
     logbook_close(&self->judge.logbook);
     view_free(&self->judge.view);
 }
 
-int resolver_client_config(struct buffer *out, struct error *err)
+int resolver_client_config(bool patient, struct buffer *out, struct error *err)
 {
     cleanup(search_free) struct search_list search = {0};
     const int rc = search_read(_PATH_RESCONF, &search, err);
@@ -409,5 +425,7 @@ int resolver_client_config(struct buffer *out, struct error *err)
     if (rc < 0)
         return rc;
     search_format(&search, out);
+    /* Each try takes 30 s in glibc, which allows no more; musl shares 60 s out among them. */
+    buffer_puts(out, patient ? "options timeout:60 attempts:3\n" : "");
     return out->failed ? error_memory(err) : 0;
 }

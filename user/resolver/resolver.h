@@ -61,5 +61,6 @@ int resolver_flush(struct resolver *resolver, struct error *err);
 /* Ends the child. No hook is called. */
 void resolver_freep(struct resolver **resolver);
 
-/* The search domains and options for the session's resolv.conf, as lines, from the host's. */
-int resolver_client_config(struct buffer *out, struct error *err);
+/* The search domains and options for the session's resolv.conf, as lines, from the host's.
+ * With `patient`, stubs wait long enough for an approval. */
+int resolver_client_config(bool patient, struct buffer *out, struct error *err);

@@ -94,6 +94,15 @@ void search_format(const struct search_list *search, struct buffer *out)
         buffer_printf(out, "options ndots:%u\n", search->ndots);
 }
 
+size_t search_stem(const struct search_list *search, const char *name)
+{
+    size_t stem = 0;
+
+    for (size_t i = 0; !stem && i < search->domains.count; i++)
+        stem = name_stem(name, search->domains.items[i]);
+    return stem;
+}
+
 void search_free(struct search_list *search)
 {
     strings_free(&search->domains);

@@ -25,4 +25,6 @@ int search_read(const char *path, struct search_list *out, struct error *err);
 int search_parse(char *text, struct search_list *out);
 /* Appends the lines of a resolv.conf that expand names in the same way. */
 void search_format(const struct search_list *search, struct buffer *out);
+/* The length of what comes before the first search domain that ends `name`; 0 if none does. */
+size_t search_stem(const struct search_list *search, const char *name);
 void search_free(struct search_list *search);

@@ -9,6 +9,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "policy/brokered.h"
+#include "resolver/backlog.h"
 #include "resolver/cache.h"
 #include "resolver/claim.h"
 #include "resolver/hosts.h"
@@ -21,6 +22,9 @@
 enum {
     MAX_WAITERS = 512,
     MAX_PRIMING_WAITERS = 64,
+    /* Behind a proxy, upstream may never answer for outside names, which do not need it to. */
+    PROXIED_PATIENCE_MS = 500,
+    PROXIED_TTL = 60,
 };
 
 struct waiter {
@@ -30,7 +34,8 @@ struct waiter {
     char asked[NAME_PLAIN_SIZE]; /* of upstream; empty between two spellings */
     const char *short_name;      /* whose spellings are being tried, or NULL */
     size_t cursor;
-    bool failed; /* one of them got no answer */
+    bool failed;            /* one of them got no answer */
+    uint64_t patient_until; /* when to ask whether the name needs upstream at all; or 0 */
 };
 
 struct server {
@@ -49,15 +54,20 @@ struct server {
     TAILQ_HEAD(, waiter) waiters;
     size_t waiter_count;
     struct cache cache;
+    bool proxied;
+    struct timer impatience;
+    const int *listeners;
+    struct backlog *backlog; /* or NULL */
+    struct timer holds_due;
+    struct ruling ruling; /* on the query in hand; it says nothing if none was needed */
 };
 
 static int send_claim(const struct server *server, const struct query *query,
-                      const struct answer *answer, bool wait, uint16_t slot)
+                      const struct answer *answer, unsigned flags, uint16_t slot)
 {
     struct claim claim;
 
-    claim.flags = (uint16_t)((answer->head.rcode == ns_r_servfail ? CLAIM_FAILED : 0) |
-                             (wait ? 0 : CLAIM_NO_RULING));
+    claim.flags = (uint16_t)((answer->head.rcode == ns_r_servfail ? CLAIM_FAILED : 0) | flags);
     claim.slot = slot;
     claim.type = query->type;
     claim.address_count = answer_type_is_address(query->type) ? answer->head.count : 0;
@@ -67,20 +77,31 @@ static int send_claim(const struct server *server, const struct query *query,
     return send(server->channel, &claim, claim_size(&claim), MSG_NOSIGNAL) < 0 ? -errno : 0;
 }
 
+/* For a name that has this IPv4 address, and nothing else. */
+static void answer_with(struct answer *answer, uint16_t type, const struct address *address,
+                        uint32_t ttl)
+{
+    answer_reset(answer, ns_r_noerror, ttl);
+    if (type == ns_t_a)
+        answer_add(answer, &address->bytes[ADDRESS_V4_PREFIX / 8], NS_INADDRSZ);
+}
+
 /* Removes the refused addresses from `answer`. If there were none, stamps it with this era. */
 static int await_ruling(struct server *server, uint16_t type, struct answer *answer,
                         uint64_t *stamp)
 {
     const uint16_t count = answer->head.count;
-    struct ruling ruling;
+    struct ruling *ruling = &server->ruling;
 
-    if (recv(server->channel, &ruling, sizeof(ruling), 0) != sizeof(ruling))
+    if (recv(server->channel, ruling, sizeof(*ruling), 0) != sizeof(*ruling))
         return -EPIPE;
-    if (answer_type_is_address(type))
-        answer_filter(answer, ruling.keep);
+    if (ruling->proxied)
+        answer_with(answer, type, &ruling->stand_in, PROXIED_TTL);
+    else if (answer_type_is_address(type))
+        answer_filter(answer, ruling->keep);
     if (stamp)
-        *stamp = answer->head.count == count ? server->era : 0;
-    server->era = ruling.evictions + 1;
+        *stamp = answer->head.count == count && !ruling->proxied ? server->era : 0;
+    server->era = ruling->evictions + 1;
     server->unread_claims = 0;
     return 0;
 }
@@ -90,28 +111,70 @@ static int await_ruling(struct server *server, uint16_t type, struct answer *ans
  * So no slot can still be open for an earlier entry whose stamp had the same pointer.
  */
 static int tell_supervisor(struct server *server, const struct query *query, struct answer *answer,
-                           uint64_t *stamp)
+                           uint64_t *stamp, unsigned flags)
 {
     const bool open = stamp && *stamp == server->era;
 
+    server->ruling.hold_until = 0;
     if (open && echoes_add(server->echoes, stamp))
         return 0;
     if (open && ++server->unread_claims < CLAIM_MAX_UNREAD)
-        return send_claim(server, query, answer, false, echoes_begin(server->echoes, stamp));
-    return send_claim(server, query, answer, true, 0)
+        return send_claim(server, query, answer, CLAIM_NO_RULING,
+                          echoes_begin(server->echoes, stamp));
+    return send_claim(server, query, answer, flags, 0)
                ?: await_ruling(server, query->type, answer, stamp);
+}
+
+static void reply(struct server *server, const struct query *query, const struct sender *sender,
+                  const struct answer *answer)
+{
+    struct backlog_entry *entry = backlog_find(server->backlog, sender);
+
+    if (server->transport)
+        transport_reply(server->transport, query, sender, answer);
+    if (entry)
+        entry->used = false;
+}
+
+/* Refuses the held queries whose time is up. */
+static int on_holds_due(void *context, struct error *err)
+{
+    struct server *server = context;
+    const uint64_t now = clock_boot();
+    struct answer refusal;
+    uint64_t next = 0;
+
+    (void)err;
+    answer_reset(&refusal, ns_r_nxdomain, 0);
+    for (size_t i = 0; i < BACKLOG_SLOTS; i++) {
+        const struct backlog_entry *entry = &server->backlog->entries[i];
+
+        if (entry->used && entry->held_until > now)
+            next = clock_earlier(next, entry->held_until);
+        else if (entry->used && entry->held_until)
+            reply(server, &entry->query, &entry->sender, &refusal);
+    }
+    loop_schedule(&server->loop, &server->holds_due, next);
+    return 0;
 }
 
 /* `stamp` is that of the answer's cache entry, or NULL. */
 static void conclude(struct server *server, const struct query *query, const struct sender *sender,
                      struct answer *answer, uint64_t *stamp)
 {
-    const int rc = tell_supervisor(server, query, answer, stamp);
+    struct backlog_entry *entry = backlog_find(server->backlog, sender);
+    const int rc =
+        tell_supervisor(server, query, answer, stamp, entry && entry->held_until ? CLAIM_AGAIN : 0);
 
-    if (rc < 0)
+    if (rc < 0) {
         server->failure = rc;
-    else if (server->transport)
-        transport_reply(server->transport, query, sender, answer);
+    } else if (entry && server->ruling.hold_until) {
+        entry->held_until = server->ruling.hold_until;
+        loop_schedule(&server->loop, &server->holds_due,
+                      clock_earlier(server->holds_due.deadline, entry->held_until));
+    } else {
+        reply(server, query, sender, answer);
+    }
 }
 
 static void conclude_empty(struct server *server, const struct query *query,
@@ -197,10 +260,42 @@ static int on_next_spellings(void *context, struct error *err)
     return 0;
 }
 
+/* One waiter a turn. A name that goes through the proxy is answered without upstream. */
+static int on_impatience(void *context, struct error *err)
+{
+    struct server *server = context;
+    struct waiter *waiter = TAILQ_FIRST(&server->waiters);
+    const uint64_t now = clock_boot();
+    struct answer answer;
+
+    (void)err;
+    while (waiter && !waiter->patient_until)
+        waiter = TAILQ_NEXT(waiter, link);
+    loop_schedule(&server->loop, &server->impatience, waiter ? waiter->patient_until : 0);
+    if (!waiter || waiter->patient_until > now)
+        return 0;
+    waiter->patient_until = 0;
+    answer_reset(&answer, ns_r_servfail, PROXIED_TTL);
+
+    const struct answer failure = answer;
+    const int rc = tell_supervisor(server, &waiter->query, &answer, NULL, CLAIM_EARLY);
+    if (rc < 0 || server->ruling.premature)
+        return rc;
+    cache_put(&server->cache, waiter->query.name, waiter->query.type, now, &failure);
+    reply(server, &waiter->query, &waiter->sender, &answer);
+    dismiss(server, waiter);
+    return 0;
+}
+
 static void on_upstream(void *context, const char *name, uint16_t type, struct answer *answer)
 {
     struct server *server = context;
-    uint64_t *stamp = cache_put(&server->cache, name, type, clock_boot(), answer);
+    const uint64_t now = clock_boot();
+    struct answer known;
+    /* A late failure must not cut short the one that on_impatience() cached. */
+    const bool stale = server->proxied && answer->head.rcode == ns_r_servfail &&
+                       cache_get(&server->cache, name, type, now, &known);
+    uint64_t *stamp = stale ? NULL : cache_put(&server->cache, name, type, now, answer);
 
     for (struct waiter *waiter = TAILQ_FIRST(&server->waiters), *next; waiter; waiter = next) {
         next = TAILQ_NEXT(waiter, link);
@@ -226,9 +321,17 @@ static void ask_upstream(struct server *server, const struct query *query,
         conclude_empty(server, query, sender, ns_r_servfail);
         return;
     }
+    struct backlog_entry *entry = backlog_find(server->backlog, sender);
+    if (entry)
+        entry->held_until = 0; /* it has been approved */
     *waiter = (struct waiter){.query = *query, .sender = *sender, .short_name = short_name};
     TAILQ_INSERT_TAIL(&server->waiters, waiter, link);
     server->waiter_count++;
+    if (server->proxied) {
+        waiter->patient_until = clock_boot() + PROXIED_PATIENCE_MS * NS_PER_MS;
+        loop_schedule(&server->loop, &server->impatience,
+                      clock_earlier(server->impatience.deadline, waiter->patient_until));
+    }
     if (short_name) {
         try_spellings(server, waiter);
         return;
@@ -270,9 +373,7 @@ static void answer_name(struct server *server, const struct query *query,
     if (!declared && !(policy->audit && name_is_plain(name))) {
         conclude_empty(server, query, sender, ns_r_nxdomain);
     } else if (declared && brokered_has(policy, name, 0)) {
-        answer_reset(&answer, ns_r_noerror, ANSWER_MAX_TTL);
-        if (query->type == ns_t_a)
-            answer_add(&answer, &server->broker->bytes[ADDRESS_V4_PREFIX / 8], NS_INADDRSZ);
+        answer_with(&answer, query->type, server->broker, ANSWER_MAX_TTL);
         conclude(server, query, sender, &answer, NULL);
     } else if (!answer_type_is_forwarded(query->type, policy->audit)) {
         conclude_empty(server, query, sender, ns_r_noerror);
@@ -284,9 +385,8 @@ static void answer_name(struct server *server, const struct query *query,
     }
 }
 
-static void on_query(void *context, const struct query *query, const struct sender *sender)
+static void look_up(struct server *server, const struct query *query, const struct sender *sender)
 {
-    struct server *server = context;
     /* Audit mode leaves the search to the stub, and answers each spelling as upstream does. */
     const bool searches = answer_type_is_forwarded(query->type, false) &&
                           (!server->policy->audit || !server->transport);
@@ -295,13 +395,36 @@ static void on_query(void *context, const struct query *query, const struct send
     struct answer answer;
 
     if (answer_localhost(query, &answer)) {
-        if (server->transport)
-            transport_reply(server->transport, query, sender, &answer);
+        reply(server, query, sender, &answer);
     } else if (short_name) {
         ask_upstream(server, query, sender, short_name);
     } else {
         answer_name(server, query, sender);
     }
+}
+
+static void on_query(void *context, const struct query *query, const struct sender *sender)
+{
+    struct server *server = context;
+    struct sender noted = *sender;
+
+    if (server->backlog)
+        noted.entry = backlog_add(server->backlog, server->listeners, query, sender);
+    look_up(server, query, &noted);
+}
+
+static int take_up_backlog(struct server *server, int fd)
+{
+    server->backlog = backlog_join(fd, server->listeners);
+    if (!server->backlog)
+        return -errno;
+    for (size_t i = 0; i < BACKLOG_SLOTS && !server->failure; i++) {
+        const struct backlog_entry *entry = &server->backlog->entries[i];
+
+        if (entry->used)
+            look_up(server, &entry->query, &entry->sender);
+    }
+    return 0;
 }
 
 static int await_waiters(struct server *server, size_t most)
@@ -328,7 +451,7 @@ static int prime(struct server *server)
             struct query query = {.type = types[k]};
 
             snprintf(query.name, sizeof(query.name), "%s", rule->destination.name);
-            on_query(server, &query, &(struct sender){0});
+            look_up(server, &query, &(struct sender){0});
         }
         rc = await_waiters(server, MAX_PRIMING_WAITERS);
     }
@@ -342,13 +465,17 @@ static int on_hangup(void *context, uint32_t events, struct error *err)
     return error_set(err, EPIPE, "the supervisor has left");
 }
 
-int server_run(const struct policy *policy, const struct view *view, const struct address *broker,
-               const int listeners[LISTENER_COUNT], int channel, struct echoes *echoes)
+int server_run(const struct brief *brief, int channel, struct echoes *echoes)
 {
+    const int *listeners = brief->listeners[LISTENER_UDP] < 0 ? NULL : brief->listeners;
     struct server server = {
-        .policy = policy,
-        .view = view,
-        .broker = broker,
+        .policy = brief->policy,
+        .view = brief->view,
+        .broker = &brief->broker,
+        .proxied = brief->proxied,
+        .impatience = {.due = on_impatience, .context = &server},
+        .listeners = listeners,
+        .holds_due = {.due = on_holds_due, .context = &server},
         .next_spellings = {.due = on_next_spellings, .context = &server},
         .channel = channel,
         .echoes = echoes,
@@ -361,13 +488,15 @@ int server_run(const struct policy *policy, const struct view *view, const struc
     if (rc < 0)
         return rc;
     TAILQ_INIT(&server.waiters);
-    server.upstream = upstream_new(view, &server.loop, on_upstream, &server);
+    server.upstream = upstream_new(brief->view, &server.loop, on_upstream, &server);
     server.transport = listeners ? transport_new(&server.loop, listeners, on_query, &server) : NULL;
     if (!server.upstream || (listeners && !server.transport))
         return -ENOMEM;
     rc = loop_watch(&server.loop, &hangup, EPOLLRDHUP);
     if (!listeners)
         return rc ?: prime(&server);
+    if (rc == 0 && brief->backlog >= 0)
+        rc = take_up_backlog(&server, brief->backlog);
     while (rc >= 0 && !server.failure)
         rc = loop_turn(&server.loop, &err);
     return rc < 0 ? rc : server.failure;

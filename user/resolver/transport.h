@@ -24,6 +24,7 @@ union socket_name {
 /* Where a reply goes. It stays safe to use after the client has left. */
 struct sender {
     uint64_t stream; /* a serial number; 0 for a datagram */
+    uint16_t entry;  /* in the backlog, from 1; or 0 */
     int fd;
     socklen_t address_size;
     union socket_name address;

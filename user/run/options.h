@@ -25,6 +25,7 @@ struct session_options {
     struct background *background;
     int tether;
     bool ask;                                        /* `cordon approve` may offer its denials */
+    uint64_t patience;                               /* how long those wait for it, in ns */
     int (*status_of)(const struct outcome *outcome); /* the exit code, for the record */
 };
 

@@ -192,6 +192,7 @@ static int plan_environment(struct place *place, const struct walls *walls)
                    request_getenv(request, policy->env_pass.items[i]));
     for (size_t i = 0; rc == 0 && i < walls->resolution.variables.count; i++)
         rc = offer_assignment(place, walls->resolution.variables.items[i]);
+    proxy_withhold_variables(&walls->config.proxy, &place->environment);
     rc = rc ?: offer(place, "PATH", walls->resolution.search_path);
     rc = rc ?: offer(place, "HOME", scratch_home(&request->caller));
     rc = rc ?: offer(place, "USER", user_name(&request->caller));
@@ -251,7 +252,7 @@ static int list_texts(const struct place *place, const struct walls *walls, char
 {
     const struct caller *caller = &walls->request->caller;
     cleanup(buffer_free) struct buffer resolver_options = {0};
-    int rc = resolver_client_config(&resolver_options, err);
+    int rc = resolver_client_config(walls->journal.holds.patience != 0, &resolver_options, err);
     const char *const fixed[BUILD_TEXTS] = {
         [BUILD_USER] = user_name(caller),
         [BUILD_HOME] = scratch_home(caller),

@@ -118,6 +118,7 @@ static void run_init(struct run *run, const struct session_options *options,
     run->walls.workspace = options->workspace;
     control_init(&run->control, &run->walls);
     run->control.grants.ask = options->ask;
+    run->walls.journal.holds.patience = options->patience;
     agent_hooks_init(&run->hooks, &run->walls);
     limits_init(&run->limits, &run->walls);
     tracking_init(&run->tracking, &run->limits);

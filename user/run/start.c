@@ -10,6 +10,7 @@
 #include "walls/brokering.h"
 #include "walls/ceiling.h"
 #include "walls/network_wall.h"
+#include "walls/proxying.h"
 #include "walls/sources.h"
 
 #include <string.h>
@@ -101,6 +102,7 @@ static int provide(struct run *run, struct error *err)
 
     rc = rc ?: network_wall_open_resolver(walls, err);
     rc = rc ?: network_wall_raise(walls, false, err);
+    rc = rc ?: proxying_open(walls, err);
     rc = rc ?: brokering_connect(walls->broker, walls->policy, err);
     return rc ?: session_credentials_issue(walls->credentials, walls->broker, err);
 }

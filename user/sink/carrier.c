@@ -4,6 +4,7 @@
 #include "base/helper.h"
 #include "base/spawn.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -12,6 +13,7 @@ int carrier_open(struct sink *sink, const char *way, const char *server, const c
                  struct error *err)
 {
     const struct sink_spec *spec = sink->spec;
+    char settings_number[sizeof("2147483647")];
     const char *const argv[] = {
         "cordon-sink",
         way,
@@ -22,13 +24,16 @@ int carrier_open(struct sink *sink, const char *way, const char *server, const c
         spec->key_file ?: "",
         spec->token_file ?: "",
         spec->headers_file ?: "",
+        settings_number,
         NULL,
     };
     cleanup_close int program = helper_open("cordon-sink", err);
+    cleanup_close int settings = program < 0 ? program : proxy_pack_file(sink->proxy, err);
     int ends[2];
 
-    if (program < 0)
-        return program;
+    if (settings < 0)
+        return settings;
+    snprintf(settings_number, sizeof(settings_number), "%d", settings);
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return error_errno(err, "cannot make a socket pair");
 
@@ -36,6 +41,7 @@ int carrier_open(struct sink *sink, const char *way, const char *server, const c
     sink->fd = ends[0];
     sink->carrier = spawn(&(struct spawn){.stdio = (int[]){theirs, theirs, 2}});
     if (sink->carrier == 0) {
+        fcntl(settings, F_SETFD, 0);
         fexecve(program, (char *const *)argv, (char *const[]){NULL});
         _exit(EXIT_FAILURE);
     }

@@ -81,12 +81,13 @@ static int load_config(struct forwarder *forwarder, struct error *err)
     return 0;
 }
 
-static pid_t start_worker(const struct forwarding *forwarding, const struct sink_spec *spec)
+static pid_t start_worker(const struct forwarder *forwarder, size_t index)
 {
+    const struct config *config = &forwarder->config;
     const pid_t pid = spawn(&(struct spawn){.death_signal = SIGKILL});
 
     if (pid == 0)
-        _exit(forward_feed(forwarding, spec) < 0);
+        _exit(forward_feed(forwarder->forwarding, &config->sinks.items[index], &config->proxy) < 0);
     return pid;
 }
 
@@ -103,7 +104,7 @@ static bool tend(struct forwarder *forwarder, size_t index)
         forwarder->failed |= status != 0 && once;
     }
     if (worker->pid <= 0 && worker->due) {
-        worker->pid = start_worker(forwarder->forwarding, &forwarder->config.sinks.items[index]);
+        worker->pid = start_worker(forwarder, index);
         worker->due = worker->pid < 0;
     }
     return worker->pid != 0;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/request.h"
+#include "config/proxy.h"
 #include "config/sinks.h"
 #include "sink/forward_status.h"
 
@@ -30,7 +31,8 @@ struct forward_state {
 int forward_run(const struct forwarding *forwarding, struct error *err);
 
 /* forward_feed.c: serves one sink. A failure was told already. */
-int forward_feed(const struct forwarding *forwarding, const struct sink_spec *spec);
+int forward_feed(const struct forwarding *forwarding, const struct sink_spec *spec,
+                 const struct proxy *proxy);
 
 /* forward_state.c */
 int forward_read_state(const struct places *places, const struct sink_spec *spec,

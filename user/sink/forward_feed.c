@@ -256,7 +256,8 @@ static bool is_done(const struct feed *feed)
            (mode == FORWARD_ONCE || (mode == FORWARD_UNTIL_IDLE && !feed->live));
 }
 
-int forward_feed(const struct forwarding *forwarding, const struct sink_spec *spec)
+int forward_feed(const struct forwarding *forwarding, const struct sink_spec *spec,
+                 const struct proxy *proxy)
 {
     cleanup(feed_free) struct feed feed = {
         .forwarding = forwarding, .renderer = {spec, -1, 0}, .births = -1};
@@ -264,6 +265,7 @@ int forward_feed(const struct forwarding *forwarding, const struct sink_spec *sp
     struct error err;
 
     sink_init(&feed.sink, spec);
+    feed.sink.proxy = proxy;
     /*
      * A summoned forwarder runs in the unit of whoever started a session, which journald
      * rate-limits. Only the service's unit has no limit.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "audit/reader.h"
+#include "config/proxy.h"
 #include "config/sinks.h"
 
 #include <limits.h>
@@ -13,9 +14,10 @@ enum {
 
 struct sink {
     const struct sink_spec *spec;
-    int fd;        /* open from the first line until the commit */
-    pid_t carrier; /* cordon-sink, at the other end of `fd`; or 0 */
-    bool paced;    /* journald limits this process's rate, and drops what exceeds it */
+    const struct proxy *proxy; /* the host's, which may be empty */
+    int fd;                    /* open from the first line until the commit */
+    pid_t carrier;             /* cordon-sink, at the other end of `fd`; or 0 */
+    bool paced;                /* journald limits this process's rate, and drops what exceeds it */
     struct buffer pending;
     struct error remark; /* on lines that count as delivered all the same; or empty */
 };

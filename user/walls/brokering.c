@@ -39,8 +39,11 @@ int brokering_open(struct broker_session session, const struct places *places,
 
     int rc = config_load_if_null(&config, places, &fresh, err);
     rc = rc ?: config_read_private_roots(config, &roots, err);
+
+    cleanup_close int proxy = rc ?: proxy_pack_file(&config->proxy, err);
     session.private_roots = buffer_text(&roots);
-    return rc ?: broker_open(&session, loop, &hooks, out, err);
+    session.proxy = proxy;
+    return proxy < 0 ? proxy : broker_open(&session, loop, &hooks, out, err);
 }
 
 int brokering_connect(struct broker *broker, const struct policy *policy, struct error *err)

@@ -9,7 +9,8 @@ enum grant_kind {
     GRANT_DENY_NET,
     GRANT_ALLOW_NET,
     GRANT_ALLOW_EXEC,
-    GRANT_ASKS, /* changes nothing, and fails unless the session has --ask */
+    GRANT_DECLINE_NET, /* ends the wait of what the rule would allow */
+    GRANT_ASKS,        /* changes nothing, and fails unless the session has --ask */
     GRANT_ALLOW_LISTEN,
     GRANT_KILL, /* ends a session of `cordon run`, as SIGKILL of its command would */
     GRANT_KINDS

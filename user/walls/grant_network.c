@@ -6,6 +6,7 @@
 #include "policy/hostname.h"
 #include "protocol/ask.h"
 #include "walls/network_wall.h"
+#include "walls/proxying.h"
 
 #include <string.h>
 
@@ -119,10 +120,20 @@ static struct verdict judge(const struct policy *policy, const struct connection
                                  : match_name(policy, name, IPPROTO_TCP, connection->port);
 }
 
-static bool is_forbidden_now(void *context, const struct connection *connection)
+static struct connection as_meant(const struct journal *journal, const struct connection *listed)
+{
+    struct connection meant = *listed;
+
+    tunnels_find_destination(journal->tunnels, meant.local_port, &meant.peer, &meant.port);
+    return meant;
+}
+
+static bool is_forbidden_now(void *context, const struct connection *listed)
 {
     struct sweep *sweep = context;
     const struct journal *journal = &sweep->walls->journal;
+    const struct connection meant = as_meant(journal, listed);
+    const struct connection *connection = &meant;
     const struct policy alone = {.net = &sweep->changed, .net_count = 1};
     const char *name = resolver_name_of(journal->resolver, &connection->peer);
     const bool own = sweep->walls->site && sweep->walls->site->own_network &&
@@ -148,6 +159,7 @@ static void end_connections(struct walls *walls, const struct net_rule *changed)
 
 static int spread(struct walls *walls, struct error *err)
 {
+    holds_review(&walls->journal.holds, walls->policy);
     return resolver_policy_changed(walls->journal.resolver, err)
                ?: monitor_ask(OP_REJUDGE, NULL, err);
 }
@@ -155,7 +167,7 @@ static int spread(struct walls *walls, struct error *err)
 int grant_enforce_rule(struct walls *walls, uint32_t index, struct error *err)
 {
     const struct policy *policy = walls->policy;
-    const int rc = network_wall_add(policy, index, err);
+    const int rc = proxying_guard(walls, err) ?: network_wall_add(policy, index, err);
 
     if (policy->net[index].deny)
         end_connections(walls, &policy->net[index]);

@@ -276,6 +276,15 @@ static int serve_listen(struct grants *grants, const struct grant_order *order, 
                              order->duration ? clock_wall() + order->duration : 0, err);
 }
 
+static int serve_decline(struct grants *grants, const struct grant_order *order,
+                         struct grant_answer *answer, struct error *err)
+{
+    struct journal *journal = &grants->walls->journal;
+
+    answer->rc = holds_decline(&journal->holds, order->text, &answer->text);
+    return resolver_policy_changed(journal->resolver, err);
+}
+
 static int check_order(const struct grants *grants, const struct grant_order *order,
                        struct error *err)
 {
@@ -287,7 +296,7 @@ static int check_order(const struct grants *grants, const struct grant_order *or
                          "session %s was started without --ask; `cordon allow` works without it",
                          grants->walls->claim.id);
     if (order->kind == GRANT_ASKS || order->kind == GRANT_DENY_NET ||
-        order->kind == GRANT_ALLOW_LISTEN)
+        order->kind == GRANT_DECLINE_NET || order->kind == GRANT_ALLOW_LISTEN)
         return 0;
     return check_may_widen(grants, err);
 }
@@ -298,6 +307,8 @@ int grants_serve(struct grants *grants, const struct grant_order *order, const c
     answer->rc = check_order(grants, order, &answer->text);
     if (answer->rc < 0 || order->kind == GRANT_ASKS)
         return 0;
+    if (order->kind == GRANT_DECLINE_NET)
+        return serve_decline(grants, order, answer, err);
     if (order->kind == GRANT_ALLOW_LISTEN)
         return serve_listen(grants, order, user, answer, err);
     return (order->kind == GRANT_ALLOW_EXEC ? serve_program : serve_network)(grants, order, user,

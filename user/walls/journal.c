@@ -143,6 +143,7 @@ int journal_lookup(struct journal *journal, const struct lookup *lookup, struct 
         .reason = reasons[lookup->outcome],
         .rule = lookup->rule ? lookup->rule->text : NULL,
         .quiet = lookup->quiet,
+        .held = lookup->held,
         .unenforced = lookup->unenforced,
         .host = lookup->name,
         .query = lookup->query,
@@ -264,6 +265,7 @@ void journal_close(struct journal *journal)
     record_freep(&journal->record);
     ring_freep(&journal->ring);
     notices_freep(&journal->notices);
+    holds_free(&journal->holds);
     strings_free(&journal->credential_names);
     fingerprints_freep(&journal->mask.fingerprints);
     while (journal->early_count > 0)

@@ -10,8 +10,10 @@
 #include "base/site.h"
 #include "broker/broker.h"
 #include "credential/credential.h"
+#include "proxy/tunnels.h"
 #include "resolver/resolver.h"
 #include "sandbox/exec_reports.h"
+#include "walls/holds.h"
 #include "walls/ring_reader.h"
 
 enum {
@@ -30,6 +32,8 @@ struct journal {
     const struct policy *policy;
     const struct resolution *resolution;
     struct resolver *resolver;
+    struct tunnels *tunnels; /* NULL without a proxy */
+    struct holds holds;
     struct notices *notices; /* NULL when quiet */
     bool under_ceiling;
     struct buffer lines; /* for stderr, until the supervisor takes them */

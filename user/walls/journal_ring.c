@@ -121,6 +121,8 @@ static void read_connect(struct journal *journal, const struct decision *decisio
     if ((decision->flags & DECISION_HAS_RULE) && journal->policy &&
         decision->rule < journal->policy->net_count)
         event->rule = journal->policy->net[decision->rule].text;
+    if ((decision->flags & DECISION_HAS_RULE) && decision->rule == RULE_INDEX_PROXY)
+        event->reason = REASON_PROXY;
     if (!text) {
         event->host =
             journal->resolver ? resolver_name_of(journal->resolver, event->address) : NULL;
@@ -181,7 +183,7 @@ static void read_secret(const struct journal *journal, const struct decision *de
 }
 
 /* Makes a client whose TLS name was refused fail at once. The wall does not depend on this. */
-static void reset_connection(const struct decision *decision)
+static void reset_connection(const struct journal *journal, const struct decision *decision)
 {
     struct connection connection = {
         .id = {.idiag_sport = decision->local_port,
@@ -193,16 +195,31 @@ static void reset_connection(const struct decision *decision)
     struct error ignored;
 
     memcpy(&connection.peer, &decision->address, sizeof(connection.peer));
+    if ((decision->flags & DECISION_RELAYED) && journal->tunnels) {
+        connection.peer = address_from_v4(&(in_addr_t){htonl(INADDR_LOOPBACK)});
+        connection.id.idiag_dport = htons(tunnels_port(journal->tunnels));
+    }
     /* The kernel looks up mapped addresses as IPv4. */
     if (address_is_v4(&connection.peer)) {
         connection.family = AF_INET;
         connection.id.idiag_src[0] = decision->local_address.words[3];
-        connection.id.idiag_dst[0] = decision->address.words[3];
+        memcpy(connection.id.idiag_dst, &connection.peer.bytes[ADDRESS_V4_PREFIX / 8],
+               sizeof(in_addr_t));
     } else {
         memcpy(connection.id.idiag_src, &decision->local_address, sizeof(connection.id.idiag_src));
         memcpy(connection.id.idiag_dst, &decision->address, sizeof(connection.id.idiag_dst));
     }
     monitor_ask(OP_RESET, &(struct ask){ASK_DATA(connection)}, &ignored);
+}
+
+static bool is_still_held(struct journal *journal, const struct decision *decision)
+{
+    struct address address;
+
+    memcpy(&address, &decision->address, sizeof(address));
+    return (decision->flags & DECISION_HELD) && journal->resolver &&
+           holds_connection(&journal->holds, resolver_name_of(journal->resolver, &address),
+                            &address, ntohs(decision->port));
 }
 
 static int read_decision(void *context, const struct decision *decision, const char *text,
@@ -211,10 +228,13 @@ static int read_decision(void *context, const struct decision *decision, const c
     const struct reading *reading = context;
     struct journal *journal = reading->journal;
     const bool allowed = decision->flags & DECISION_ALLOWED;
+    const bool held = is_still_held(journal, decision);
+    /* A held connection reports each of its tries, with the socket. */
+    const bool given_up = !held && (decision->flags & DECISION_HELD) && decision->cookie;
     struct line line;
 
-    if (decision->flags & DECISION_RESET)
-        reset_connection(decision);
+    if ((decision->flags & DECISION_RESET) || given_up)
+        reset_connection(journal, decision);
     if ((decision->flags & DECISION_REPEAT) || decision->cause >= ARRAY_SIZE(reasons))
         return 0;
     line.event = (struct event){
@@ -223,6 +243,7 @@ static int read_decision(void *context, const struct decision *decision, const c
         .reason = allowed && decision->cause == CAUSE_RULE ? REASON_NONE : reasons[decision->cause],
         .pid = decision->pid,
         .count = count,
+        .held = held,
         .unenforced = !allowed && (decision->flags & DECISION_UNENFORCED),
     };
     name_program(journal, decision, &line);

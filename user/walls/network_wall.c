@@ -3,8 +3,10 @@
 #include "base/cleanup.h"
 #include "kernel/reset.h"
 #include "policy/brokered.h"
+#include "policy/range.h"
 #include "protocol/ask.h"
 
+#include <cordon/session.h>
 #include <string.h>
 
 /* One request's changes, and the name that goes with each. */
@@ -85,6 +87,18 @@ static int on_lookup(void *journal, const struct lookup *lookup, struct error *e
     return journal_lookup(journal, lookup, err);
 }
 
+static bool is_proxy(void *context, const struct address *address)
+{
+    const struct journal *journal = context;
+
+    return journal->tunnels && tunnels_proxy_is_at(journal->tunnels, address);
+}
+
+static uint64_t on_undeclared(void *journal, const char *name, bool begin)
+{
+    return holds_lookup(&((struct journal *)journal)->holds, name, begin);
+}
+
 static int guard_listener(int listener, int type)
 {
     const uint32_t number = (uint32_t)type;
@@ -104,6 +118,10 @@ int network_wall_open_resolver(struct walls *walls, struct error *err)
                                          .open = on_address,
                                          .close = on_address_gone,
                                          .report = on_lookup,
+                                         .proxy =
+                                             walls->config.proxy.host ? &walls->config.proxy : NULL,
+                                         .is_proxy = is_proxy,
+                                         .hold = journal->holds.patience ? on_undeclared : NULL,
                                          .guard = walls->site ? NULL : guard_listener};
     const int rc =
         walls->site
@@ -126,6 +144,8 @@ int network_wall_raise(struct walls *walls, bool loaded, struct error *err)
         .resolver_udp = ports.udp,
         .resolver_tcp = ports.tcp,
         .resolver_udp6 = ports.udp6,
+        .flags = (uint16_t)((walls->config.proxy.host ? NETWORK_PROXY : 0) |
+                            (walls->journal.holds.patience ? NETWORK_HOLDS : 0)),
     };
     cleanup(changes_free) struct changes changes = {0};
 
@@ -189,6 +209,43 @@ int network_wall_open_broker(const struct policy *policy, struct error *err)
 
     add_brokered(&changes, policy);
     return send_changes(&changes, err) ?: monitor_ask_fd(OP_OPEN_BROKER, &published, err);
+}
+
+static void add_direct(struct changes *changes, const struct address *network, uint8_t prefix)
+{
+    add(changes, RULE_DIRECT,
+        &(struct net_rule){.destination = {.network = *network, .prefix = prefix}}, 0);
+}
+
+int network_wall_open_relay(const struct policy *policy, const struct proxy *proxy,
+                            struct error *err)
+{
+    const struct ask published = {.data = policy->listen,
+                                  .size = policy->listen_count * sizeof(*policy->listen)};
+    cleanup(changes_free) struct changes changes = {0};
+    struct address network;
+
+    for (size_t i = 0, prefix; (prefix = range_local_network(i, &network)); i++)
+        add_direct(&changes, &network, (uint8_t)prefix);
+    for (size_t i = 0; i < proxy->exception_count; i++)
+        if (proxy->exceptions[i].kind == DESTINATION_NETWORK)
+            add_direct(&changes, &proxy->exceptions[i].network, proxy->exceptions[i].prefix);
+    return send_changes(&changes, err) ?: monitor_ask_fd(OP_OPEN_RELAY, &published, err);
+}
+
+int network_wall_close_proxy(const struct address *address, uint16_t port, struct error *err)
+{
+    const struct net_rule rule = {.destination = {.kind = DESTINATION_NETWORK,
+                                                  .protocols = PROTOCOL_TCP,
+                                                  .network = *address,
+                                                  .prefix = 128,
+                                                  .port_low = port,
+                                                  .port_high = port},
+                                  .deny = true};
+    cleanup(changes_free) struct changes changes = {0};
+
+    add(&changes, RULE_PUT, &rule, RULE_INDEX_PROXY);
+    return send_changes(&changes, err) ?: monitor_ask(OP_REJUDGE, NULL, err);
 }
 
 static int list_connections(struct buffer *out, struct error *err)

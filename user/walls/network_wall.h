@@ -35,6 +35,11 @@ int network_wall_remove(const struct policy *policy, const struct net_rule *rule
  * The wall must be raised.
  */
 int network_wall_open_broker(const struct policy *policy, struct error *err);
+/* The same for the connections that go through `proxy`. */
+int network_wall_open_relay(const struct policy *policy, const struct proxy *proxy,
+                            struct error *err);
+/* Denies the proxy's own port at one of its addresses, whatever the policy says. */
+int network_wall_close_proxy(const struct address *address, uint16_t port, struct error *err);
 /* Ends each TCP connection of the session for which `chosen` holds. */
 int network_wall_end_connections(bool (*chosen)(void *context, const struct connection *connection),
                                  void *context, struct error *err);

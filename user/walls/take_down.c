@@ -40,6 +40,7 @@ void walls_take_down(struct walls *walls, const struct teardown *steps, struct f
         failures_note(failures, journal_flush(journal, err));
         return;
     }
+    failures_note(failures, tunnels_finish(journal->tunnels, err));
     drain(walls, failures);
     if (steps->emptied)
         failures_note(failures, steps->emptied(steps->context, refused_forks, err));
@@ -49,6 +50,7 @@ void walls_take_down(struct walls *walls, const struct teardown *steps, struct f
         done &= failures_note(failures, monitor_ask(OP_LOWER, NULL, err));
         drain(walls, failures);
     }
+    tunnels_freep(&journal->tunnels);
     resolver_freep(&journal->resolver);
     if (steps->keep)
         done &= failures_note(failures, steps->keep(steps->context, err));

@@ -17,6 +17,7 @@ void walls_free(struct walls *walls)
     exec_reports_freep(&walls->execs);
     broker_freep(&walls->broker);
     session_credentials_freep(&walls->credentials);
+    tunnels_freep(&walls->journal.tunnels);
     resolver_freep(&walls->journal.resolver);
     journal_close(&walls->journal);
     store_release(&walls->claim);

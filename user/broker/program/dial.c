@@ -1,6 +1,7 @@
 #include "broker/program/dial.h"
 
 #include "base/cleanup.h"
+#include "proxy/connect.h"
 
 #include <curl/curl.h>
 #include <fcntl.h>
@@ -70,7 +71,30 @@ static int take_socket(CURL *easy, struct address *peer)
     return fcntl(fd, F_DUPFD_CLOEXEC, 0);
 }
 
-int dial(struct link *link, struct message_report *report, struct message_ruling *ruling)
+/* Only the proxy learns the address of a name, so the supervisor is asked about a stand-in. */
+static int dial_by_proxy(struct link *link, const struct route *route,
+                         struct message_report *report, struct message_ruling *ruling)
+{
+    struct proxy_failure failure;
+    struct error cause;
+
+    if (address_parse(route->host, &report->address) < 0)
+        report->address = proxy_stand_in_at(0);
+    *ruling = link_ask(link, MESSAGE_ASK, report);
+
+    const int fd =
+        ruling->refusal ? -1 : proxy_connect(&link->proxy, route->host, route->port, &failure);
+    if (fd < 0 && !ruling->refusal) {
+        proxy_explain(&link->proxy, failure, &cause);
+        *ruling = link_refusal(REFUSAL_UPSTREAM, cause.text);
+    }
+    if (fd >= 0)
+        fcntl(fd, F_SETFL, O_NONBLOCK); /* as libcurl's are */
+    return fd;
+}
+
+static int dial_directly(struct link *link, struct message_report *report,
+                         struct message_ruling *ruling)
 {
     struct dialling dialling = {link, report, ruling, "cannot connect"};
     CURL *easy = curl_easy_init();
@@ -83,4 +107,12 @@ int dial(struct link *link, struct message_report *report, struct message_ruling
     if (fd < 0 && !ruling->refusal)
         *ruling = link_refusal(REFUSAL_UPSTREAM, dialling.error);
     return fd;
+}
+
+int dial(struct link *link, struct message_report *report, struct message_ruling *ruling)
+{
+    const struct route *route = &link->plan->routes[report->route];
+
+    return proxy_serves(&link->proxy, route->host) ? dial_by_proxy(link, route, report, ruling)
+                                                   : dial_directly(link, report, ruling);
 }

@@ -5,6 +5,7 @@
 #include "broker/message.h"
 #include "broker/plan.h"
 #include "broker/scrub.h"
+#include "config/proxy.h"
 
 #include <pthread.h>
 
@@ -15,6 +16,7 @@ struct held_key {
 
 struct link {
     const struct plan *plan;
+    struct proxy proxy; /* the host's, which may be empty */
     int reports;
     int keys;
     pthread_mutex_t asking;

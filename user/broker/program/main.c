@@ -42,7 +42,7 @@ static int start(struct state *state, const int fds[MESSAGE_DESCRIPTORS], struct
     state->pool.listener = fds[MESSAGE_LISTENER];
     state->pool.setup = &state->setup;
     state->pool.link = &state->link;
-    return 0;
+    return proxy_unpack_file(fds[MESSAGE_PROXY], &state->link.proxy, err);
 }
 
 /* This takes long, so the supervisor is not kept waiting for it. Roots that cannot be read are not

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "credential/redact.h"
+#include "proxy/url.h"
 
 #include <curl/curl.h>
 #include <string.h>
@@ -27,6 +28,7 @@ struct transfer {
     struct buffer url;
     char *json;
     struct buffer body;
+    struct proxy proxy;
 };
 
 static void transfer_free(struct transfer *transfer)
@@ -36,6 +38,7 @@ static void transfer_free(struct transfer *transfer)
     buffer_free(&transfer->url);
     buffer_free(&transfer->body);
     free(transfer->json);
+    proxy_free(&transfer->proxy);
     closep(&transfer->roots);
 }
 
@@ -122,6 +125,8 @@ static bool prepare(struct transfer *transfer, const struct call *call,
         return false;
 
     const char *body = transfer->json ?: request->form;
+    cleanup(proxy_wipe) struct buffer proxy = {0};
+    proxy_url_for(&transfer->proxy, request->url, &proxy);
     return secure(transfer, call, request->url) &&
            !curl_easy_setopt(curl, CURLOPT_URL, transfer->url.data) &&
            !curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method) &&
@@ -129,12 +134,26 @@ static bool prepare(struct transfer *transfer, const struct call *call,
            !curl_easy_setopt(curl, CURLOPT_USERAGENT, "cordon") &&
            !curl_easy_setopt(curl, CURLOPT_USERNAME, request->user) &&
            !curl_easy_setopt(curl, CURLOPT_PASSWORD, request->password) &&
-           !curl_easy_setopt(curl, CURLOPT_PROXY, "") &&
+           !curl_easy_setopt(curl, CURLOPT_PROXY, buffer_text(&proxy)) &&
            !curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L) &&
            !curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS) &&
            !curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body) &&
            !curl_easy_setopt(curl, CURLOPT_WRITEDATA, &transfer->body) &&
            (!body || !curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body));
+}
+
+static int explain_failure(const struct transfer *transfer, CURLcode code, struct error *err)
+{
+    const char *url = transfer->url.data;
+    long status = 0;
+    long cause = 0;
+
+    curl_easy_getinfo(transfer->curl, CURLINFO_HTTP_CONNECTCODE, &status);
+    curl_easy_getinfo(transfer->curl, CURLINFO_OS_ERRNO, &cause);
+
+    const int rc = proxy_url_blame(&transfer->proxy, url, status, cause, err);
+    return rc < 0 ? error_wrap(err, rc, "%s", url)
+                  : error_set(err, EAGAIN, "%s: %s", url, curl_easy_strerror(code));
 }
 
 static int perform(struct transfer *transfer, const struct call *call, struct http_reply *reply,
@@ -158,7 +177,7 @@ static int perform(struct transfer *transfer, const struct call *call, struct ht
                          "goes under ca_files in config.yaml",
                          url);
     if (code != CURLE_OK)
-        return error_set(err, EAGAIN, "%s: %s", url, curl_easy_strerror(code));
+        return explain_failure(transfer, code, err);
     curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &reply->status);
     reply->json = json_loadb(buffer_text(&transfer->body), transfer->body.size, 0, NULL);
     return 0;
@@ -224,6 +243,8 @@ int http_send(struct call *call, const struct http_request *request, struct http
 {
     cleanup(transfer_free) struct transfer transfer = {.roots = -1};
 
+    if (proxy_unpack(text_at(call->question, "proxy") ?: "", &transfer.proxy, err) < 0)
+        return -EPROTO;
     if (!prepare(&transfer, call, request))
         return error_set(err, EINVAL, "cannot put the request to its issuer together");
 

@@ -1,4 +1,4 @@
-/* One request to an issuer: certificates checked, no redirect, no proxy, and a bounded reply. */
+/* One request to an issuer: certificates checked, no redirect, and a bounded reply. */
 #pragma once
 
 #include "issuer/program/issuer.h"

@@ -24,8 +24,6 @@ int main(void)
     if (rc == 0 && (close(brief.echoes) < 0 || close_range(0, STDERR_FILENO, 0) < 0))
         rc = -errno;
     if (rc == 0)
-        rc = server_run(brief.policy, brief.view, &brief.broker,
-                        brief.listeners[LISTENER_UDP] < 0 ? NULL : brief.listeners, HELPER_FD,
-                        &echoes);
+        rc = server_run(&brief, HELPER_FD, &echoes);
     _exit(-rc);
 }

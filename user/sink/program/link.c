@@ -4,6 +4,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "config/config.h"
+#include "proxy/connect.h"
 
 #include <netdb.h>
 #include <string.h>
@@ -44,14 +45,19 @@ int link_load_keys(struct link *link, const char *ca, const char *certificate, c
     return rc < 0 ? tls_fail(err, rc, "cert_file and key_file") : load_roots(link, ca, err);
 }
 
-static int connect_to(const struct addrinfo *address)
+static int set_patience(int fd)
 {
     const struct timeval patience = {.tv_sec = LINK_PATIENCE_MS / 1000};
+
+    return setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience))
+               ?: setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+}
+
+static int connect_to(const struct addrinfo *address)
+{
     cleanup_close int fd = socket(address->ai_family, address->ai_socktype | SOCK_CLOEXEC, 0);
 
-    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) < 0 ||
-        setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) < 0 ||
-        connect(fd, address->ai_addr, address->ai_addrlen) < 0)
+    if (fd < 0 || set_patience(fd) < 0 || connect(fd, address->ai_addr, address->ai_addrlen) < 0)
         return errno == EINPROGRESS ? -ETIMEDOUT : -errno;
     return take_fd(&fd);
 }
@@ -88,7 +94,19 @@ static int shake_hands(struct link *link, const char *host, struct error *err)
     return rc < 0 ? tls_fail(err, rc, "the TLS handshake failed") : 0;
 }
 
-int link_open(struct link *link, const char *host, const char *port, int type, struct error *err)
+static int connect_by_proxy(struct link *link, const char *host, const char *port,
+                            struct error *err)
+{
+    struct proxy_failure failure;
+
+    link->fd = proxy_connect(link->proxy, host, (uint16_t)strtoul(port, NULL, 10), &failure);
+    if (link->fd < 0)
+        return proxy_explain(link->proxy, failure, err);
+    return set_patience(link->fd) < 0 ? error_errno(err, "cannot connect") : 0;
+}
+
+static int connect_directly(struct link *link, const char *host, const char *port, int type,
+                            struct error *err)
 {
     struct addrinfo *found = NULL;
     const int rc = getaddrinfo(host, port, &(struct addrinfo){.ai_socktype = type}, &found);
@@ -98,9 +116,16 @@ int link_open(struct link *link, const char *host, const char *port, int type, s
     for (const struct addrinfo *next = found; next && link->fd < 0; next = next->ai_next)
         link->fd = connect_to(next);
     freeaddrinfo(found);
-    if (link->fd < 0)
-        return error_code(err, link->fd, "cannot connect");
-    return link->credentials ? shake_hands(link, host, err) : 0;
+    return link->fd < 0 ? error_code(err, link->fd, "cannot connect") : 0;
+}
+
+int link_open(struct link *link, const char *host, const char *port, int type, struct error *err)
+{
+    const int rc = type == SOCK_STREAM && proxy_serves(link->proxy, host)
+                       ? connect_by_proxy(link, host, port, err)
+                       : connect_directly(link, host, port, type, err);
+
+    return rc == 0 && link->credentials ? shake_hands(link, host, err) : rc;
 }
 
 int link_send(struct link *link, const char *data, size_t size, struct error *err)

@@ -1,7 +1,7 @@
 /* One connection to a syslog server. No call waits for longer than LINK_PATIENCE_MS. */
 #pragma once
 
-#include "base/error.h"
+#include "config/proxy.h"
 
 #include <gnutls/gnutls.h>
 #include <stdbool.h>
@@ -12,6 +12,7 @@ enum {
 
 struct link {
     int fd;
+    const struct proxy *proxy;                    /* which may be empty */
     gnutls_certificate_credentials_t credentials; /* NULL without TLS */
     gnutls_session_t tls;
 };

@@ -35,6 +35,7 @@ enum argument {
     ARGUMENT_KEY,
     ARGUMENT_TOKEN,
     ARGUMENT_HEADERS,
+    ARGUMENT_PROXY, /* the number of a descriptor from proxy_pack_file() */
     ARGUMENT_COUNT,
 };
 
@@ -101,10 +102,10 @@ static int give_up_root(enum confinement confinement, struct error *err)
     return rc < 0 ? error_code(err, rc, "cannot give up root") : confine_process(confinement, err);
 }
 
-static int run_syslog(char **argv, struct error *err)
+static int run_syslog(char **argv, const struct proxy *proxy, struct error *err)
 {
     const bool datagrams = strcmp(argv[ARGUMENT_WAY], "udp") == 0;
-    cleanup(link_close) struct link link = {.fd = -1};
+    cleanup(link_close) struct link link = {.fd = -1, .proxy = proxy};
     int rc = 0;
 
     if (!datagrams && strcmp(argv[ARGUMENT_WAY], "tcp") != 0)
@@ -118,12 +119,12 @@ static int run_syslog(char **argv, struct error *err)
     return rc < 0 || datagrams ? rc : link_finish(&link, err);
 }
 
-static int run_http(char **argv, bool otlp, struct error *err)
+static int run_http(char **argv, const struct proxy *proxy, bool otlp, struct error *err)
 {
     const struct post_files files = {argv[ARGUMENT_CA], argv[ARGUMENT_CERTIFICATE],
                                      argv[ARGUMENT_KEY], argv[ARGUMENT_TOKEN],
                                      argv[ARGUMENT_HEADERS]};
-    cleanup(post_close) struct post post = {.otlp = otlp};
+    cleanup(post_close) struct post post = {.otlp = otlp, .proxy = proxy};
     int rc = post_open(&post, argv[ARGUMENT_SERVER], &files, err);
 
     /* libcurl looks names up in a thread. */
@@ -137,12 +138,16 @@ static int run_http(char **argv, bool otlp, struct error *err)
 static int run(char **argv, struct error *err)
 {
     const bool otlp = strcmp(argv[ARGUMENT_WAY], "otlp") == 0;
-    const int rc = process_close_others((int[]){STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}, 3);
+    cleanup(proxy_free) struct proxy proxy = {0};
+    int rc = proxy_unpack_file((int)strtol(argv[ARGUMENT_PROXY], NULL, 10), &proxy, err);
 
     if (rc < 0)
+        return rc;
+    rc = process_close_others((int[]){STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}, 3);
+    if (rc < 0)
         return error_code(err, rc, "cannot close what it inherited");
-    return otlp || strcmp(argv[ARGUMENT_WAY], "splunk") == 0 ? run_http(argv, otlp, err)
-                                                             : run_syslog(argv, err);
+    return otlp || strcmp(argv[ARGUMENT_WAY], "splunk") == 0 ? run_http(argv, &proxy, otlp, err)
+                                                             : run_syslog(argv, &proxy, err);
 }
 
 int main(int argc, char **argv)

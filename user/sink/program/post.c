@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "config/config.h"
+#include "proxy/url.h"
 #include "sink/program/entries.h"
 #include "sink/program/link.h"
 
@@ -144,8 +145,11 @@ static size_t on_reply(char *data, size_t size, size_t count, void *context)
 int post_open(struct post *post, const char *url, const struct post_files *files, struct error *err)
 {
     CURL *curl = post->curl = curl_easy_init();
+    cleanup(proxy_wipe) struct buffer proxy = {0};
 
-    if (!curl)
+    post->url = url;
+    proxy_url_for(post->proxy, url, &proxy);
+    if (!curl || proxy.failed)
         return error_memory(err);
 
     int rc = strncasecmp(url, "https:", strlen("https:")) == 0 ? set_up_tls(post, files, err) : 0;
@@ -155,7 +159,7 @@ int post_open(struct post *post, const char *url, const struct post_files *files
     if (rc == 0 && (curl_easy_setopt(curl, CURLOPT_URL, url) ||
                     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, post->headers) ||
                     curl_easy_setopt(curl, CURLOPT_USERAGENT, "cordon") ||
-                    curl_easy_setopt(curl, CURLOPT_PROXY, "") ||
+                    curl_easy_setopt(curl, CURLOPT_PROXY, buffer_text(&proxy)) ||
                     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L) ||
                     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)LINK_PATIENCE_MS) ||
                     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_reply) ||
@@ -209,6 +213,16 @@ static unsigned pause_after(CURL *curl, long status, int tries)
                                        : (unsigned)asked;
 }
 
+static int blame_proxy(const struct post *post, struct error *err)
+{
+    long status = 0;
+    long cause = 0;
+
+    curl_easy_getinfo(post->curl, CURLINFO_HTTP_CONNECTCODE, &status);
+    curl_easy_getinfo(post->curl, CURLINFO_OS_ERRNO, &cause);
+    return proxy_url_blame(post->proxy, post->url, status, cause, err);
+}
+
 static int send_body(struct post *post, const struct buffer *body, struct error *err)
 {
     char reason[CURL_ERROR_SIZE] = "";
@@ -223,7 +237,8 @@ static int send_body(struct post *post, const struct buffer *body, struct error 
         const CURLcode code = curl_easy_perform(post->curl);
         curl_easy_setopt(post->curl, CURLOPT_ERRORBUFFER, NULL);
         if (code != CURLE_OK)
-            return error_set(err, EIO, "%s", reason[0] ? reason : curl_easy_strerror(code));
+            return blame_proxy(post, err)
+                       ?: error_set(err, EIO, "%s", reason[0] ? reason : curl_easy_strerror(code));
         curl_easy_getinfo(post->curl, CURLINFO_RESPONSE_CODE, &status);
 
         const unsigned pause = pause_after(post->curl, status, tries);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "base/error.h"
+#include "config/proxy.h"
 
 #include <curl/curl.h>
 #include <stdint.h>
@@ -18,6 +18,8 @@ struct post_files {
 
 struct post {
     bool otlp;
+    const struct proxy *proxy; /* which may be empty */
+    const char *url;
     CURL *curl;
     struct curl_slist *headers;
     struct buffer reply;
