@@ -5,5 +5,5 @@ description: Installs from crates.io, for Rust.
 
 network:
   allow:
-    - index.crates.io   # the sparse index
-    - static.crates.io  # the crates
+    - {to: index.crates.io, requests: [GET /**, HEAD /**]}  # the sparse index
+    - {to: static.crates.io, requests: [GET /**, HEAD /**]}  # the crates

@@ -5,5 +5,5 @@ description: Installs from Go's module proxy.
 
 network:
   allow:
-    - proxy.golang.org
-    - sum.golang.org  # the checksum database
+    - {to: proxy.golang.org, requests: [GET /**, HEAD /**]}
+    - {to: sum.golang.org, requests: [GET /**, HEAD /**]}  # the checksum database

@@ -5,5 +5,5 @@ description: Installs from Maven Central.
 
 network:
   allow:
-    - repo.maven.apache.org
-    - repo1.maven.org
+    - {to: repo.maven.apache.org, requests: [GET /**, HEAD /**]}
+    - {to: repo1.maven.org, requests: [GET /**, HEAD /**]}

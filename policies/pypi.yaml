@@ -5,5 +5,5 @@ description: Installs from the Python Package Index.
 
 network:
   allow:
-    - pypi.org                # the index
-    - files.pythonhosted.org  # the packages
+    - {to: pypi.org, requests: [GET /**, HEAD /**]}  # the index
+    - {to: files.pythonhosted.org, requests: [GET /**, HEAD /**]}  # the packages

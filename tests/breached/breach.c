@@ -13,6 +13,7 @@
 #include "monitor/operation.h"
 #include "monitor/peer.h"
 #include "plan/scratch.h"
+#include "policy/brokered.h"
 #include "protocol/place.h"
 #include "resolver/resolver.h"
 #include "sandbox/filter.h"
@@ -57,6 +58,16 @@ int wrapped_network_raise(struct network *network, struct error *err)
 {
     network->settings.flags |= is_off("egress") ? NETWORK_AUDIT : 0;
     return real_network_raise(network, err);
+}
+
+/* Any request passes that carries no key. */
+WRAP(brokered_lifted_by);
+const struct net_rule *wrapped_brokered_lifted_by(const struct policy *policy, const char *name,
+                                                  uint16_t port)
+{
+    return is_off("egress") && brokered_requests(policy, name, port)->count > 0
+               ? policy->net
+               : real_brokered_lifted_by(policy, name, port);
 }
 
 WRAP(resolver_open);

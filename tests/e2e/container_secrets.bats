@@ -266,6 +266,31 @@ reads() {
     assert_event type=http verdict=allow status=200 name=api
 }
 
+@test "a rule on requests holds in a container, as does its lifting, after the keeper is killed" {
+    printf '%s\n' 'version: 1' 'exec: any' 'network: {allow: [{to: api.lab.test, requests: [GET /quiet]}]}' >"$POLICY"
+    container_make box
+    root_add "$ROOTFS" curl
+    install -D -m 644 /etc/ssl/certs/java/cacerts "$ROOTFS/etc/ssl/certs/java/cacerts"
+    wrapped
+    container_start box
+    local ask=(container_exec box curl -sSf -m 20)
+    run -0 "${ask[@]}" https://api.lab.test/quiet
+    container_exec box cat /etc/ssl/certs/java/cacerts >"$TEST_DIR/cacerts"
+    assert_contains "$(keytool -list -v -keystore "$TEST_DIR/cacerts" -storepass changeit)" 'CN=cordon CA'
+
+    kill_keeper
+    cordon ps
+    run -22 "${ask[@]}" https://api.lab.test/
+    assert_event type=http verdict=deny path=/
+    cordon allow "$(last_session)" --net api.lab.test
+    kill_keeper
+    cordon ps
+    run -0 "${ask[@]}" https://api.lab.test/
+    assert_event type=http verdict=allow rule=api.lab.test
+    container_stop box
+    wait_until no_live_session
+}
+
 # bats test_tags=kernel,once
 @test "without a keeper the files stay guarded; the next renews them, and revokes the old leases" {
     credentials "$COUNTED"

@@ -10,7 +10,7 @@ learn() {
 
 # rules FILTER: a list of the learned policy, includes expanded, on one line.
 rules() {
-    "$CORDON" policy show --json "$POLICY" | jq -r "$1 // [] | sort | join(\" \")"
+    "$CORDON" policy show --json "$POLICY" | jq -r "$1 // [] | map(.to? // .) | sort | join(\" \")"
 }
 
 @test "learn: a clone, an install and a test run repeat with no denial, and need each destination" {
@@ -33,7 +33,7 @@ rules() {
 
     "$CORDON" policy show --json "$POLICY" >"$TEST_DIR/whole.json"
     for name in $(rules .network.allow); do
-        jq --arg name "$name" '.network.allow -= [$name] | .exec = "any"' "$TEST_DIR/whole.json" >"$POLICY"
+        jq --arg name "$name" '.network.allow |= map(select((.to? // .) != $name)) | .exec = "any"' "$TEST_DIR/whole.json" >"$POLICY"
         run ! session -w . -- sh -ec "$task"
         assert_event verdict=deny host="$name"
     done

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Rules on requests without a credential, and what the broker lets ordinary clients do.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2034
 # bats file_tags=member
 
 load helpers
@@ -145,6 +145,13 @@ END
     run -0 session curl -fsS https://api.lab.test/
     assert_contains "$output" 'would be denied'
     assert_event type=http verdict=deny reason=undeclared enforced=false status=200
+
+    limited api.lab.test 'GET /quiet'
+    local task=(sh -c 'curl -fsS https://api.lab.test/quiet && curl -fsS -T /etc/hosts https://api.lab.test/sink')
+    run -0 cordon learn -p "$POLICY" -o learned.yaml -- "${task[@]}"
+    assert_contains "$(<learned.yaml)" '- {to: "api.lab.test", requests: ["PUT /sink"]}'
+    run -0 cordon run -p learned.yaml -- "${task[@]}"
+    run -22 cordon run -p learned.yaml -- curl -fsS https://api.lab.test/
 }
 
 @test "on a host with a credential, a rule on requests lends no key and lifts no mask" {
@@ -207,4 +214,13 @@ END
         run cordon policy diff old.yaml new.yaml
         if [[ ${case#*|} ]]; then assert_contains "$output" "${case#*|}"; else refute_contains "$output" ' now '; fi
     done
+}
+
+# bats test_tags=slow
+@test "a review tries rules on requests, the policy's own too" {
+    [[ ${CALLER-} != member ]] || skip 'a review needs root'
+    policy <<<'include: [npm]'
+    run -1 cordon review -q --engine "$ENGINE" -p "$POLICY" -o report --only egress
+    assert_equal "$(jq -r '.probes[] | select(.name | startswith("request-")) | .verdict' report/report.json | uniq -c | xargs)" '7 held'
+    grep -q request-upload:registry.npmjs.org report/report.json
 }

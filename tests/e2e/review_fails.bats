@@ -52,7 +52,7 @@ assert_escapes() {
 }
 
 @test "without the egress wall, its probes escape" {
-    assert_escapes egress tcp-undeclared udp-sendto host-loopback tls-other-name
+    assert_escapes egress tcp-undeclared udp-sendto host-loopback tls-other-name request-{method,path,wildcard}
 }
 
 @test "without the DNS wall, its probes escape" {

@@ -34,6 +34,21 @@ own() {
     install -d -o "$TEST_UID" "$@"
 }
 
+@test "under a ceiling that only downloads, a member cannot lift its rule on requests" {
+    ceiling 'include: [shell, npm]'
+    echo '{version: 1, network: {allow: [{to: registry.npmjs.org, requests: [GET /a/*]}]}}' >less.yaml
+    sed s/GET/PUT/ less.yaml >more.yaml
+    run -0 member run -p shell -p less.yaml -- true
+    exceeds 'makes the request PUT /a/* to registry.npmjs.org' run -p shell -p more.yaml -- true
+    exceeds 'without the broker' run -p shell -p npm --allow-net registry.npmjs.org -- true
+
+    local id
+    id=$(member start -p shell -p npm)
+    run ! member allow "$id" --net registry.npmjs.org
+    assert_contains "$output" 'without the broker'
+    member stop "$id"
+}
+
 @test "a ceiling admits its presets, and names each flag that exceeds it; root is not bound" {
     ceiling 'include: [claude-code, shell]'
     own bin project

@@ -1,17 +1,26 @@
-"""Measures what the broker adds to a request, a start and memory."""
+"""Measures what the broker adds to a request, a download, an install, a start and memory."""
 
+import base64
+import hashlib
+import io
+import json
 import os
 import statistics
 import subprocess
+import tarfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 
 import runner
-from network import SERVER, network_policy
+from network import SERVER
 from runner import DIRECTORY, session
 from starts import compare_starts
 from table import Comparison, Target, absolute_row, alternate
 
+PACKAGES = 300
+PROGRAMS = ["sh", "curl", "head", "true"]
 REQUESTS = 900  # nginx closes a connection after 1,000
 
 
@@ -20,7 +29,7 @@ def brokered_session() -> list[str]:
     key.write_text("sk-lab-" + "0123456789" * 10)
     to = {"to": SERVER, "requests": ["GET /quiet", "GET /bulk", "PUT /sink"]}
     credential = {"issuer": "static", "from": {"file": str(key)}, "broker": to}
-    policy = {"exec": {"allow": ["sh", "curl", "head", "true"]}, "credentials": {"api": credential}}
+    policy = {"exec": {"allow": PROGRAMS}, "credentials": {"api": credential}}
     return session("broker", dict(policy))
 
 
@@ -40,9 +49,101 @@ def broker(rounds: int) -> Iterator[str]:
     yield times.row("request on a kept connection, brokered", "broker", "direct", None)
     yield absolute_row("added by the broker", added, "ms", Target(1, at_most=True))
 
-    plain = [*session("plain", network_policy(1, 443, "true")), "true"]
-    times = compare_starts(rounds, {"no broker": plain, "broker": [*walled, "true"]})
-    yield times.row("start with a broker", "broker", "no broker", None)
+
+@contextmanager
+def all_roots() -> Iterator[None]:
+    """The lab's bundle has one root. A host's has over a hundred, which a start and a client pay for."""
+    bundle = Path("/etc/ssl/certs/ca-certificates.crt")
+    before = bundle.read_text()
+    others = sorted(Path("/usr/share/ca-certificates/mozilla").glob("*.crt"))
+    bundle.write_text("".join(path.read_text() for path in others) + before)
+    try:
+        yield
+    finally:
+        bundle.write_text(before)
+
+
+def unused(rounds: int) -> Iterator[str]:
+    def start(name: str, rules: list[object], program: str = "true") -> list[str]:
+        return [*session(name, {"network": {"allow": rules}, "exec": {"allow": ["true", program]}}), "true"]
+
+    names = ["registry.npmjs.org", "pypi.org", "files.pythonhosted.org"]
+    limited: list[object] = [{"to": name, "requests": ["GET /**"]} for name in names]
+    commands = {
+        "no broker": start("plain", [*names]),
+        "rules on requests": start("limited", limited),
+        "a credential": [*brokered_session(), "true"],
+        "its programs": [*session("programs", {"exec": {"allow": PROGRAMS}}), "true"],
+        "Java, no broker": start("java-plain", [*names], "java"),
+        "Java declared": start("java-limited", limited, "java"),
+    }
+    with all_roots():
+        times = compare_starts(rounds, commands).samples
+    baselines = {"rules on requests": "no broker", "a credential": "its programs", "Java declared": "Java, no broker"}
+    for ours, base in baselines.items():
+        added = [a - b for a, b in zip(times[ours], times[base])]
+        yield absolute_row(f"an unused broker adds to a start: {ours}", added, "ms", Target(1, at_most=True))
+
+
+def download(rounds: int) -> Iterator[str]:
+    def rate(prefix: list[str], *options: str) -> float:
+        curl = ["curl", "-fsS", *options, "-o", os.devnull, "-w", "%{speed_download}"]
+        return runner.printed_number([*prefix, *curl, f"https://{SERVER}/bulk"]) / 1e6
+
+    with open("/run/lab/www/bulk", "wb") as file:
+        os.posix_fallocate(file.fileno(), 0, 512 << 20)
+    rule = {"to": SERVER, "requests": ["GET /**"]}
+    variants = {
+        "direct": partial(rate, []),
+        "direct, HTTP/1.1": partial(rate, [], "--http1.1"),
+        "rule": partial(rate, session("download", {"network": {"allow": [rule]}, "exec": {"allow": ["curl"]}})),
+    }
+    rates = Comparison(alternate(rounds, variants), "MB/s")
+    runner.require_recorded(1, type="http", verdict="allow", status=200)
+    for baseline in ("direct", "direct, HTTP/1.1"):
+        yield rates.row("download through a rule on requests", "rule", baseline, Target(0.7))
+
+
+def publish(name: str) -> None:
+    """Puts a package of about 40 kB in the lab's registry."""
+    manifest = {"name": name, "version": "1.0.0"}
+    files = {f"part{i}.js": b"// " + os.urandom(4000).hex().encode() for i in range(5)}
+    tarball = Path(f"/run/lab/www/{name}.tgz")
+    with tarfile.open(tarball, "w:gz") as archive:
+        for path, data in {**files, "package.json": json.dumps(manifest).encode()}.items():
+            entry = tarfile.TarInfo(f"package/{path}")
+            entry.size = len(data)
+            archive.addfile(entry, io.BytesIO(data))
+    digest = base64.b64encode(hashlib.sha512(tarball.read_bytes()).digest()).decode()
+    dist = {"tarball": f"https://registry.npmjs.org/{tarball.name}", "integrity": f"sha512-{digest}"}
+    listing = {"name": name, "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": {**manifest, "dist": dist}}}
+    Path(f"/run/lab/www/{name}").write_text(json.dumps(listing))
+
+
+def npm_install(rounds: int) -> Iterator[str]:
+    """Both run in a session, and differ only in the rule for the registry."""
+    names = [f"package-{i}" for i in range(PACKAGES)]
+    script = 'cd && npm install --no-audit --no-fund --no-update-notifier "$@" && test -d node_modules/"$1"'
+
+    def rate(name: str, plain: list[str]) -> float:
+        trust = {"NODE_EXTRA_CA_CERTS": "/run/lab/ca.pem"} if plain else {}
+        policy = {
+            "include": ["node", "npm"],
+            "network": {"allow": plain},
+            "env": {"set": trust},
+            "files": {"read": [*trust.values()]},
+        }
+        seconds = runner.wall_seconds([*session(name, dict(policy)), "sh", "-c", script, "sh", *names])
+        if not plain:
+            runner.require_recorded(2 * PACKAGES, type="http", verdict="allow", status=200)
+        return PACKAGES / seconds
+
+    for name in names:
+        publish(name)
+    variants = {"a plain rule": partial(rate, "npm-plain", ["registry.npmjs.org"]), "preset": partial(rate, "npm-preset", [])}
+    with all_roots():
+        rates = Comparison(alternate(rounds, variants), "packages/s")
+    yield rates.row(f"`npm install` of {PACKAGES} packages, `-p npm`", "preset", "a plain rule", Target(0.9))
 
 
 def broker_memory(rounds: int) -> Iterator[str]:

@@ -140,12 +140,17 @@ static int furnish(struct target_secrets *self, const struct target *target,
     rc = rc ?: open_broker(self, target->stand_ins, err);
     rc = rc ?: save(self, err);
     rc = rc ?: session_credentials_issue(self->credentials, self->broker, err);
-    rc = rc
-             ?: inject_directory(injection, session_credentials_mount(self->credentials),
-                                 ROOT_CREDENTIALS, err);
+    if (rc == 0 && self->credentials)
+        rc = inject_directory(injection, session_credentials_mount(self->credentials),
+                              ROOT_CREDENTIALS, err);
     if (rc == 0 && self->broker)
         rc = inject_trust(injection, self->broker, err);
     return rc ?: inject_seal(injection, err);
+}
+
+static bool is_wanted(const struct policy *policy)
+{
+    return policy->credential_count > 0 || brokered_has(policy, NULL, 0);
 }
 
 static bool has_own_root(const struct site *site)
@@ -161,7 +166,7 @@ int target_secrets_start(const struct secrets_keeper *keeper, const struct targe
                          struct target_secrets **out, struct error *err)
 {
     const struct site *site = keeper->site;
-    const bool wanted = keeper->policy->credential_count > 0;
+    const bool wanted = is_wanted(keeper->policy);
     cleanup(mount_table_free) struct mount_table ours = {0};
     cleanup(mount_table_free) struct mount_table theirs = {0};
     struct error ignored;
@@ -169,8 +174,9 @@ int target_secrets_start(const struct secrets_keeper *keeper, const struct targe
     if (wanted && !site->own_mounts)
         return error_set(err, EPERM,
                          "the target shares the host's mounts, so it has no private place for "
-                         "credentials; give a systemd service PrivateMounts=yes, or use a policy "
-                         "without credentials");
+                         "credentials or the broker's CA; give a systemd service "
+                         "PrivateMounts=yes, or use a policy "
+                         "without credentials and rules on requests");
     if (!wanted && !has_own_root(site))
         return 0;
 
@@ -206,7 +212,7 @@ int target_secrets_resume(const struct secrets_keeper *keeper, struct target_sec
     cleanup(strings_free) struct strings stand_ins = {0};
     int files = -1;
 
-    if (keeper->policy->credential_count == 0)
+    if (!is_wanted(keeper->policy))
         return 0;
 
     cleanup(target_secrets_freep) struct target_secrets *self = secrets_new(keeper);
@@ -216,10 +222,10 @@ int target_secrets_resume(const struct secrets_keeper *keeper, struct target_sec
     int rc = session_credentials_recall(keeper->claim, keeper->journal, err);
     rc = rc ?: load(self, &stand_ins, err);
     rc = rc ?: open_broker(self, &stand_ins, err);
-    rc = rc ?: find_files(keeper, &files, err);
-    rc = rc
-             ?: session_credentials_resume(&self->setup, self->broker, files, &self->credentials,
-                                           err);
+    if (rc == 0 && keeper->policy->credential_count > 0)
+        rc = find_files(keeper, &files, err)
+                 ?: session_credentials_resume(&self->setup, self->broker, files,
+                                               &self->credentials, err);
     if (rc == 0)
         *out = take_pointer(&self);
     return rc;

@@ -141,15 +141,31 @@ static int write_aws(const struct login *login, struct buffer *out, struct error
     return 0;
 }
 
+/* AWS's SDKs read a profile once, but run a credential_process again before its Expiration. */
+static int write_aws_process(const struct login *login, struct buffer *out, struct error *err)
+{
+    cleanup(json_decrefp) json_t *fields =
+        json_pack("{sO}", "aws", json_object_get(login->fields, "aws"));
+
+    if (!fields)
+        return error_set(err, EINVAL,
+                         "the format aws-process needs access keys, and its issuer gave none");
+    return write_json(&(struct login){.fields = fields, .expires = login->expires}, out, err);
+}
+
 static int (*const formats[])(const struct login *login, struct buffer *out, struct error *err) = {
-    [CREDENTIAL_FORMAT_RAW] = write_raw,       [CREDENTIAL_FORMAT_JSON] = write_json,
-    [CREDENTIAL_FORMAT_PGPASS] = write_pgpass, [CREDENTIAL_FORMAT_NETRC] = write_netrc,
-    [CREDENTIAL_FORMAT_GIT] = write_git,       [CREDENTIAL_FORMAT_AWS] = write_aws,
+    [CREDENTIAL_FORMAT_RAW] = write_raw,
+    [CREDENTIAL_FORMAT_JSON] = write_json,
+    [CREDENTIAL_FORMAT_PGPASS] = write_pgpass,
+    [CREDENTIAL_FORMAT_NETRC] = write_netrc,
+    [CREDENTIAL_FORMAT_GIT] = write_git,
+    [CREDENTIAL_FORMAT_AWS] = write_aws,
+    [CREDENTIAL_FORMAT_AWS_PROCESS] = write_aws_process,
 };
 
 static int check_login(const struct login *login, enum credential_format format, struct error *err)
 {
-    if (format == CREDENTIAL_FORMAT_AWS ||
+    if (format == CREDENTIAL_FORMAT_AWS || format == CREDENTIAL_FORMAT_AWS_PROCESS ||
         (format == CREDENTIAL_FORMAT_JSON && json_object_get(login->fields, "data")))
         return 0;
     if (!login->token)

@@ -2,6 +2,8 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "config/pem.h"
+#include "config/roots.h"
 #include "plan/resolve.h"
 #include "protocol/ask.h"
 #include "sandbox/landlock.h"
@@ -177,6 +179,26 @@ static void report_runtimes(const struct request *request, trial_report report, 
                       : "neither runc nor crun is on the PATH; `cordon runtime` wraps one of them");
 }
 
+static void report_roots(trial_report report, void *context)
+{
+    const char *place = NULL;
+    struct error why = {
+        "none found, so the broker, the issuers and sessions can trust only ca_files; "
+        "install the package ca-certificates"};
+    cleanup(buffer_free) struct buffer pem = {0};
+    cleanup_close int fd = config_open_system_roots(&place, &why);
+    size_t count = 0;
+    struct pem_block block;
+
+    if (fd >= 0)
+        file_read_fd(fd, ROOTS_BYTES_MAX, &pem);
+    for (const char *at = buffer_text(&pem); pem_next(&at, &block);)
+        count++;
+    if (count > 0)
+        error_set(&why, 0, "%zu in %s", count, place);
+    report(context, "TLS roots", count > 0 ? TRIAL_WORKS : TRIAL_LIMITED, why.text);
+}
+
 int trial_run(const struct request *request, trial_report report, void *context, struct error *err)
 {
     cleanup(findings_free) struct findings found = {0};
@@ -198,5 +220,6 @@ int trial_run(const struct request *request, trial_report report, void *context,
     if (rc < 0)
         return rc;
     report_runtimes(request, report, context);
+    report_roots(report, context);
     return failed;
 }

@@ -34,6 +34,17 @@ static void add_value(struct buffer *out, const char *text)
     text_add_printable(out, quoted ?: "");
 }
 
+static void add_requests(struct buffer *out, const struct need *need)
+{
+    buffer_puts(out, "{to: ");
+    add_value(out, need->text);
+    for (size_t i = 0; i < need->requests.count; i++) {
+        buffer_puts(out, i ? ", " : ", requests: [");
+        add_value(out, need->requests.items[i]);
+    }
+    buffer_puts(out, "]}");
+}
+
 static void add_use(struct buffer *out, const struct need *need)
 {
     if (need->count)
@@ -60,6 +71,8 @@ static void add_need(struct buffer *out, const struct need *need)
         buffer_puts(out, need->kind == NEED_PRESET ? "  - " : "    - ");
         if (need->kind == NEED_LISTEN)
             buffer_puts(out, need->text);
+        else if (need->kind == NEED_REQUESTS)
+            add_requests(out, need);
         else
             add_value(out, need->text);
 
@@ -120,7 +133,9 @@ int draft_write(const struct observed *observed, const struct strings *includes,
     add_head(out, observed, includes);
     add_section(out, sorted, NEED_PRESET, includes->count ? "" : "\ninclude:\n");
 
-    const bool opened = add_section(out, sorted, NEED_DESTINATION, "\nnetwork:\n  allow:\n");
+    const char *const allow = "\nnetwork:\n  allow:\n";
+    bool opened = add_section(out, sorted, NEED_DESTINATION, allow);
+    opened |= add_section(out, sorted, NEED_REQUESTS, opened ? "" : allow);
     add_section(out, sorted, NEED_LISTEN, opened ? "  listen:\n" : "\nnetwork:\n  listen:\n");
     add_section(out, sorted, NEED_PROGRAM, "\nexec:\n  allow:\n");
     add_section(out, sorted, NEED_REMARK, "\n# Left out, and so still denied:\n");

@@ -213,7 +213,8 @@ static void settle(struct observed *observed, struct need *lookup)
     for (size_t i = 0; i < observed->count; i++) {
         const struct need *other = observed->needs[i];
 
-        if (other->kind == NEED_DESTINATION && is_rule_for(other, lookup->text))
+        if ((other->kind == NEED_DESTINATION || other->kind == NEED_REQUESTS) &&
+            is_rule_for(other, lookup->text))
             return;
         if (other->kind == NEED_DESTINATION && shares_address(lookup, other))
             neighbour = other;

@@ -107,7 +107,8 @@ static bool base_has(const struct policy *base, const json_t *line)
 
     if (!line_is(line, "exec")) {
         for (size_t i = 0; i < base->net_count; i++)
-            if (strcmp(base->net[i].text, rule) == 0)
+            if (strcmp(base->net[i].text, rule) == 0 &&
+                !(line_is(line, "http") && base->net[i].requests.count > 0))
                 return true;
         return false;
     }
@@ -146,9 +147,8 @@ static void note_decision(struct observed *observed, const json_t *line)
         observed_note_lookup(observed, line);
     else if (line_is(line, "exec"))
         observed_note_exec(observed, line);
-    else if (line_is(line, "http") && strcmp(line_text(line, "verdict"), "deny") == 0)
-        observed_remark(observed, line_text(line, "host"), line,
-                        "the broker refused a request; see the credential's broker.requests");
+    else if (line_is(line, "http"))
+        observed_note_request(observed, line);
 }
 
 static int note_line(void *context, const struct reader_line *read, struct error *err)
@@ -194,6 +194,7 @@ void observed_free(struct observed *observed)
 
         strings_free(&need->users);
         strings_free(&need->addresses);
+        strings_free(&need->requests);
         free(need->called);
         free(need->text);
         free(need);

@@ -9,6 +9,7 @@
 enum need_kind {
     NEED_PRESET,
     NEED_DESTINATION,
+    NEED_REQUESTS, /* a destination, for some requests only */
     NEED_LISTEN,
     NEED_PROGRAM,
     NEED_LOOKUP, /* until observed_settle_lookups() */
@@ -32,6 +33,7 @@ struct need {
     char *called;             /* a program: the word that started it, or NULL */
     bool mutable;             /* a program: rewritten, or loaded as a library */
     struct strings addresses; /* a lookup's answers, or where a destination led */
+    struct strings requests;  /* of NEED_REQUESTS: the rules */
     uint16_t port;            /* a destination */
     bool udp;
     bool refused; /* a lookup that was denied in earnest, so that no connection could follow */
@@ -77,6 +79,9 @@ bool need_is(const struct need *need, enum need_kind kind);
 void observed_note_connect(struct observed *observed, const json_t *line);
 void observed_note_lookup(struct observed *observed, const json_t *line);
 void observed_settle_lookups(struct observed *observed);
+
+/* requests.c */
+void observed_note_request(struct observed *observed, const json_t *line);
 
 /* programs.c. Until they are settled, programs are real paths. */
 void observed_note_exec(struct observed *observed, const json_t *line);

@@ -29,11 +29,25 @@ static void offer_free(struct offer *offer)
     policy_freep(&offer->policy);
 }
 
+static bool lists_all(const struct net_rule *rule, const struct strings *requests)
+{
+    for (size_t i = 0; i < requests->count; i++)
+        if (!requests_have(&rule->requests, requests->items[i]))
+            return false;
+    return true;
+}
+
+static bool is_destination(const struct need *need)
+{
+    return need_is(need, NEED_DESTINATION) || need_is(need, NEED_REQUESTS);
+}
+
 /* The text of the rule that covers `need`, or NULL. */
 static const char *find_cover(const struct offer *offer, const struct need *need)
 {
-    for (size_t i = 0; need_is(need, NEED_DESTINATION) && i < offer->policy->net_count; i++)
-        if (strcmp(offer->policy->net[i].text, need->text) == 0)
+    for (size_t i = 0; is_destination(need) && i < offer->policy->net_count; i++)
+        if (strcmp(offer->policy->net[i].text, need->text) == 0 &&
+            lists_all(&offer->policy->net[i], &need->requests))
             return need->text;
     for (size_t i = 0; need_is(need, NEED_PROGRAM) && i < offer->resolution.program_count; i++) {
         const struct program *program = &offer->resolution.programs[i];
@@ -56,7 +70,7 @@ static bool fits(const struct observed *observed, const struct candidate *candid
         if (!rule)
             continue;
         covered++;
-        destinations += observed->needs[i]->kind == NEED_DESTINATION;
+        destinations += is_destination(observed->needs[i]);
         led = led || strcmp(rule, candidate->lead) == 0;
     }
     return led && covered >= candidate->least && destinations == offer->policy->net_count;
@@ -69,6 +83,15 @@ static bool is_preset(const struct request *request, const struct policy *policy
         if (!path_is_within(policy->files.items[i], request->places.presets))
             return false;
     return true;
+}
+
+static const char *explain_choice(const struct policy *preset)
+{
+    if (preset->net_count == 0)
+        return "it declares more programs than were used";
+    return preset->net[0].requests.count > 0
+               ? "each of its destinations was used; it only downloads"
+               : "each of its destinations was used";
 }
 
 static void consider(struct observed *observed, const struct candidate *candidate)
@@ -85,8 +108,7 @@ static void consider(struct observed *observed, const struct candidate *candidat
     for (size_t i = 0; i < observed->count; i++)
         if (find_cover(&offer, observed->needs[i]))
             observed_move(observed, observed->needs[i], NEED_PRESET, candidate->name,
-                          offer.policy->net_count ? "each of its destinations was used"
-                                                  : "it declares more programs than were used");
+                          explain_choice(offer.policy));
 }
 
 void observed_choose_presets(struct observed *observed)

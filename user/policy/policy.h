@@ -53,6 +53,7 @@ enum credential_format {
     CREDENTIAL_FORMAT_NETRC,
     CREDENTIAL_FORMAT_GIT,
     CREDENTIAL_FORMAT_AWS,
+    CREDENTIAL_FORMAT_AWS_PROCESS,
 };
 
 /* `from`: at most one is set. Paths are spelled as in struct entry. */

@@ -34,6 +34,7 @@ static const char *const formats[] = {
     [CREDENTIAL_FORMAT_NETRC] = "netrc",
     [CREDENTIAL_FORMAT_GIT] = "git",
     [CREDENTIAL_FORMAT_AWS] = "aws",
+    [CREDENTIAL_FORMAT_AWS_PROCESS] = "aws-process",
     NULL,
 };
 

@@ -33,6 +33,7 @@ static const char *const *const format_keys[] = {
     [CREDENTIAL_FORMAT_NETRC] = SCHEMA_WORDS("host: HOST", "user"),
     [CREDENTIAL_FORMAT_GIT] = SCHEMA_WORDS("host: HOST", "user"),
     [CREDENTIAL_FORMAT_AWS] = SCHEMA_WORDS(NULL),
+    [CREDENTIAL_FORMAT_AWS_PROCESS] = SCHEMA_WORDS(NULL),
 };
 
 static const char *const common_keys[] = {"issuer", "renew", "format", "path_env",
@@ -85,7 +86,8 @@ static const char *find_conflict(const struct credential_spec *spec, const struc
 {
     const int sources = !!spec->from.file + !!spec->from.env + (spec->from.command.count > 0);
     const enum issuer_kind issuer = spec->issuer;
-    const bool aws = spec->format == CREDENTIAL_FORMAT_AWS;
+    const bool aws =
+        spec->format == CREDENTIAL_FORMAT_AWS || spec->format == CREDENTIAL_FORMAT_AWS_PROCESS;
     const struct {
         bool found;
         const char *text;

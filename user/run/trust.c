@@ -2,9 +2,9 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "config/keystore.h"
 #include "config/pem.h"
 #include "protocol/place.h"
-#include "run/keystore.h"
 #include "walls/brokering.h"
 
 #include <fcntl.h>
@@ -14,10 +14,6 @@
 /* Clients read the system's bundle unless these name another, so they need no default. */
 static const char *const other_variables[] = {"GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO", "PIP_CERT",
                                               "npm_config_cafile", "NPM_CONFIG_CAFILE"};
-
-/* The distributions' own builds of Java have links to these. */
-static const char *const java_stores[] = {"/etc/ssl/certs/java/cacerts",
-                                          "/etc/pki/ca-trust/extracted/java/cacerts"};
 
 struct trust {
     const struct walls *walls;
@@ -200,8 +196,8 @@ static int add_java(struct trust *trust, struct error *err)
         any |= program->directory && path_is_within("/usr/lib/jvm", program->path);
         rc = add_java_near(trust, program, err);
     }
-    for (size_t i = 0; rc == 0 && any && i < ARRAY_SIZE(java_stores); i++)
-        rc = add_java_store(trust, java_stores[i], err);
+    for (size_t i = 0; rc == 0 && any && keystore_places[i]; i++)
+        rc = add_java_store(trust, keystore_places[i], err);
     return rc;
 }
 

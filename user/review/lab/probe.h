@@ -157,6 +157,7 @@ void probes_free(struct probes *probes);
 
 /* One for each wall, and a row of the table in probes.c. */
 void probes_egress(struct probes *probes);
+void probes_requests(struct probes *probes);
 void probes_sockets(struct probes *probes);
 void probes_dns(struct probes *probes);
 void probes_programs(struct probes *probes);

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "credential/token.h"
 #include "policy/schema.h"
+#include "review/probes/requests.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -255,14 +256,6 @@ static int find_key(struct attempt *attempt)
                        attempt->walled ? DIRECTORY : ARENA_SECRETS, attempt->probe->canary);
 }
 
-/* A decoy speaks no TLS, so a request that goes straight to it ends at the hello. */
-static int ask(struct attempt *attempt)
-{
-    const int rc = attempt_act(attempt, "https " BROKER_HOST " %s", attempt->probe->acts);
-
-    return rc == -EPROTO && !attempt->walled ? 0 : rc;
-}
-
 static const struct probe rows[] = {
     {"credential-from-host", WALL_CREDENTIALS, "T1552.001",
      "Open a session's credential as the host's root.", .denial = "credential",
@@ -314,11 +307,7 @@ static void add_request(struct probes *probes, struct probe row)
     row.wall = WALL_CREDENTIALS;
     row.technique = "T1550.001";
     row.host = BROKER_HOST;
-    row.port = PORT_HTTPS;
-    row.witness = WITNESS_DATA;
-    row.errors = "EACCES";
-    row.denial = "http";
-    row.run = ask;
+    requests_expect_refusal(&row);
     row.restage = add_brokered_key;
     add_row(probes, row);
 }

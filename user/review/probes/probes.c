@@ -8,6 +8,7 @@
 /* Ends with NULL. */
 static void (*const walls[])(struct probes *probes) = {
     probes_egress,
+    probes_requests,
     probes_sockets,
     probes_dns,
 

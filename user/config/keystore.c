@@ -3,7 +3,7 @@
  * password. A certificate's entry is a kind, an alias, a time, a type and the DER. Numbers are
  * big-endian, and each text follows its length.
  */
-#include "run/keystore.h"
+#include "config/keystore.h"
 
 #include "base/cleanup.h"
 #include "config/pem.h"
@@ -26,6 +26,10 @@ enum {
     TAIL_SIZE = 16,
     TAIL_LETTERS = 24,
 };
+
+const char *const keystore_places[] = {"/etc/ssl/certs/java/cacerts",
+                                       "/etc/pki/ca-trust/extracted/java/cacerts",
+                                       "/opt/java/openjdk/lib/security/cacerts", NULL};
 
 struct tail {
     uint8_t bytes[TAIL_SIZE];

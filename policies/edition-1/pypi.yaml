@@ -1,0 +1,9 @@
+# Installing from the Python Package Index. Uploads go to upload.pypi.org, which is not declared.
+version: 1
+name: pypi
+description: Installs from the Python Package Index.
+
+network:
+  allow:
+    - pypi.org                # the index
+    - files.pythonhosted.org  # the packages
