@@ -66,8 +66,10 @@ struct program_path {
 };
 
 struct decision {
-    __u64 time;   /* CLOCK_BOOTTIME */
-    __u64 cookie; /* with the local end and the interface, finds the socket to reset */
+    __u64 time; /* CLOCK_BOOTTIME */
+    /* With the local end and the interface, finds the socket to reset. With DECISION_BY_PROCESS it
+     * is the id of the process's cgroup instead, or 0. */
+    __u64 cookie;
     struct ip_address address;
     struct ip_address local_address;
     __be16 port;

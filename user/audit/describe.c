@@ -32,12 +32,13 @@ static const struct layout {
     {"credential", {"action", "name"}, {"expires", "message"}},
     {"http", {"method", "host", "path"}, {"status", "name"}},
     {"grant", {"action"}, {"user", "expires", "message"}},
+    {"call", {"action", "tool", "command", "path"}, {"argv", "outcome", "status", "duration_ms"}},
     {"limit", {"name"}, {"message"}},
     {"seal", {NULL}, {"seq", "hash", "key"}},
 };
 
-static const char *const common[FIELDS_MAX] = {"enforced", "reason", "rule",
-                                               "program",  "pid",    "count"};
+static const char *const common[FIELDS_MAX] = {"enforced", "reason", "rule", "program",
+                                               "pid",      "call",   "count"};
 static const char *const identity[FIELDS_MAX] = {"namespace", "pod", "container", "image"};
 
 void describe_words(struct buffer *out, const json_t *words)

@@ -14,6 +14,7 @@ enum event_type {
     EVENT_HTTP,
     EVENT_GRANT,
     EVENT_LIMIT, /* a long session met the limit `name`, and goes on */
+    EVENT_CALL,
     EVENT_LOST,
 };
 
@@ -74,7 +75,9 @@ struct event {
     enum event_verdict verdict;
     enum event_reason reason;
     const char *rule;
-    uint32_t pid; /* as the host numbers it */
+    uint32_t pid;     /* as the host numbers it */
+    uint32_t group;   /* the low half of the id of that process's cgroup, if known; not recorded */
+    const char *call; /* the id of the call that caused it */
     const char *program;
     uint64_t count;
     bool quiet;      /* recorded, but no line on stderr */
@@ -97,6 +100,14 @@ struct event {
     /* http, with `host`, `port`, `path`, and the credential's `name` */
     const char *method;
     unsigned status;
+
+    /* call, whose action is "start" or "end", with `argv` or `path`; the last three only at its end
+     */
+    const char *tool;
+    const char *command;
+    const char *outcome;
+    const int *exit_status;
+    uint64_t duration;
 
     /* credential; grant, whose action is "allow", "deny" or "expire" */
     const char *name;

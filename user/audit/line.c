@@ -21,6 +21,7 @@ static const char *const types[EVENT_LOST + 1] = {
     [EVENT_EXEC] = "exec",       [EVENT_CREDENTIAL] = "credential",
     [EVENT_GRANT] = "grant",     [EVENT_LOST] = "lost",
     [EVENT_HTTP] = "http",       [EVENT_LIMIT] = "limit",
+    [EVENT_CALL] = "call",
 };
 
 static const char *const verdicts[VERDICT_DENY + 1] = {
@@ -409,6 +410,18 @@ static void add_subject(struct buffer *out, const struct tally *tally, const str
     add_text(out, "message", event->message);
 }
 
+static void add_call(struct buffer *out, const struct tally *tally, const struct event *event)
+{
+    add_text(out, "call", event->call);
+    add_text(out, "tool", event->tool);
+    add_text(out, "command", tally->omit_arguments ? NULL : event->command);
+    add_word(out, "outcome", event->outcome);
+    if (event->exit_status)
+        add_value(out, "status", json_integer(*event->exit_status));
+    if (event->outcome)
+        add_value(out, "duration_ms", json_integer((json_int_t)(event->duration / NS_PER_MS)));
+}
+
 static void add_head(struct buffer *out, const struct tally *tally, const struct event *event)
 {
     char time[LINE_TIME_SIZE];
@@ -437,6 +450,7 @@ int line_add_event(struct buffer *out, struct tally *tally, const struct event *
     add_text(out, "rule", event->rule);
     add_count(out, "pid", event->pid);
     add_text(out, "program", event->program);
+    add_call(out, tally, event);
     add_subject(out, tally, event);
     if (count > 1 || event->type == EVENT_LOST)
         add_count(out, "count", count);

@@ -251,7 +251,8 @@ int mask_event(const struct mask *mask, struct event *event, struct masked *stor
 {
     /* The other texts are cordon's own words, or names that the policy or the host gave. */
     const char **const texts[] = {&event->program, &event->host,    &event->method,
-                                  &event->path,    &event->message, &event->rule};
+                                  &event->path,    &event->message, &event->rule,
+                                  &event->call,    &event->tool,    &event->command};
     int rc = event->argv ? mask_command(mask, event->argv->items, &storage->argv) : 0;
 
     if (rc > 0)

@@ -75,7 +75,7 @@ static int run(const struct request *request, int argc, char **argv)
 {
     cleanup(strings_free) struct strings notes = {0};
     char id[SESSION_ID_SIZE];
-    struct tool_target target = {request, id, TOOL_TIMEOUT_DEFAULT};
+    struct tool_target target = {request, id, TOOL_TIMEOUT_DEFAULT, NULL};
     struct error err;
     int ends[2];
 

@@ -31,7 +31,7 @@ static int run(const struct request *request, int argc, char **argv)
     cleanup(buffer_free) struct buffer block = {0};
     cleanup(json_decrefp) json_t *result = NULL;
     char id[SESSION_ID_SIZE];
-    struct tool_target target = {request, id, TOOL_TIMEOUT_DEFAULT};
+    struct tool_target target = {request, id, TOOL_TIMEOUT_DEFAULT, NULL};
     struct error err;
 
     for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {

@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/descriptor.h"
 #include "base/fd_passing.h"
+#include "exec/call_log.h"
 #include "exec/protocol.h"
 #include "store/live.h"
 #include "walls/control_client.h"
@@ -112,6 +113,41 @@ static int pack_order(const struct command_order *order, struct call *call, stru
     return rc < 0 ? error_memory(err) : pack_arguments(words.items, err);
 }
 
+static int pack_label(const struct command_label *label, struct error *err)
+{
+    const char *const texts[LABEL_WORDS] = {label->tool, label->id, label->command, label->path};
+    cleanup(strings_free) struct strings words = {0};
+    int rc = 0;
+
+    for (size_t i = 0; rc == 0 && i < LABEL_WORDS; i++)
+        rc = strings_addf(&words, "%.*s", LABEL_BYTES_MAX, texts[i] ?: "");
+    rc = rc ?: strings_pack(words.items);
+    return rc < 0 ? error_code(err, rc, "cannot pass the call's name") : rc;
+}
+
+int command_begin_call(const struct request *request, const char *id,
+                       const struct command_label *label, bool shell, int *line, struct error *err)
+{
+    struct call call = {.kind = CALL_BEGIN, .lasting = shell, .order = SANDBOX_ORDER_NONE};
+    cleanup_close int packed = call.order.fds[ORDER_LABEL] = pack_label(label, err);
+    cleanup_close int socket = packed < 0 ? packed : place_call(request, id, &call, err);
+    struct answer answer;
+    const int rc = socket < 0 ? socket : hear(socket, &answer, NULL, NULL, err);
+
+    *line = rc == 0 ? take_fd(&socket) : -1;
+    return rc == -EPROTO ? 0 : rc;
+}
+
+void command_end_call(int line, bool failed)
+{
+    struct call call = {.kind = CALL_END, .result.failed = failed, .order = SANDBOX_ORDER_NONE};
+    struct answer answer;
+    struct error ignored;
+
+    if (line >= 0 && send_call(line, &call) == 0)
+        hear(line, &answer, NULL, NULL, &ignored);
+}
+
 static int leave_root(const struct caller *caller, struct error *err)
 {
     const int rc = getuid() == caller->uid ? 0 : caller_become(caller);
@@ -133,6 +169,11 @@ int command_launch_on(const struct request *request, const char *id,
 
     if (arguments < 0)
         return arguments;
+
+    cleanup_close int label = order->label.tool ? pack_label(&order->label, err) : -1;
+    if (order->label.tool && label < 0)
+        return label;
+    call.order.fds[ORDER_LABEL] = label;
     memcpy(call.order.fds, stdio, 3 * sizeof(int));
     call.order.fds[ORDER_ARGUMENTS] = arguments;
     call.order.builtin = order->builtin;
@@ -202,10 +243,14 @@ int command_signal_number(const struct request *request, const char *id, uint64_
 }
 
 int command_take_denials(const struct request *request, const char *id, uint64_t number,
-                         bool finished, struct command_result *news, struct error *err)
+                         const struct call_result *finished, struct command_result *news,
+                         struct error *err)
 {
-    struct call call = {
-        .kind = CALL_DENIALS, .number = number, .finished = finished, .order = SANDBOX_ORDER_NONE};
+    struct call call = {.kind = CALL_DENIALS,
+                        .number = number,
+                        .finished = finished != NULL,
+                        .result = finished ? *finished : (struct call_result){0},
+                        .order = SANDBOX_ORDER_NONE};
 
     return ask(request, id, &call, &news->denials, &news->errors, err);
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/request.h"
+#include "exec/call_result.h"
 #include "stdio/terminal.h"
 #include "walls/outcome.h"
 
@@ -11,7 +12,16 @@ enum {
     COMMAND_ARGUMENTS_MAX = 2 << 20, /* bytes */
 };
 
+/* What the record says of a call. Each may be NULL. */
+struct command_label {
+    const char *tool;    /* without one, an order is an `exec`, or a part of a tool call */
+    const char *id;      /* the model's or the client's; without one, cordon makes one */
+    const char *command; /* this or `path` takes the place of the arguments */
+    const char *path;
+};
+
 struct command_order {
+    struct command_label label;
     char *const *argv;
     const char *directory;    /* where it starts, from the session's directory; or NULL */
     struct strings variables; /* NAME=VALUE, over the session's; borrowed */
@@ -80,12 +90,21 @@ void command_result_free(struct command_result *result);
 /* Signals a lasting command, from any client. -ENOENT if it has no process left. */
 int command_signal_number(const struct request *request, const char *id, uint64_t number,
                           int signal, struct error *err);
-/* Appends the command's denials, and the limits that it has met, since the last call. `finished`
- * says that a lasting shell has just finished a command, and has the limits checked first. Like a
- * launch, this restarts limits.idle; a lasting command alone does not count as activity. -ENOENT if
- * it has no process left. */
+/* Appends the command's denials, and the limits that it has met, since the last call. `finished` is
+ * NULL, or the result of a command that a lasting shell has just finished; the limits are then
+ * checked first. Like a launch, this restarts limits.idle; a lasting command alone does not count
+ * as activity. -ENOENT if it has no process left. */
 int command_take_denials(const struct request *request, const char *id, uint64_t number,
-                         bool finished, struct command_result *news, struct error *err);
+                         const struct call_result *finished, struct command_result *news,
+                         struct error *err);
+
+/* Records the start of a tool call, which the lasting shell runs if `shell` is set, and else
+ * built-ins. The caller closes `*line`; if it does so before command_end_call(), the call counts as
+ * cancelled. `*line` is -1 if the session is of a version that records no calls. */
+int command_begin_call(const struct request *request, const char *id,
+                       const struct command_label *label, bool shell, int *line, struct error *err);
+/* Returns once the end is on the record, or the session is gone. */
+void command_end_call(int line, bool failed);
 
 /* Launches a command, writes `capture->input` to it, collects its output, and waits. The command is
  * killed if `cancel`, which may be -1, becomes readable. Free `capture` and `result` after a

@@ -105,9 +105,13 @@ int cp_run(const struct request *request, const struct cp_order *copy, struct bu
     const char *name = name_of(source);
     const char *const unpack[] = {"unpack", copy->destination, name, NULL};
     const char *const pack[] = {"pack", copy->source, copy->follow ? "follow" : NULL, NULL};
-    const struct command_order order = {.argv = (char *const *)(copy->inward ? unpack : pack),
-                                        .builtin = true,
-                                        .leaves_root = copy->leaves_root};
+    const struct command_order order = {
+        .argv = (char *const *)(copy->inward ? unpack : pack),
+        .label = {.tool = "cp",
+                  .command = copy->inward ? "in" : "out",
+                  .path = copy->inward ? copy->destination : copy->source},
+        .builtin = true,
+        .leaves_root = copy->leaves_root};
     int rc = plumbing_open(&plumbing, err)
                  ?: command_launch(request, copy->session, &order, plumbing.theirs, &handle, err);
     if (rc < 0)

@@ -17,6 +17,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 enum {
     KILL_PATIENCE_MS = 5000,
@@ -46,6 +47,7 @@ static void job_free(struct job *job)
     stop_listening(job);
     loop_schedule(&job->walls->loop, &job->timer, 0);
     forget_denials(job);
+    call_log_free(&job->call);
     strings_free(&job->argv);
     strings_free(&job->errors);
     closep(&job->events);
@@ -79,6 +81,34 @@ void job_check_limits(struct job *job)
     jobs->finishing = NULL;
 }
 
+void job_note_result(struct job *job, const int *status, bool timed_out)
+{
+    struct jobs *jobs = job->jobs;
+    struct logged_call *call =
+        job->role == JOB_CALL ? &job->call : jobs->open_call(jobs->context, job->role);
+
+    if (call && timed_out)
+        call->cause = "timeout";
+    else if (call && job->limit != ENDING_ERROR && (!status || *status != 0))
+        call->cause = outcome_reason(&(struct outcome){job->limit, 0});
+    if (call && status && job->role != JOB_BUILTIN) {
+        call->has_status = true;
+        call->status = *status;
+    }
+    if (job->role == JOB_SHELL)
+        job->limit = ENDING_ERROR;
+}
+
+static int end_call(struct job *job, struct error *err)
+{
+    const int status = job->jobs->setup.status_of(&job->outcome);
+
+    /* A shell that its holder killed has no result for the call that may have begun since. */
+    if (job->role != JOB_SHELL || !job->killed || job->limit != ENDING_ERROR)
+        job_note_result(job, &status, job->outcome.ending == ENDING_TIME_LIMIT);
+    return call_log_end(&job->call, &job->walls->journal, status != 0, err);
+}
+
 /* The command's denials reach the record, and the answer, before its client goes on. */
 static int conclude(struct job *job, struct error *err)
 {
@@ -91,12 +121,15 @@ static int conclude(struct job *job, struct error *err)
     jobs->culprit = NULL;
     loop_schedule(&job->walls->loop, &job->timer, 0);
     job_check_limits(job);
+    if (rc == 0 && !walls->over)
+        rc = end_call(job, err);
     rc = rc ?: journal_flush(&walls->journal, err);
     if (rc < 0 || job->walls->over)
         return rc;
     if (job->outcome.ending == ENDING_UNDECLARED && job->denials.count == 0)
         strings_addf(&job->errors, "%s: %s", job->name, strerror(job->outcome.value));
     job->running = false;
+    job->lingers = cgroup_is_populated(job->events);
     job_answer(job);
     jobs->ended(jobs->context);
     return 0;
@@ -202,10 +235,21 @@ static int on_news(void *context, uint32_t events, struct error *err)
     return job->killed ? 0 : conclude(job, err);
 }
 
+static uint32_t find_group_id(const struct job *job)
+{
+    struct stat status;
+
+    return fstatat(job->jobs->setup.group, basename(job->group_path.items[0]), &status, 0) < 0
+               ? 0
+               : (uint32_t)status.st_ino;
+}
+
 static int find_vacancy(struct jobs *jobs, struct job **out, struct error *err)
 {
+    for (struct job *job = jobs->first; job; job = job->next)
+        job->lingers = job->lingers && cgroup_is_populated(job->events);
     for (*out = jobs->first; *out; *out = (*out)->next)
-        if (!(*out)->running && !(*out)->killed && !cgroup_is_populated((*out)->events))
+        if (!(*out)->running && !(*out)->killed && !(*out)->lingers)
             return 0;
 
     struct job *job = *out = malloc(sizeof(*job));
@@ -222,6 +266,8 @@ static int find_vacancy(struct jobs *jobs, struct job **out, struct error *err)
         OP_OPEN_JOB, &(struct ask){ASK_DATA(job->group), .answer_texts = &job->group_path}, err);
     if (events < 0)
         job_free(take_pointer(out));
+    else
+        job->group_id = find_group_id(job);
     return events < 0 ? events : 0;
 }
 
@@ -242,7 +288,7 @@ static int send_order(struct job *job, struct sandbox_order order, struct error 
     job->news = (struct watch){on_news, job, ends[0], 0};
     order.pid = 0;
     order.fds[ORDER_CHANNEL] = ends[1];
-    order.fds[ORDER_GROUP] = -1;
+    order.fds[ORDER_LABEL] = -1;
     order.job = job->group;
     order.expendable = job->jobs->setup.limits_memory;
 
@@ -252,6 +298,28 @@ static int send_order(struct job *job, struct sandbox_order order, struct error 
         return 0;
     stop_listening(job);
     return error_code(err, rc, "the session's init does not take the command");
+}
+
+/* A call is on the record before its command runs. */
+static int start(struct job *job, const struct call *call, struct error *err)
+{
+    struct journal *journal = &job->walls->journal;
+    const int label = call->order.fds[ORDER_LABEL];
+    struct error ignored;
+
+    job->role = label >= 0            ? JOB_CALL
+                : call->lasting       ? JOB_SHELL
+                : call->order.builtin ? JOB_BUILTIN
+                                      : JOB_CALL;
+
+    int rc = job->role != JOB_CALL
+                 ? 0
+                 : call_log_start(&job->call, journal, label,
+                                  job->argv.items + call->order.settings, job->jobs->launches, err);
+    rc = rc ?: send_order(job, call->order, err);
+    if (rc < 0)
+        call_log_end(&job->call, journal, true, &ignored);
+    return rc;
 }
 
 int job_launch(struct jobs *jobs, struct job_client *client, const struct call *call,
@@ -270,7 +338,7 @@ int job_launch(struct jobs *jobs, struct job_client *client, const struct call *
     rc = strings_unpack(call->order.fds[ORDER_ARGUMENTS], SANDBOX_ARGUMENTS_MAX, &job->argv);
     if (rc < 0 || job->argv.count <= call->order.settings)
         return error_code(err, rc ?: -EINVAL, "cannot read the command's arguments");
-    rc = send_order(job, call->order, err);
+    rc = start(job, call, err);
     if (rc < 0)
         return rc;
     job->name = job->argv.items[call->order.settings];
@@ -303,33 +371,6 @@ struct job *job_find(const struct jobs *jobs, uint64_t number)
     return NULL;
 }
 
-static void add_denial(struct job *job, const struct event *event)
-{
-    const int prefix = (int)strlen("cordon: ");
-    cleanup(buffer_free) struct buffer line = {0};
-
-    if (job->notices || (job->notices = notices_new()))
-        notices_add(job->notices, event, &line);
-    if (line.size > (size_t)prefix)
-        strings_addf(&job->denials, "%.*s", (int)line.size - prefix - 1, line.data + prefix);
-}
-
-/* A DNS lookup has no process, and a process may be gone. Each running command then gets it. */
-void jobs_hear_denial(void *context, const struct event *event)
-{
-    const struct jobs *jobs = context;
-    char group[PATH_MAX];
-    const bool placed = event->pid && cgroup_path_of((pid_t)event->pid, group) == 0;
-
-    for (struct job *job = jobs->first; job; job = job->next) {
-        const bool suspect = jobs->culprit
-                                 ? job == jobs->culprit
-                                 : !placed || strcmp(group, job->group_path.items[0]) == 0;
-        if (job->running && suspect)
-            add_denial(job, event);
-    }
-}
-
 void job_tell_denials(struct job *job, int client)
 {
     call_answer(client, &ANSWER_NONE, &job->denials, &job->errors);
@@ -340,8 +381,10 @@ void job_tell_denials(struct job *job, int client)
 void job_abandon(struct job *job)
 {
     job->client = NULL;
-    if (!job->lasting)
-        job_signal(job, SIGKILL);
+    if (job->lasting)
+        return;
+    job->call.cause = "cancelled";
+    job_signal(job, SIGKILL);
 }
 
 void job_cut_short(struct job *job)
@@ -354,6 +397,17 @@ void job_cut_short(struct job *job)
     strings_add(&job->errors, result->errors.count ? result->errors.items[0]
                                                    : "the session ended while the command ran");
     job_answer(job);
+}
+
+int jobs_end_calls(struct jobs *jobs, const char *cause, struct error *err)
+{
+    int rc = 0;
+
+    for (struct job *job = jobs->first; rc == 0 && job; job = job->next) {
+        job->call.cause = cause;
+        rc = call_log_end(&job->call, &job->walls->journal, true, err);
+    }
+    return rc;
 }
 
 bool jobs_are_busy(const struct jobs *jobs)

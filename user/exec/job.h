@@ -2,6 +2,8 @@
  */
 #pragma once
 
+#include "exec/call_log.h"
+#include "exec/job_role.h"
 #include "exec/protocol.h"
 #include "exec/setup.h"
 
@@ -10,6 +12,8 @@ struct job;
 struct jobs {
     struct exec_setup setup;
     void (*ended)(void *context); /* is called when a command's client has had its answer */
+    /* The one tool call that a job of that role is serving, or NULL. */
+    struct logged_call *(*open_call)(void *context, enum job_role role);
     void *context;
 
     /* The rest is this module's own. */
@@ -32,6 +36,8 @@ int job_launch(struct jobs *jobs, struct job_client *client, const struct call *
 /* The job with that number; NULL if it has no process left. */
 struct job *job_find(const struct jobs *jobs, uint64_t number);
 void job_signal(struct job *job, int signal);
+/* Gives the call that the shell has just run its result. `status` may be NULL. */
+void job_note_result(struct job *job, const int *status, bool timed_out);
 /* Call it when a command has finished, so that it hears of the limits that it has met. */
 void job_check_limits(struct job *job);
 /* Sends its denials and errors since the last call to `client`, and forgets them. */
@@ -43,6 +49,6 @@ void job_cut_short(struct job *job);
 
 /* Whether a command runs that is not lasting. */
 bool jobs_are_busy(const struct jobs *jobs);
-/* Gives a denial to the command that caused it. `jobs` is a struct jobs. */
-void jobs_hear_denial(void *context, const struct event *event);
+/* Records the end of each command's call, for `cause`. Call it when the session ends. */
+int jobs_end_calls(struct jobs *jobs, const char *cause, struct error *err);
 void jobs_free(struct jobs *jobs);

@@ -1,6 +1,7 @@
 /* What a long session's supervisor and its clients say to each other. */
 #pragma once
 
+#include "exec/call_result.h"
 #include "protocol/session.h"
 #include "sandbox/sandbox.h"
 #include "walls/outcome.h"
@@ -15,13 +16,19 @@ enum call_kind {
     CALL_DENIALS,
     CALL_STOP,
     CALL_LAUNCH_WITH_SETTINGS, /* a kind of its own, which an older session refuses */
+    /* A tool call, which lasts until CALL_END on the same connection, or else is cancelled. */
+    CALL_BEGIN,
+    CALL_END,
 };
 
 struct call {
     uint32_t version;
     uint32_t kind;
     uint64_t number;
-    uint64_t timeout;
+    union {
+        uint64_t timeout;          /* of a launch */
+        struct call_result result; /* of CALL_END, and of a CALL_DENIALS that is `finished` */
+    };
     union {
         bool lasting;  /* of a launch */
         bool finished; /* of CALL_DENIALS: a lasting shell has finished a command */

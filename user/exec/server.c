@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/fd_passing.h"
 #include "base/file.h"
-#include "exec/job.h"
+#include "exec/job_blame.h"
 #include "protocol/ask.h"
 
 #include <fcntl.h>
@@ -22,6 +22,8 @@ struct client {
     struct exec_server *server;
     struct watch watch;
     struct job_client waiting;
+    struct logged_call call; /* the tool call that it has begun */
+    bool calls_shell;
     bool stopping; /* it waits for the session's end */
 };
 
@@ -62,6 +64,10 @@ static void drop(struct client *client)
     while (*link != client)
         link = &(*link)->next;
     *link = client->next;
+    /* A record that cannot be written ends the session at its next flush. */
+    client->call.cause = "cancelled";
+    call_log_end(&client->call, &client->server->walls->journal, true, &(struct error){""});
+    call_log_free(&client->call);
     if (client->waiting.job)
         job_abandon(client->waiting.job);
     loop_watch(&client->server->walls->loop, &client->watch, 0);
@@ -157,10 +163,59 @@ static int serve_denials(struct client *client, const struct call *call, struct 
         return rc;
     if (!job)
         return refuse(client, ENOENT, "the command has ended");
-    if (call->finished)
+    if (call->finished) {
         job_check_limits(job);
+        job_note_result(job, call->result.has_status ? &call->result.status : NULL,
+                        call->result.timed_out);
+    }
     job_tell_denials(job, client->watch.fd);
     return 0;
+}
+
+static struct logged_call *find_open_call(void *context, enum job_role role)
+{
+    const struct exec_server *server = context;
+    struct logged_call *only = NULL;
+
+    for (struct client *client = server->clients; client; client = client->next) {
+        if (!client->call.open || client->calls_shell != (role == JOB_SHELL))
+            continue;
+        if (only)
+            return NULL;
+        only = &client->call;
+    }
+    return only;
+}
+
+static int serve_begin(struct client *client, const struct call *call, struct error *err)
+{
+    struct exec_server *server = client->server;
+    int rc = walls_drain(server->walls, err);
+
+    if (rc < 0)
+        return rc;
+    if (client->call.open)
+        return refuse(client, EBUSY, "this connection has a call already");
+    client->calls_shell = call->lasting;
+    rc = call_log_start(&client->call, &server->walls->journal, call->order.fds[ORDER_LABEL], NULL,
+                        ++server->jobs.launches, err);
+    if (rc < 0)
+        call_refuse(client->watch.fd, rc, err);
+    else
+        call_answer(client->watch.fd, &ANSWER_NONE, NULL, NULL);
+    return 0;
+}
+
+static int serve_end(struct client *client, const struct call *call, struct error *err)
+{
+    struct walls *walls = client->server->walls;
+    int rc = walls_drain(walls, err);
+
+    rc = rc ?: call_log_end(&client->call, &walls->journal, call->result.failed, err);
+    rc = rc ?: journal_flush(&walls->journal, err);
+    if (rc == 0)
+        call_answer(client->watch.fd, &ANSWER_NONE, NULL, NULL);
+    return rc;
 }
 
 static int serve_stop(struct client *client, const struct call *call, struct error *err)
@@ -175,6 +230,7 @@ static int serve_stop(struct client *client, const struct call *call, struct err
 static int (*const servers[])(struct client *client, const struct call *call, struct error *err) = {
     [CALL_LAUNCH] = serve_plain_launch, [CALL_LAUNCH_WITH_SETTINGS] = serve_set_launch,
     [CALL_SIGNAL] = serve_signal,       [CALL_DENIALS] = serve_denials,
+    [CALL_BEGIN] = serve_begin,         [CALL_END] = serve_end,
     [CALL_STOP] = serve_stop,
 };
 
@@ -251,7 +307,10 @@ int exec_server_open(const struct exec_setup *setup, struct exec_server **out, s
         return error_memory(err);
     *server = (struct exec_server){
         .walls = walls,
-        .jobs = {.setup = *setup, .ended = restart_idle, .context = server},
+        .jobs = {.setup = *setup,
+                 .ended = restart_idle,
+                 .open_call = find_open_call,
+                 .context = server},
         .listener = {on_client, server,
                      monitor_ask_fd(OP_LISTEN, &(struct ask){ASK_DATA(which)}, err), 0},
         .tether = {on_tether, walls, setup->tether, 0},
@@ -264,6 +323,7 @@ int exec_server_open(const struct exec_setup *setup, struct exec_server **out, s
         (setup->tether >= 0 && loop_watch(&walls->loop, &server->tether, EPOLLHUP) < 0))
         return error_errno(err, "cannot wait for commands");
     walls->journal.on_denial = jobs_hear_denial;
+    walls->journal.call_of = jobs_find_call;
     walls->journal.denial_context = &server->jobs;
     restart_idle(server);
     return accept_clients(server, err);
@@ -274,11 +334,25 @@ struct jobs *exec_server_jobs(struct exec_server *server)
     return &server->jobs;
 }
 
+int exec_server_end_calls(struct exec_server *server, struct error *err)
+{
+    const struct outcome *outcome = &server->walls->result->outcome;
+    const char *cause = outcome_limit(outcome->ending) ? outcome_reason(outcome) : "cancelled";
+    int rc = jobs_end_calls(&server->jobs, cause, err);
+
+    for (struct client *client = server->clients; rc == 0 && client; client = client->next) {
+        client->call.cause = cause;
+        rc = call_log_end(&client->call, &server->walls->journal, true, err);
+    }
+    return rc;
+}
+
 void exec_server_close(struct exec_server *server, int rc, const struct error *err)
 {
     if (!server)
         return;
     server->walls->journal.on_denial = NULL;
+    server->walls->journal.call_of = NULL;
     while (server->clients) {
         struct client *client = server->clients;
 
@@ -289,6 +363,7 @@ void exec_server_close(struct exec_server *server, int rc, const struct error *e
         else if (client->stopping)
             call_answer(client->watch.fd, &ANSWER_NONE, NULL, &server->walls->result->notes);
         server->clients = client->next;
+        call_log_free(&client->call);
         close(client->watch.fd);
         free(client);
     }

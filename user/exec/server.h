@@ -13,3 +13,5 @@ int exec_server_open(const struct exec_setup *setup, struct exec_server **out, s
 void exec_server_close(struct exec_server *server, int rc, const struct error *err);
 /* They last until exec_server_close(). */
 struct jobs *exec_server_jobs(struct exec_server *server);
+/* Records the end of every call that is still open. Call it once the session has ended. */
+int exec_server_end_calls(struct exec_server *server, struct error *err);

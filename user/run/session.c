@@ -26,8 +26,10 @@ static int explain_start(struct run *run, struct error *err)
 static int explain(void *context, uint64_t refused_forks, struct error *err)
 {
     struct run *run = context;
-    const int rc = run->walls.journal.record ? explain_start(run, err) : 0;
+    int rc = run->walls.journal.record ? explain_start(run, err) : 0;
 
+    if (rc == 0 && run->server)
+        rc = exec_server_end_calls(run->server, err);
     if (!tracking_explain(&run->tracking))
         limits_explain(&run->limits, refused_forks);
     return rc;

@@ -3,6 +3,7 @@
 #include "audit/line.h"
 #include "audit/summary.h"
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "ledger/archive.h"
 #include "protocol/ask.h"
 #include "protocol/session.h"
@@ -17,6 +18,7 @@ struct snapshot {
     struct summary parent;
     int kept; /* the parent's */
     struct claim claim;
+    uint64_t began; /* on clock_wall() */
 };
 
 static void snapshot_free(struct snapshot *snapshot)
@@ -42,6 +44,21 @@ static int claim(struct snapshot *snapshot, const char *name, struct error *err)
     return rc;
 }
 
+static int record_call(const struct snapshot *snapshot, struct record *record, struct error *err)
+{
+    struct event event = {.type = EVENT_CALL,
+                          .action = "start",
+                          .tool = "snapshot",
+                          .call = snapshot->claim.id,
+                          .path = line_text(snapshot->parent.start, "workspace")};
+    const int rc = record_add(record, &event, err);
+
+    event.action = "end";
+    event.outcome = "ok";
+    event.duration = clock_wall() - snapshot->began;
+    return rc ?: record_add(record, &event, err);
+}
+
 /* The record names the parent's policy, under which the changes were made, and keeps a copy. */
 static int write_record(const struct snapshot *snapshot, const char *name, struct error *err)
 {
@@ -64,6 +81,7 @@ static int write_record(const struct snapshot *snapshot, const char *name, struc
     int rc = archive_share(snapshot->kept, snapshot->claim.kept, start.policy_sha256, err);
 
     rc = rc ?: record_create(snapshot->claim.kept, snapshot->claim.id, -1, &start, &record, err);
+    rc = rc ?: record_call(snapshot, record, err);
     rc = rc ?: (snapshot->config.sinks.count > 0 ? monitor_ask(OP_SUMMON_FORWARDER, NULL, err) : 0);
     return rc ?: record_finish(record, &(struct record_end){.reason = "exit"}, err);
 }
@@ -85,8 +103,10 @@ int snapshot_take(const struct request *request, const char *parent, const char 
                   char id[SESSION_ID_SIZE], struct error *err)
 {
     const struct places *places = &request->places;
-    cleanup(snapshot_free) struct snapshot snapshot = {
-        .request = request, .kept = store_open_kept(places, parent, err), .claim = CLAIM_NONE};
+    cleanup(snapshot_free) struct snapshot snapshot = {.request = request,
+                                                       .kept = store_open_kept(places, parent, err),
+                                                       .claim = CLAIM_NONE,
+                                                       .began = clock_wall()};
     struct error later;
     int rc = snapshot.kept < 0 ? snapshot.kept : config_load(places, &snapshot.config, err);
 

@@ -33,7 +33,7 @@ enum {
 enum order_fd {
     ORDER_ARGUMENTS = 3, /* after stdio */
     ORDER_CHANNEL,       /* for news of this command */
-    ORDER_GROUP,         /* unused; sessions of the last release expect this layout */
+    ORDER_LABEL,         /* only for the supervisor: what the record is to call the command */
     ORDER_FDS
 };
 

@@ -151,18 +151,23 @@ static int ask(int holder, uint64_t timeout, const char *command, struct reply *
     return 0;
 }
 
-int holder_run(const struct tool_target *target, const char *command, struct reply *reply,
-               struct error *err)
+int holder_take_turn(const struct tool_target *target, struct error *err)
 {
-    const struct places *places = &target->request->places;
-    cleanup_close int lock = live_reach(places, target->id, WAY_SHELL_LOCK, err);
+    cleanup_close int lock = live_reach(&target->request->places, target->id, WAY_SHELL_LOCK, err);
 
     if (lock < 0)
         return lock;
     if (lock_take(lock) < 0)
         return error_errno(err, "cannot take a turn at the shell");
+    return take_fd(&lock);
+}
 
+int holder_run(const struct tool_target *target, const char *command, struct reply *reply,
+               struct error *err)
+{
+    const struct places *places = &target->request->places;
     cleanup_close int holder = reach(target);
+
     if (holder < 0 && !command) {
         live_forget_shell(places, target->id);
         return 0;

@@ -10,6 +10,9 @@ enum {
     HOLDER_COMMAND_MAX = 1 << 20 /* bytes */
 };
 
-/* Starts a shell if there is none. A NULL `command` ends the shell instead. */
+/* Waits for the shell to be free. Returns a descriptor, whose closing ends the turn. */
+int holder_take_turn(const struct tool_target *target, struct error *err);
+/* Call it during a turn. Starts a shell if there is none. A NULL `command` ends the shell instead.
+ */
 int holder_run(const struct tool_target *target, const char *command, struct reply *reply,
                struct error *err);

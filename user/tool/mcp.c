@@ -78,10 +78,16 @@ static const char *string_at(const json_t *object, const char *key)
 static _Noreturn void work(const struct server *server, int out)
 {
     const json_t *params = json_object_get(json_array_get(server->queue, 0), "params");
+    const json_t *id = json_object_get(json_array_get(server->queue, 0), "id");
+    struct tool_target target = *server->target;
+    char number[sizeof("-9223372036854775808")];
     struct reply reply = {0};
     struct error err;
 
-    const int rc = tool_run(server->target, string_at(params, "name"),
+    snprintf(number, sizeof(number), "%" JSON_INTEGER_FORMAT, json_integer_value(id));
+    target.call = json_is_integer(id) ? number : json_string_value(id);
+
+    const int rc = tool_run(&target, string_at(params, "name"),
                             json_object_get(params, "arguments"), &reply, &err);
     const char *text = rc < 0 ? err.text : buffer_text(&reply.text);
     const char kind = (char)(rc < 0           ? REPORT_FATAL

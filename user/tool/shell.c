@@ -164,7 +164,8 @@ static void add_news(struct turn *turn, const struct command_result *news)
     add_new(&turn->errors, &news->errors);
 }
 
-static void take_denials(const struct shell *shell, struct turn *turn, bool finished)
+static void take_denials(const struct shell *shell, struct turn *turn,
+                         const struct call_result *finished)
 {
     cleanup(command_result_free) struct command_result news = {0};
     struct error ignored;
@@ -190,7 +191,7 @@ static enum turn_end take_turn(struct shell *shell, struct turn *turn, uint64_t 
         if (timeout && now - start >= timeout)
             return TURN_TIMED_OUT;
         if (now >= heartbeat) {
-            take_denials(shell, turn, false);
+            take_denials(shell, turn, NULL);
             heartbeat = now + HEARTBEAT_MS * NS_PER_MS;
         }
         if (TEMP_FAILURE_RETRY(poll(fds, ARRAY_SIZE(fds), HEARTBEAT_MS)) < 0 || fds[0].revents)
@@ -263,9 +264,12 @@ enum shell_state shell_run(struct shell *shell, const char *command, uint64_t ti
         return SHELL_ABANDONED;
     drain_output(shell);
     transcript_take(&shell->transcript, &reply->text);
-    take_denials(shell, &turn, true);
 
     const long status = strtol(turn.status, NULL, 10);
+    take_denials(shell, &turn,
+                 &(struct call_result){.status = (int32_t)status,
+                                       .has_status = end == TURN_FINISHED,
+                                       .timed_out = end == TURN_TIMED_OUT});
     if (end == TURN_SHELL_ENDED)
         tell_end(shell, &turn, reply);
     else if (end == TURN_TIMED_OUT)

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/text_json.h"
+#include "exec/command.h"
 #include "tool/editor.h"
 #include "tool/holder.h"
 #include "walls/control_client.h"
@@ -26,19 +27,33 @@ static int run_bash(const struct tool_target *target, const json_t *input, struc
     if (json_string_length(command) > HOLDER_COMMAND_MAX)
         return reply_fail(reply, "\"command\" is longer than %d bytes; put it in a file",
                           HOLDER_COMMAND_MAX);
-    if (json_is_true(restart)) {
-        const int rc = holder_run(target, NULL, reply, err);
-        if (rc < 0)
-            return rc;
+
+    const struct command_label label = {"bash", target->call, text ?: "(restart)", NULL};
+    cleanup_close int turn = holder_take_turn(target, err);
+    cleanup_close int line = -1;
+    int rc =
+        turn < 0 ? turn : command_begin_call(target->request, target->id, &label, true, &line, err);
+
+    if (rc == 0 && json_is_true(restart) && (rc = holder_run(target, NULL, reply, err)) == 0)
         reply_note(reply, "the shell was restarted");
-    }
-    return text ? holder_run(target, text, reply, err) : 0;
+    if (rc == 0 && text)
+        rc = holder_run(target, text, reply, err);
+    command_end_call(line, rc < 0 || reply->is_error);
+    return rc;
 }
 
 static int run_editor(const struct tool_target *target, const json_t *input, struct reply *reply,
                       struct error *err)
 {
-    return editor_call(target->request, target->id, input, &reply->text, &reply->is_error, err);
+    const struct command_label label = {"str_replace_based_edit_tool", target->call,
+                                        json_string_value(json_object_get(input, "command")),
+                                        json_string_value(json_object_get(input, "path"))};
+    cleanup_close int line = -1;
+    int rc = command_begin_call(target->request, target->id, &label, false, &line, err);
+
+    rc = rc ?: editor_call(target->request, target->id, input, &reply->text, &reply->is_error, err);
+    command_end_call(line, rc < 0 || reply->is_error);
+    return rc;
 }
 
 static json_t *field(const char *type, const char *description)
@@ -173,7 +188,8 @@ int tool_run_block(const struct tool_target *target, const struct buffer *block,
         reply_fail(&reply, "give one object with \"type\": \"tool_use\", \"id\", \"name\" and "
                            "\"input\"");
     else
-        rc = tool_run(target, json_string_value(json_object_get(use, "name")),
+        rc = tool_run(&(struct tool_target){target->request, target->id, target->timeout, id},
+                      json_string_value(json_object_get(use, "name")),
                       json_object_get(use, "input"), &reply, err);
     if (rc < 0)
         return rc;

@@ -101,6 +101,8 @@ int journal_add(struct journal *journal, const struct event *given, struct error
     if (event.type == EVENT_EXEC && event.reason == REASON_UNDECLARED && event.path &&
         was_replaced(journal, event.path))
         event.reason = REASON_CHANGED;
+    if (journal->call_of && event.verdict != VERDICT_NONE)
+        event.call = journal->call_of(journal->denial_context, &event);
     if (mask_event(&journal->mask, &event, &storage) < 0)
         return error_memory(err);
     journal->denials += event.verdict == VERDICT_DENY && !event.unenforced;

@@ -37,9 +37,10 @@ struct journal {
     struct notices *notices; /* NULL when quiet */
     bool under_ceiling;
     struct buffer lines; /* for stderr, until the supervisor takes them */
-    void (*on_denial)(void *context, const struct event *event); /* or NULL */
-    void *denial_context;
-    void (*on_event)(void *context, const struct event *event); /* for every event; or NULL */
+    void (*on_denial)(void *context, const struct event *event);      /* or NULL */
+    const char *(*call_of)(void *context, const struct event *event); /* its call's id; or NULL */
+    void *denial_context;                                             /* of both */
+    void (*on_event)(void *context, const struct event *event);       /* for every event; or NULL */
     void *event_context;
     bool unflushed;
     bool started; /* the first exec is on the record */

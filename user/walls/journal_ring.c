@@ -242,6 +242,7 @@ static int read_decision(void *context, const struct decision *decision, const c
         .verdict = allowed ? VERDICT_ALLOW : VERDICT_DENY,
         .reason = allowed && decision->cause == CAUSE_RULE ? REASON_NONE : reasons[decision->cause],
         .pid = decision->pid,
+        .group = decision->flags & DECISION_BY_PROCESS ? (uint32_t)decision->cookie : 0,
         .count = count,
         .held = held,
         .unenforced = !allowed && (decision->flags & DECISION_UNENFORCED),
