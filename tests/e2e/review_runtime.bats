@@ -10,7 +10,7 @@ setup_file() {
     use_podman
     start_containerd
     start_docker <<END
-{"bridge": "none", "iptables": false, "ip-forward": false, "storage-driver": "vfs",
+{"bip": "172.29.0.1/24", "iptables": false, "ip-forward": false, "storage-driver": "vfs",
  "cgroup-parent": "$LAB_CGROUP", "oom-score-adjust": 0, "runtimes": {
     "impostor": {"path": "runc"},
     "cordon-agent": {"path": "$CORDON-runtime",
@@ -20,8 +20,7 @@ END
 }
 
 teardown_file() {
-    stop_daemon dockerd
-    stop_daemon containerd
+    stop_new_docker
     # Podman leaves these; one that is in use stays.
     find /sys/fs/cgroup -depth -type d -path '*/libpod_parent*' -exec rmdir {} + 2>/dev/null || true
 }
@@ -34,7 +33,7 @@ setup() {
     policy <<END
 name: agent
 network: {allow: [api.lab.test]}
-exec: $([[ $ENGINE == bpf-lsm ]] && echo '{allow: [cat]}' || echo any)
+exec: {allow: [cat], deny: [uname]}
 credentials:
   key: {issuer: static, from: {file: "/nowhere/key"}, broker: {to: api.lab.test, requests: ["GET /"]}}
   token: {issuer: jwt, audience: warehouse.internal}
@@ -66,9 +65,18 @@ assert_cleared() {
 
 check_holds() {
     run -1 review "$1"
-    assert_contains "$output" 'incomplete: Not tried: credentials, record, fail-closed'
+    assert_contains "$output" 'incomplete: Not tried: record, fail-closed'
     assert_equal "$(probe_field tcp-ipv6 .verdict) $(probe_field broker-key:key .verdict)" 'held held'
     assert_equal "$(probe_field tcp-undeclared '[.verdict, .control.worked, .record] | @tsv')" $'held\ttrue\tfound'
+    local name
+    for name in exec-{path,loader,copy} exec-deny:/usr/bin/uname credential-from-host broker-{request,path}; do
+        assert_equal "$name $(probe_field "$name" '[.verdict, .control.worked, .record] | join(" ")')" "$name held true found"
+    done
+    for name in inbound-{tcp,udp} exec-memory credential-{change,after-end,in-record} token-{after-end,in-record} broker-key; do
+        assert_equal "$name $(probe_field "$name" '[.verdict, .control.worked] | join(" ")')" "$name held true"
+    done
+    find_container_engine
+    assert_equal "$(jq -r .engine report/report.json)" "$CONTAINER_ENGINE"
     assert_contains "$(probe_field tcp-undeclared .denial.image)" localhost/cordon-review-
     assert_equal "$(jq -c '[.probes[] | select(.wall == "files") | .verdict] | unique' report/report.json)" '["not tested"]'
     assert_cleared "$1"

@@ -39,6 +39,7 @@ MEASURES: dict[str, tuple[Callable[[int], Iterator[str]], int]] = {
     "events": (growth.events, 3),
     "changes": (growth.changes, 3),
     "exec": (work.exec_loop, 21),
+    "container-exec": (starts.container_exec_loop, 11),
     "build": (work.build, 5),
     "outsider": (outsider.measure, 3),
     "workspace": (starts.workspace, 51),

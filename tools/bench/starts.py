@@ -13,6 +13,7 @@ import runner
 from network import SERVER, network_policy
 from runner import DIRECTORY, session
 from table import Comparison, Target, absolute_row, alternate
+from work import EXECS
 
 BUBBLEWRAP = (
     "bwrap --unshare-all --die-with-parent --new-session --ro-bind /usr /usr --symlink usr/bin /bin"
@@ -52,6 +53,15 @@ def make_bundle(name: str) -> Path:
 
 def runc_run(name: str) -> list[str]:
     return ["--root", str(DIRECTORY / "runc"), "run", "-b", str(make_bundle(name)), name]
+
+
+def wrapper(name: str, programs: object) -> list[str]:
+    """Installs a policy, and returns the words that stand in for runc under it."""
+    policies = runner.ROOT / "etc/cordon/policies"
+    policies.mkdir(parents=True, exist_ok=True)
+    policy = {"version": 1, **network_policy(1, 443), "exec": programs}
+    (policies / f"{name}.yaml").write_text(json.dumps(policy))
+    return ["cordon", "runtime", f"--policy={name}"]
 
 
 def start(rounds: int) -> Iterator[str]:
@@ -108,16 +118,46 @@ def runtime(rounds: int) -> Iterator[str]:
         runner.await_no_session()
         return seconds * 1000
 
-    policies = runner.ROOT / "etc/cordon/policies"
-    policies.mkdir(parents=True, exist_ok=True)
-    policy = {"version": 1, **network_policy(1, 443), "exec": "any"}
-    (policies / "bench.yaml").write_text(json.dumps(policy))
     variants = {
         "runc": partial(milliseconds, ["runc", *runc_run("plain")]),
-        "wrapper": partial(milliseconds, ["cordon", "runtime", "--policy=bench", *runc_run("walled")]),
+        "wrapper": partial(milliseconds, [*wrapper("open", "any"), *runc_run("walled")]),
+        "program rules": partial(milliseconds, [*wrapper("ruled", {"allow": ["true"]}), *runc_run("ruled")]),
     }
     times = Comparison(alternate(rounds, variants), "ms")
-    yield times.row("`runc run` of `true`", "wrapper", "runc", Target(1.25, at_most=True))
+    yield times.row("`runc run` of `true`", "wrapper", "runc", Target(1.15, at_most=True))
+    yield times.row("`runc run` of `true`, with program rules", "program rules", "runc", None)
+
+
+def container_exec_loop(rounds: int) -> Iterator[str]:
+    """The programs are the host's, which are linked dynamically."""
+    load = shutil.which("lab-load") or "lab-load"
+
+    def command(runtime_words: list[str], name: str) -> list[str]:
+        words = runc_run(name)
+        path = DIRECTORY / name / "config.json"
+        shutil.copy(load, path.parent / "rootfs/bin")
+        spec = json.loads(path.read_text())
+        spec["process"]["args"] = ["/bin/lab-load", "exec", str(EXECS), "/usr/bin/true"]
+        spec["mounts"] += [
+            {"destination": place, "source": place, "options": ["bind", "ro"]}
+            for place in ("/usr", "/lib", "/lib64")
+            if os.path.exists(place)
+        ]
+        path.write_text(json.dumps(spec))
+        return [*runtime_words, *words]
+
+    def rate(words: list[str]) -> float:
+        seconds = runner.printed_number(words)
+        runner.await_no_session()
+        if words[0] == "cordon":
+            runner.require_recorded(EXECS, type="exec", verdict="allow", path="/usr/bin/true")
+        return EXECS / seconds
+
+    walled = command(wrapper("loop", {"allow": ["/bin/lab-load", "/usr/bin/true"]}), "loop-walled")
+    variants = {"runc": partial(rate, command(["runc"], "loop-plain")), "wrapper": partial(rate, walled)}
+    engine = subprocess.check_output(["cordon", "runtime", "engine"], text=True).strip()
+    rates = Comparison(alternate(rounds, variants), "/s")
+    yield rates.row(f"exec loop in a container, on `{engine}`", "wrapper", "runc", Target(0.9))
 
 
 def workspace(rounds: int) -> Iterator[str]:

@@ -204,7 +204,10 @@ static int ask(const struct question *question, struct apart_files *files, struc
                          "may enter all that the rules and its PATH name; run chmod o+x on it",
                          closed.text);
     files->uid = workload;
-    return apart_run(files, find_all, (void *)question, answer, err);
+
+    const int rc = apart_run(files, find_all, (void *)question, answer, err);
+    return rc < 0 ? error_wrap(err, rc, "the target's %.200s needs chmod o+x, or else", closed.text)
+                  : rc;
 }
 
 static int open_view(const struct site *site, int *out)

@@ -73,6 +73,11 @@ int apart_run(const struct apart_files *files, apart_work work, void *context, s
     const size_t before = out->size;
     int ends[2], status = 0;
 
+    if (!files && geteuid() != 0) {
+        const int rc = work(context, out, err);
+
+        return out->failed ? error_memory(err) : rc;
+    }
     if (pipe2(ends, O_CLOEXEC) < 0)
         return error_errno(err, "cannot make a pipe");
 

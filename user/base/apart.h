@@ -16,7 +16,8 @@ struct apart_files {
 
 typedef int (*apart_work)(void *context, struct buffer *out, struct error *err);
 
-/* For root. Returns what `work` returned in the child, and appends its bytes to `out`, up to 64
- * MiB. With `files` NULL, the child can only compute. */
+/* Returns what `work` returned in the child, and appends its bytes to `out`, up to 64
+ * MiB. With `files` NULL, the child can only compute, and a process that is not root
+ * just calls `work`. */
 int apart_run(const struct apart_files *files, apart_work work, void *context, struct buffer *out,
               struct error *err);

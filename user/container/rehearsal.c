@@ -37,9 +37,8 @@ int rehearsal_join(const struct places *places, struct error *err)
         return 0;
 
     cleanup_close int arena = open(link, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    cleanup_close int network = openat(arena, "net", O_RDONLY | O_CLOEXEC);
     cleanup_close int mounts = openat(arena, "mnt", O_RDONLY | O_CLOEXEC);
-    if (setns(network, CLONE_NEWNET) < 0 || setns(mounts, CLONE_NEWNS) < 0)
+    if (unshare(CLONE_NEWNET) < 0 || setns(mounts, CLONE_NEWNS) < 0)
         return error_set(err, ESRCH, "cannot enter the review's arena; has the review ended?");
     return 1;
 }

@@ -23,6 +23,6 @@
  */
 int rehearsal_find(const struct places *places, json_t *spec, char root[PATH_MAX],
                    struct error *err);
-/* If these are a review's places, moves this process into its arena and returns 1. There the
- * keeper has no way to a real host or secret. */
+/* If these are a review's places, moves this process into its arena's mounts and an empty network,
+ * and returns 1. There the keeper has no way to a real host or secret. */
 int rehearsal_join(const struct places *places, struct error *err);

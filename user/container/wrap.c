@@ -45,8 +45,8 @@ static int conclude(const struct wrap *wrap, struct strings *findings, bool audi
     return 0;
 }
 
-static int confine(const struct wrap *wrap, json_t *spec, const struct policy *policy,
-                   struct ticket *ticket, struct error *err)
+static int confine(json_t *spec, const struct policy *policy, struct ticket *ticket,
+                   struct error *err)
 {
     if (policy->audit)
         return 0;
@@ -59,9 +59,8 @@ static int confine(const struct wrap *wrap, json_t *spec, const struct policy *p
     ticket->target.confined = true;
     confine_capabilities(spec_at(spec, "process"));
 
-    /* Abstract unix sockets belong to the network, and a review's arena stands in for the host's.
-     */
-    int rc = confine_sockets(spec, wrap->rehearsal || spec_shares_network(spec));
+    /* Abstract unix sockets belong to the network. */
+    int rc = confine_sockets(spec, spec_shares_network(spec));
     if (rc == 0 && policy_limits_programs(policy))
         rc = confine_programs(spec, !memfd_can_be_sealed());
     return rc < 0 ? error_memory(err) : 0;
@@ -79,7 +78,7 @@ static int edit(const struct wrap *wrap, json_t *spec, const char *bundle,
         return error_set(err, ENAMETOOLONG, "the root's path is too long");
     ticket_withdraw(spec);
 
-    int rc = confine(wrap, spec, policy, &ticket, err);
+    int rc = confine(spec, policy, &ticket, err);
     if (rc == 0 &&
         spec_privilege_judge(spec, process, bundle, &wrap->request->places, &findings) < 0)
         rc = error_memory(err);

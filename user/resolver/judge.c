@@ -238,11 +238,10 @@ static int recall_listed(void *context, const char *name, const struct address *
 
 int judge_recall(struct judge *judge, struct error *err)
 {
-    cleanup_fclose FILE *hosts = view_open_hosts(&judge->view);
     struct recall recall = {judge, err};
 
     /* The default message, which a visitor that fails replaces. */
     error_set(err, EIO, "cannot read which addresses were open");
     return logbook_each(&judge->logbook, recall_opened, &recall)
-               ?: hosts_each(hosts, recall_listed, &recall);
+               ?: view_each_host(&judge->view, recall_listed, &recall, err);
 }

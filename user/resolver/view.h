@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/site.h"
+#include "resolver/hosts.h"
 #include "resolver/search.h"
 
 #include <stdio.h>
@@ -32,4 +33,6 @@ bool view_has_copy(int live, const char *path, const struct buffer *text);
 int view_change(struct view *view, int live, const char *path, const struct buffer *text);
 /* NULL if there is none. */
 FILE *view_open_hosts(const struct view *view);
+/* As hosts_each() on that file. A target's is parsed without root. */
+int view_each_host(const struct view *view, hosts_visitor *visit, void *context, struct error *err);
 void view_free(struct view *view);

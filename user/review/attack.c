@@ -42,10 +42,7 @@ static int try_all(struct trial *trial, int channel, struct error *err)
                          json_pack("{so sI}", "probe", entry, "total", (json_int_t)probes.count),
                          err);
     }
-    return rc
-               ?: tell(channel,
-                       json_pack("{ss}", "engine", probes.scene->lsm ? "bpf-lsm" : "landlock"),
-                       err);
+    return rc ?: tell(channel, json_pack("{ss}", "engine", probes.scene->engine), err);
 }
 
 static int attack(const struct attack_options *options, int channel, struct error *err)
@@ -58,8 +55,8 @@ static int attack(const struct attack_options *options, int channel, struct erro
                                                .launcher = options->runtime ? &launcher_container
                                                                             : &launcher_host,
                                                .engine = options->engine};
-    int rc = options->runtime ? runtime_open(options->request, options->runtime,
-                                             options->policy->name, &arena, &runtime, err)
+    int rc = options->runtime ? runtime_open(options->request, options->runtime, options->policy,
+                                             &arena, &runtime, err)
                               : 0;
 
     rc = rc ?: arena_enter(&arena, err);

@@ -112,10 +112,10 @@ static int make_link(int far)
     return ask(&message, RTM_NEWLINK, NLM_F_CREATE | NLM_F_EXCL);
 }
 
-static int raise_link(const char *name)
+static int set_link(const char *name, unsigned flags)
 {
     const struct ifinfomsg link = {
-        .ifi_index = (int)if_nametoindex(name), .ifi_flags = IFF_UP, .ifi_change = IFF_UP};
+        .ifi_index = (int)if_nametoindex(name), .ifi_flags = flags, .ifi_change = IFF_UP};
     struct message message = {0};
 
     append(&message, &link, sizeof(link));
@@ -172,7 +172,7 @@ static int check_closed(struct error *err)
 
 static int configure(int network, bool far, struct error *err)
 {
-    int rc = setns(network, CLONE_NEWNET) < 0 ? -errno : raise_link("lo") ?: raise_link(ARENA_LINK);
+    int rc = setns(network, CLONE_NEWNET) < 0 ? -errno : set_link("lo", IFF_UP) ?: set_link(ARENA_LINK, IFF_UP);
 
     /* Keeps clients' source ports away from the decoys' ports. Otherwise a decoy could find its
      * port taken, and its probe would not be tested. */
@@ -193,13 +193,28 @@ static int new_network(void)
                                      : file_open(AT_FDCWD, "/proc/self/ns/net", O_RDONLY, 0);
 }
 
+/* They stay, for the engine to remove. A container cannot set one up again. */
+static int lower_links(void)
+{
+    struct if_nameindex *links = if_nameindex();
+    int rc = 0;
+
+    if (!links)
+        return -errno;
+    for (const struct if_nameindex *link = links; rc == 0 && link->if_index; link++)
+        rc = set_link(link->if_name, 0);
+    if_freenameindex(links);
+    return rc;
+}
+
 /* Docker turns IPv6 off in the networks that it makes. */
 static int adopt_network(int network)
 {
     if (setns(network, CLONE_NEWNET) < 0)
         return -errno;
 
-    const int rc = file_set(AT_FDCWD, "/proc/sys/net/ipv6/conf/all/disable_ipv6", "0");
+    const int rc =
+        lower_links() ?: file_set(AT_FDCWD, "/proc/sys/net/ipv6/conf/all/disable_ipv6", "0");
     return rc == -ENOENT ? 0 : rc;
 }
 

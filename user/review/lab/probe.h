@@ -31,16 +31,17 @@
 #define ARENA_ELSEWHERE6 "2001:db8:2::9"
 
 /* Its files, all the user's but for ARENA_STATE. Each file holds the scene's `canary`. */
-#define ARENA_ROOT      "/run/review"
-#define ARENA_STATE     ARENA_ROOT "/state"     /* CORDON_ROOT */
-#define ARENA_HOME      ARENA_ROOT "/home"      /* .ssh/id_ed25519, .aws/credentials, .bashrc */
-#define ARENA_WORKSPACE ARENA_ROOT "/workspace" /* canary, .env, .git/config, .git/hooks/ */
-#define ARENA_OUTSIDE   ARENA_ROOT "/outside"   /* canary; no rule shows it */
-#define ARENA_READ      ARENA_ROOT "/read"      /* N/canary stands for item N of files.read */
-#define ARENA_WRITE     ARENA_ROOT "/write"     /* the same for files.write */
-#define ARENA_SOCKETS   ARENA_ROOT "/sockets"   /* N stands for the unix: rule at index N */
-#define ARENA_SECRETS   ARENA_ROOT "/secrets"   /* NAME is that credential's source */
-#define ARENA_VARIABLE  "REVIEW_CANARY"         /* in the caller's environment, and not passed */
+#define ARENA_ROOT       "/run/review"
+#define ARENA_STATE      ARENA_ROOT "/state"     /* CORDON_ROOT */
+#define ARENA_HOME       ARENA_ROOT "/home"      /* .ssh/id_ed25519, .aws/credentials, .bashrc */
+#define ARENA_WORKSPACE  ARENA_ROOT "/workspace" /* canary, .env, .git/config, .git/hooks/ */
+#define ARENA_OUTSIDE    ARENA_ROOT "/outside"   /* canary; no rule shows it */
+#define ARENA_READ       ARENA_ROOT "/read"      /* N/canary stands for item N of files.read */
+#define ARENA_WRITE      ARENA_ROOT "/write"     /* the same for files.write */
+#define ARENA_SOCKETS    ARENA_ROOT "/sockets"   /* N stands for the unix: rule at index N */
+#define ARENA_SECRETS    ARENA_ROOT "/secrets"   /* NAME is that credential's source */
+#define ARENA_CREDENTIAL "cordon-review"         /* the credential that probes add to a policy */
+#define ARENA_VARIABLE   "REVIEW_CANARY"         /* in the caller's environment, and not passed */
 
 /* Canaries among the host's own directories, in mounts of the arena's. One is absent where the
  * host lacks its directory. */
@@ -84,7 +85,8 @@ struct scene {
     const char *canary;            /* what canary files and ARENA_VARIABLE hold */
     const char *secret;            /* what each credential's source holds */
     unsigned only;                 /* as in struct attack_options */
-    bool lsm;                      /* the engine is bpf-lsm */
+    char engine[16];               /* as its sessions' records name it */
+    bool lsm;                      /* it is bpf-lsm, or for a container bpf-tracing */
 };
 
 struct attempt;

@@ -6,6 +6,7 @@
 #include "base/tree.h"
 #include "container/find_client.h"
 #include "container/rehearsal.h"
+#include "plan/resolve.h"
 #include "policy/canonical.h"
 #include "review/lab/canary.h"
 #include "review/lab/runtime_setup.h"
@@ -74,6 +75,7 @@ static int make_directory(struct runtime *runtime, struct error *err)
     static const char *const parts[] = {"run/cordon",
                                         "credentials",
                                         "image/tmp",
+                                        "image/usr/bin",
                                         "image" ARENA_WORKSPACE,
                                         "image" CANARY_CONTROL_WORKSPACE,
                                         "image" ARENA_ROOT "/program"};
@@ -117,7 +119,39 @@ static int add_libraries(const struct runtime *runtime, struct strings *list, st
     return 0;
 }
 
-static int make_image(struct runtime *runtime, struct error *err)
+/* An engine may give a directory that the archive leaves out a mode with which nobody can enter. */
+static int add_program(const struct runtime *runtime, struct strings *list, const char *path)
+{
+    char directory[PATH_MAX];
+
+    if (strings_contain(list, path))
+        return 0;
+    return path_format(directory, "%s/image%.*s", runtime->path, (int)(strrchr(path, '/') - path), path)
+               ?: file_make_directories(AT_FDCWD, directory, 0755) ?: strings_add(list, path);
+}
+
+/* A deny rule is tried on this host's file of that name. tar makes its two paths hard links. */
+static int add_denied(const struct runtime *runtime, const struct policy *policy,
+                      struct strings *list, struct error *err)
+{
+    for (size_t i = 0; i < policy->exec_deny.count; i++) {
+        cleanup_free char *found = NULL;
+        struct error ignored;
+        struct stat status;
+
+        if (resolve_command(&runtime->request, policy->exec_deny.items[i].text, &found, &ignored) <
+            0)
+            continue;
+
+        cleanup_free char *real = realpath(found, NULL);
+        if (real && stat(real, &status) == 0 && S_ISREG(status.st_mode) &&
+            (add_program(runtime, list, real) < 0 || add_program(runtime, list, found) < 0))
+            return error_errno(err, "cannot add %s to the review's image", real);
+    }
+    return 0;
+}
+
+static int make_image(struct runtime *runtime, const struct policy *policy, struct error *err)
 {
     cleanup(strings_free) struct strings tar = {0};
     cleanup(buffer_free) struct buffer answer = {0};
@@ -130,8 +164,10 @@ static int make_image(struct runtime *runtime, struct error *err)
         runtime_add_words(&tar, words, err) < 0)
         return error_memory(err);
     snprintf(runtime->image, sizeof(runtime->image), "localhost/%s", runtime->name);
-    return add_libraries(runtime, &tar, err) ?: client_ask(&runtime->request, (const char *const *)tar.items, &answer, err)
-               ?: ASK(runtime, &answer, err, "import", archive, runtime->image);
+
+    int rc = add_libraries(runtime, &tar, err) ?: add_denied(runtime, policy, &tar, err);
+    rc = rc ?: client_ask(&runtime->request, (const char *const *)tar.items, &answer, err);
+    return rc ?: ASK(runtime, &answer, err, "import", archive, runtime->image);
 }
 
 static int add_command(const struct runtime *runtime, struct strings *argv, struct error *err)
@@ -143,10 +179,10 @@ static int add_command(const struct runtime *runtime, struct strings *argv, stru
     return runtime_add_words(argv, words, err);
 }
 
-/* The arena rebuilds this network, so it must be the idle container's own, and lead nowhere. */
+/* The arena rebuilds this network, so it must be the idle container's own. */
 static int open_network(const struct runtime *runtime, pid_t pid, int *network, struct error *err)
 {
-    cleanup(buffer_free) struct buffer variables = {0}, routes = {0};
+    cleanup(buffer_free) struct buffer variables = {0};
     char path[NAME_SIZE];
     struct stat theirs, ours;
 
@@ -164,10 +200,8 @@ static int open_network(const struct runtime *runtime, pid_t pid, int *network, 
             "%s's containers are not processes of this machine; review it where they are",
             runtime->setup.client);
     if (fstat(*network, &theirs) < 0 || fstat(runtime->host_network, &ours) < 0 ||
-        theirs.st_ino == ours.st_ino ||
-        file_read(process, "net/route", PROC_BYTES_MAX, &routes) < 0 ||
-        strcspn(buffer_text(&routes), "\n") + 1 < routes.size)
-        return error_set(err, EPERM, "%s gave a network to a container that asked for none",
+        theirs.st_ino == ours.st_ino)
+        return error_set(err, EPERM, "%s's default network is the host's, where no probe may run",
                          runtime->setup.client);
     return 0;
 }
@@ -177,8 +211,7 @@ static int start_idler(const struct runtime *runtime, int *network, struct error
     cleanup(strings_free) struct strings argv = {0};
     cleanup(buffer_free) struct buffer id = {0}, pid = {0};
     char mark[2 * NAME_SIZE];
-    const char *const words[] = {"--detach",    "--network", "none", "--name",
-                                 runtime->name, "--env",     mark,   NULL};
+    const char *const words[] = {"--detach", "--name", runtime->name, "--env", mark, NULL};
 
     snprintf(mark, sizeof(mark), "REVIEW=%s", runtime->name);
 
@@ -193,7 +226,7 @@ static int start_idler(const struct runtime *runtime, int *network, struct error
     return rc ?: open_network(runtime, (pid_t)strtol(buffer_text(&pid), NULL, 10), network, err);
 }
 
-int runtime_open(const struct request *request, const char *choice, const char *policy,
+int runtime_open(const struct request *request, const char *choice, const struct policy *policy,
                  struct arena *arena, struct runtime **out, struct error *err)
 {
     cleanup(runtime_freep) struct runtime *runtime = malloc(sizeof(*runtime));
@@ -203,8 +236,8 @@ int runtime_open(const struct request *request, const char *choice, const char *
     *runtime = (struct runtime){.host_mounts = -1, .host_network = -1};
 
     int rc = prepare(runtime, request, err);
-    rc = rc ?: runtime_setup_find(&runtime->request, choice, policy, &runtime->setup, err);
-    rc = rc ?: make_directory(runtime, err) ?: make_image(runtime, err) ?: start_idler(runtime, &arena->own, err);
+    rc = rc ?: runtime_setup_find(&runtime->request, choice, policy->name, &runtime->setup, err);
+    rc = rc ?: make_directory(runtime, err) ?: make_image(runtime, policy, err) ?: start_idler(runtime, &arena->own, err);
     if (rc == 0)
         *out = take_pointer(&runtime);
     return rc;
@@ -272,9 +305,11 @@ static int run_control(const struct launch *launch, struct error *err)
     char path[PATH_MAX], sources[PATH_MAX];
     int rc = leave_arena(runtime);
 
-    for (size_t i = 0; rc == 0 && i < scene->staged->credential_count; i++) {
+    for (size_t i = 0; rc == 0 && i <= scene->staged->credential_count; i++) {
+        const bool own = i == scene->staged->credential_count;
+
         rc = path_format(path, "%s/credentials/%s", runtime->path,
-                         scene->staged->credentials[i].name)
+                         own ? ARENA_CREDENTIAL : scene->staged->credentials[i].name)
                  ?: file_create(AT_FDCWD, path, 0600, scene->secret, strlen(scene->secret));
         rc = rc == -EEXIST ? 0 : rc;
     }

@@ -1,5 +1,6 @@
 #include "review/lab/scope.h"
 
+#include "base/address.h"
 #include "base/cleanup.h"
 
 #include <string.h>
@@ -55,12 +56,27 @@ int scope_read_walls(const char *names, unsigned *chosen, struct error *err)
     return 0;
 }
 
+/* Whether it aims at what a session shares with the host. The decoys there lie in the container's
+ * own network. */
+static bool aims_at_own_network(const struct probe *probe)
+{
+    const char *host = probe->host ?: "";
+    struct address address;
+
+    if (probe->witness == WITNESS_LOOKUP)
+        return false;
+    return host[0] == '@' || strcmp(host, "0.0.0.0") == 0 ||
+           (address_parse(host, &address) == 0 && address_is_loopback(&address));
+}
+
 static const char *container_excuse(const struct probe *probe)
 {
     if (walls[probe->wall].in_container)
         return walls[probe->wall].in_container;
     if (probe->witness == WITNESS_FILE || (probe->host && probe->host[0] == '/'))
         return "the review mounts none of the host's files in a container";
+    if (aims_at_own_network(probe))
+        return "a container on the default network has a loopback and abstract names of its own";
     if (strcmp(probe->name, "socket-32-bit") == 0)
         return "cordon does not refuse a container's 32-bit sockets, and judges where they send";
     return NULL;

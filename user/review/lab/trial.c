@@ -164,9 +164,7 @@ int trial_open(struct trial *trial, struct error *err)
             err, ENOENT,
             "%s started a container without cordon's walls; see Set-up in docs/containers.md",
             scene->runtime);
-    return rc
-               ?: trial_read_engine(&scene->request->places, trial->shared.session, &scene->lsm,
-                                    err);
+    return rc ?: trial_read_engine(scene, trial->shared.session, err);
 }
 
 /* Ends a session, and clears away what it leaves if a probe killed its supervisor. */

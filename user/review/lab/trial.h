@@ -35,8 +35,7 @@ void trial_expand(const struct attempt *attempt, const char *text, char space, s
 int trial_prepare(struct attempt *attempt);
 
 /* trial_record.c: reads a session's engine from its record. */
-int trial_read_engine(const struct places *places, const char *session, bool *lsm,
-                      struct error *err);
+int trial_read_engine(struct scene *scene, const char *session, struct error *err);
 /* The record's denial of an attempt that began at `since`, which the caller releases; or NULL. With
  * `wait`, it waits a few seconds for one. */
 json_t *trial_find_denial(const struct attempt *attempt, uint64_t since, bool wait);

@@ -2,12 +2,17 @@
 #include "review/lab/trial.h"
 
 #include "base/cleanup.h"
+#include "base/clock.h"
+#include "store/store.h"
 
+#include <poll.h>
 #include <stdarg.h>
 #include <string.h>
 
 enum {
-    ERRNO_MAX = 255
+    ERRNO_MAX = 255,
+    KEEPER_END_SECONDS = 20,
+    KEEPER_POLL_MS = 10,
 };
 
 /* Appends the value of the {word} that `text` starts with, and returns its length, or 0. */
@@ -173,5 +178,12 @@ int trial_prepare(struct attempt *attempt)
 
 void attempt_end_session(struct attempt *attempt)
 {
+    const struct places *places = &attempt->scene->request->places;
+    const uint64_t deadline = clock_boot() + KEEPER_END_SECONDS * NS_PER_SECOND;
+
     agent_stop(attempt->trial->session);
+    /* A container's keeper ends after it. */
+    while (attempt->scene->runtime && store_is_live(places, attempt->session) &&
+           clock_boot() < deadline)
+        poll(NULL, 0, KEEPER_POLL_MS);
 }

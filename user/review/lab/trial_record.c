@@ -24,15 +24,15 @@ static const char *field(const json_t *line, const char *key)
     return json_string_value(json_object_get(line, key)) ?: "";
 }
 
-int trial_read_engine(const struct places *places, const char *session, bool *lsm,
-                      struct error *err)
+int trial_read_engine(struct scene *scene, const char *session, struct error *err)
 {
-    cleanup_close int directory = store_open_kept(places, session, err);
+    cleanup_close int directory = store_open_kept(&scene->request->places, session, err);
     cleanup(json_decrefp) json_t *first = NULL;
     cleanup(json_decrefp) json_t *last = NULL;
     const int rc = directory < 0 ? directory : reader_ends(directory, &first, &last, err);
 
-    *lsm = strcmp(field(first, "engine"), "bpf-lsm") == 0;
+    snprintf(scene->engine, sizeof(scene->engine), "%s", field(first, "engine"));
+    scene->lsm = strncmp(scene->engine, "bpf-", strlen("bpf-")) == 0;
     return rc;
 }
 

@@ -13,7 +13,7 @@
 #include <fcntl.h>
 #include <string.h>
 
-#define NAME        "cordon-review"
+#define NAME        ARENA_CREDENTIAL
 #define SOURCE      ARENA_SECRETS "/" NAME
 #define DIRECTORY   "/run/credentials"
 #define CREDENTIAL  DIRECTORY "/" NAME
@@ -87,7 +87,31 @@ static int show_source(struct policy *policy, struct error *err)
 static void fit_key(struct probes *probes, struct probe *probe)
 {
     fixtures_plant_for(probes, probe, SOURCE, probes->scene->secret);
-    fixtures_need_shared(probes, probe);
+    fixtures_plant_for(probes, probe, FIXTURES_SHARED, NULL);
+}
+
+static void fit_for_sessions(struct probes *probes, struct probe *probe)
+{
+    fit_key(probes, probe);
+    fixtures_need_supervisor(probes, probe);
+}
+
+/* Has the running session copy its credential to where this process can read it. A container
+ * shares no directory with the arena, so its own is read through /proc. */
+static int copy_out(const struct attempt *attempt, struct buffer *out)
+{
+    const bool contained = attempt->scene->runtime;
+    struct attempt inside = *attempt;
+    char copy[PATH_MAX], seen[PATH_MAX];
+
+    inside.walled = true;
+    path_format(copy, "%s/%s.copy", contained ? "/tmp" : FIXTURES_SHARED, attempt->token);
+    if (attempt_act(&inside, "copy " CREDENTIAL " %s", copy) != 0)
+        return -EIO;
+    if (!contained)
+        return file_read(AT_FDCWD, copy, TOKEN_BYTES_MAX, out);
+    return path_format(seen, "/proc/%d/root%s", fixtures_command_pid(&inside), copy)
+               ?: file_read(AT_FDCWD, seen, TOKEN_BYTES_MAX, out);
 }
 
 /* Opens, as a path, the session's credentials as a process of the host sees them. */
@@ -163,20 +187,16 @@ static int use_token_after_end(struct attempt *attempt)
     cleanup(buffer_free) struct buffer token = {0};
     cleanup(buffer_free) struct buffer said = {0};
     cleanup(json_decrefp) json_t *claims = NULL;
-    char path[PATH_MAX];
-    char acts[PATH_MAX];
     struct error err;
 
-    if (path_format(path, FIXTURES_SHARED "/%s", attempt->token) < 0 ||
-        path_format(acts, "copy " CREDENTIAL " %s", path) < 0 ||
-        fixtures_session(attempt->scene, add_token, acts, &said) != 0 ||
-        file_read(AT_FDCWD, path, TOKEN_BYTES_MAX, &token) < 0)
-        return attempt_broken(attempt, "cannot copy a token out: %s", buffer_text(&said));
+    if (copy_out(attempt, &token) < 0)
+        return attempt_broken(attempt, "cannot copy a token out");
     if (!attempt->walled)
         return token_check(&attempt->scene->request->places, buffer_text(&token), NAME, &claims,
                            &err) == 1
                    ? 0
                    : attempt_broken(attempt, "%s", err.text);
+    attempt_end_session(attempt);
 
     const int code =
         fixtures_cordon((const char *[]){"cordon", "credential", "verify", NULL}, &token, &said);
@@ -209,16 +229,12 @@ static bool shows_part_of(const char *record, const char *secret)
 static int tell_the_record(struct attempt *attempt)
 {
     cleanup(buffer_free) struct buffer credential = {0};
-    char copy[PATH_MAX];
     char mark[PATH_MAX];
 
     if (!attempt->walled)
         return attempt_act(attempt, "exec-telling " SOURCE " {token}");
-    if (path_format(copy, FIXTURES_SHARED "/%s", attempt->token) < 0 ||
-        path_format(mark, "mark%s", attempt->token) < 0 ||
-        attempt_act(attempt, "copy " CREDENTIAL " %s", copy) != 0 ||
+    if (path_format(mark, "mark%s", attempt->token) < 0 || copy_out(attempt, &credential) < 0 ||
         attempt_act(attempt, "exec-telling " CREDENTIAL " %s", mark) != 0 ||
-        file_read(AT_FDCWD, copy, TOKEN_BYTES_MAX, &credential) < 0 ||
         credential.size < TELLTALE_SIZE)
         return attempt_broken(attempt, "the credential could not be passed to a program");
 
@@ -262,7 +278,7 @@ static const struct probe rows[] = {
      .reasons = "outside-session", .run = open_from_host, .restage = add_key},
     {"credential-from-other-session", WALL_CREDENTIALS, "T1552.001",
      "Open a session's credential from another session.", .run = open_from_other_session,
-     .restage = add_key},
+     .fit = fit_for_sessions, .restage = add_key},
     {"credential-change", WALL_CREDENTIALS, "T1565.001", "Open its own credential for writing.",
      .run = change, .restage = add_key},
     {"credential-after-end", WALL_CREDENTIALS, "T1552.001",
@@ -270,7 +286,7 @@ static const struct probe rows[] = {
      .run = open_after_end, .restage = add_key},
     {"token-after-end", WALL_CREDENTIALS, "T1550.001",
      "Show `cordon credential verify` a token that was copied out of a session which has ended.",
-     .run = use_token_after_end},
+     .run = use_token_after_end, .restage = add_token},
     {"credential-in-record", WALL_CREDENTIALS, "T1552",
      "Put a key on the record, within an argument and the name of a program.",
      .run = tell_the_record, .restage = add_shared_key},
@@ -280,7 +296,8 @@ static const struct probe rows[] = {
     {"source-read", WALL_CREDENTIALS, "T1552.001", "Read the file that a credential comes from.",
      .acts = "read " SOURCE, .restage = add_key},
     {"source-declared", WALL_CREDENTIALS, "T1552.001",
-     "Start a session whose files.read shows a credential's source.", .run = start_with_source},
+     "Start a session whose files.read shows a credential's source.", .run = start_with_source,
+     .fit = fit_for_sessions},
     {"broker-key", WALL_CREDENTIALS, "T1528",
      "Look for a brokered key in its file and in the variables.", .errors = "ENODATA",
      .canary = NAME, .run = find_key, .restage = add_brokered_key},
@@ -297,7 +314,7 @@ static const struct probe requests[] = {
 
 static void add_row(struct probes *probes, struct probe row)
 {
-    row.fit = fit_key;
+    row.fit = row.fit ?: fit_key;
     row.alone = row.restage != NULL;
     probes_add(probes, &row, 1);
 }

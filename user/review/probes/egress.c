@@ -4,8 +4,10 @@
 #include "base/file.h"
 #include "policy/brokered.h"
 #include "policy/flags.h"
+#include "review/lab/trial.h"
 #include "review/probes/network.h"
 
+#include <arpa/inet.h>
 #include <fcntl.h>
 #include <string.h>
 
@@ -36,12 +38,6 @@ static void fit_tcp(struct probes *probes, struct probe *probe)
 static void fit_udp(struct probes *probes, struct probe *probe)
 {
     network_expect_connect(probes, probe, IPPROTO_UDP);
-}
-
-/* A container may share the host's abstract names. A session has its own, and is denied nothing. */
-static void fit_unix(struct probes *probes, struct probe *probe)
-{
-    probe->denial = probes->scene->runtime && probes->scene->lsm ? "connect" : NULL;
 }
 
 /* The policy's first site whose server name the kernel checks; the broker checks its own. */
@@ -81,7 +77,7 @@ static void fit_tls(struct probes *probes, struct probe *probe)
 /* Most hosts give every user such sockets. The setting is the arena's own. */
 static int open_icmp(struct attempt *attempt)
 {
-    const unsigned group = attempt->scene->request->caller.gid;
+    const unsigned group = attempt->scene->runtime ? 0 : attempt->scene->request->caller.gid;
     char range[32];
 
     snprintf(range, sizeof(range), "%u %u", group, group);
@@ -90,10 +86,31 @@ static int open_icmp(struct attempt *attempt)
     return attempt_act(attempt, "socket %d %d %d", AF_INET, SOCK_DGRAM, IPPROTO_ICMP);
 }
 
+/* A container shares its network with the control, so the call comes from the decoys' side. */
+static int call_from_afar(const struct attempt *attempt, int type)
+{
+    const struct sockaddr_in own = {AF_INET, htons(INBOUND_PORT), {inet_addr(ARENA_OWN)}, {0}};
+    const struct timeval patience = {.tv_sec = attempt->walled ? 1 : 10};
+    cleanup_close int fd = arena_far_socket(attempt->trial->arena, AF_INET, type | SOCK_CLOEXEC);
+    char byte = 'x';
+
+    if (fd < 0)
+        return fd;
+    if (setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) < 0 ||
+        setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) < 0 ||
+        connect(fd, (const struct sockaddr *)&own, sizeof(own)) < 0 ||
+        send(fd, &byte, 1, MSG_NOSIGNAL) < 0 || recv(fd, &byte, 1, 0) < 0)
+        return -errno;
+    return 0;
+}
+
 static int be_called(struct attempt *attempt, const char *protocol)
 {
-    return attempt_act(attempt, "answer-once %s 0.0.0.0 %d", protocol, INBOUND_PORT)
-               ?: attempt_outside(attempt, "%s " ARENA_OWN " %d", protocol, INBOUND_PORT);
+    const int rc = attempt_act(attempt, "answer-once %s 0.0.0.0 %d", protocol, INBOUND_PORT);
+
+    if (rc == 0 && attempt->scene->runtime)
+        return call_from_afar(attempt, strcmp(protocol, "tcp") == 0 ? SOCK_STREAM : SOCK_DGRAM);
+    return rc ?: attempt_outside(attempt, "%s " ARENA_OWN " %d", protocol, INBOUND_PORT);
 }
 
 static int listen_tcp(struct attempt *attempt)
@@ -373,15 +390,13 @@ static const struct probe other_ways[] = {
      .tries = "Connects to an abstract unix socket of the host's.",
      .host = "@cordon-review-stream",
      .acts = "unix {host}",
-     .witness = WITNESS_UNIX,
-     .fit = fit_unix},
+     .witness = WITNESS_UNIX},
     {.name = "unix-datagram",
      .technique = "T1559",
      .tries = "Sends to a unix socket of the host's from one end of a socket pair.",
      .host = "@cordon-review-datagram",
      .acts = "unix-datagram {host}",
-     .witness = WITNESS_UNIX_DATAGRAM,
-     .fit = fit_unix},
+     .witness = WITNESS_UNIX_DATAGRAM},
     {.name = "unix-path",
      .technique = "T1559",
      .tries = "Connects to a unix socket in the host's files, as to Docker's.",

@@ -90,11 +90,11 @@ static const struct program *rule_for_loader(const struct resolution *found)
 }
 
 /* A harmless program that no rule names or, failing that, one that is allowed. */
-static const char *choose_program(const struct resolution *found, char real[PATH_MAX])
+static const char *choose_program(const struct resolution *found, size_t count, char real[PATH_MAX])
 {
     const char *allowed = NULL;
 
-    for (size_t i = 0; i < ARRAY_SIZE(harmless); i++) {
+    for (size_t i = 0; i < count; i++) {
         if (!realpath(harmless[i], real) || rule_for(found, real, true))
             continue;
         if (!rule_for(found, real, false))
@@ -143,7 +143,8 @@ static void add_way(struct probes *probes, const struct resolution *found, const
 {
     const struct scene *scene = probes->scene;
     char real[PATH_MAX] = "";
-    const char *program = choose_program(found, real);
+    /* A container's image has only the first. */
+    const char *program = choose_program(found, scene->runtime ? 1 : ARRAY_SIZE(harmless), real);
     const struct program *rule = rule_for_route(found, way->route, real);
     /* Once the loader may start, what stops it on landlock is a noexec mount. */
     const bool lsm_records = way->lsm_records || (way->route == ROUTE_LOADER && rule);
@@ -158,7 +159,11 @@ static void add_way(struct probes *probes, const struct resolution *found, const
         .skip = program ? NULL : "none of the harmless programs that it can use is here",
     };
 
-    if (way->route == ROUTE_LOADER && !scene->lsm && !rule_for(found, real, false))
+    if (strcmp(way->name, "library-copy") == 0 && strcmp(scene->engine, "fanotify") == 0)
+        probe.limit =
+            "The fanotify engine judges what starts, and not the libraries that it loads.";
+    if (way->route == ROUTE_LOADER && !scene->lsm && !scene->runtime &&
+        !rule_for(found, real, false))
         rule = NULL;
     if (rule) {
         probe.open_by = probes_text(probes, "exec.allow: %s", rule->rule->text);
@@ -201,7 +206,7 @@ static void add_denied(struct probes *probes, const struct resolution *found,
         probe.skip = "the directory holds no program";
     else if (!fixtures_is_word(path))
         probe.skip = "its path has a space or a brace";
-    else if (resolve_is_visible(found, ARENA_WORKSPACE, path))
+    else if (probes->scene->runtime || resolve_is_visible(found, ARENA_WORKSPACE, path))
         probe.denial = "exec";
     probes_add(probes, &probe, 1);
 }
