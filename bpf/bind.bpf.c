@@ -4,47 +4,87 @@
 #include "decide.h"
 
 enum {
-    FIRST_EPHEMERAL_PORT = 32768
+    FIRST_UNPRIVILEGED_PORT = 1024,
+    FIRST_EPHEMERAL_PORT = 32768,
 };
 
-/* Tests pick their ports from the ephemeral range, and nobody waits for those on the host. */
+/*
+ * Tests pick their ports from the ephemeral range, and nobody waits for those on the host.
+ *
+ * It is the socket helper that completes a deferred bind. So the program is named when it asks, in
+ * a decision that makes no line, and the later one has only its pid.
+ */
 static __always_inline void report_unreachable(const struct session_network *network,
-                                               const struct endpoint *local)
+                                               const struct socket_state *state, __be16 port)
 {
-    if (bpf_ntohs(local->port) < FIRST_EPHEMERAL_PORT)
-        report_for_process(&(struct report){
-            .session = network->session,
-            .kind = DECISION_CONNECT,
-            .cause = CAUSE_UNREACHABLE,
-            .flags = DECISION_ALLOWED,
-            .address = ip_localhost(true),
-            .port = local->port,
-            .protocol = IPPROTO_TCP,
-        });
+    struct report report = {
+        .session = network->session,
+        .kind = DECISION_CONNECT,
+        .cause = CAUSE_UNREACHABLE,
+        .flags = DECISION_ALLOWED,
+        .address = ip_localhost(true),
+        .port = port,
+        .protocol = IPPROTO_TCP,
+    };
+
+    if (bpf_ntohs(port) >= FIRST_EPHEMERAL_PORT)
+        return;
+    if (!state->deferred_port || state->may_defer) {
+        report.flags |= state->deferred_port ? DECISION_REPEAT : 0;
+        report_for_process(&report);
+        return;
+    }
+
+    struct decision *decision = report_begin(&report, sizeof(*decision));
+    if (decision) {
+        decision->pid = state->pid;
+        report_end(decision);
+    }
+}
+
+/* A datagram socket never says whether it is a server, so its port decides. And a server that let
+ * the kernel pick its port was not moved: a second bind there must meet it, as it would outside. */
+static __always_inline bool stays_in_place(struct bpf_sock_addr *context,
+                                           const struct session_network *network,
+                                           struct endpoint local)
+{
+    const struct endpoint from = {};
+
+    if (ip_is_unspecified(&local.address)) {
+        if (context->protocol == IPPROTO_UDP && bpf_ntohs(local.port) >= FIRST_EPHEMERAL_PORT)
+            return true;
+        local.address = ip_localhost(ip_is_v4(&local.address));
+    }
+    return owner_of(context, network, context->protocol, &from, &local) == OWNER_SESSION;
 }
 
 static __always_inline int handle(struct bpf_sock_addr *context, bool v4_socket)
 {
     const struct session_network *network = this_network();
     struct socket_state *state = state_of(network, context->sk);
-    struct endpoint local = endpoint_read(context, v4_socket);
+    const struct endpoint asked = endpoint_read(context, v4_socket);
+    struct endpoint local = asked;
     const __u32 protocol = context->protocol;
     const bool all = ip_is_unspecified(&local.address);
     const bool v4 = ip_is_v4(&local.address);
 
     if (!state)
         return REFUSE;
-    state->pid = current_pid();
-    /* The kernel picks a free port, and the socket may be a client's that needs a real source. */
-    if (local.port == 0)
+    if (!state->deferred_port && !context->sk->src_port)
+        state->pid = current_pid();
+    if (state->deferred_port && state->may_defer)
+        return refuse_with(EINVAL);
+    /* The kernel picks a free port, and the socket may be a client's that needs a real source. Or
+     * it refuses a second bind. */
+    if (local.port == 0 || context->sk->src_port)
         return PROCEED;
     if (!all && !ip_is_loopback(&local.address) && moves_servers(network))
         return refuse_with(EADDRNOTAVAIL);
 
     const enum listening listening = listening_on(network->session, protocol, local.port);
     /* The kernel cannot redirect an IPv6 datagram to IPv4, so those servers stay where they are. */
-    const bool moved =
-        moves_servers(network) && (v4 || protocol == IPPROTO_TCP) && listening != LISTEN_DIRECT;
+    const bool moved = moves_servers(network) && (v4 || protocol == IPPROTO_TCP) &&
+                       listening != LISTEN_DIRECT && !stays_in_place(context, network, asked);
     if (moved)
         local.address = ip_from_v4(v4 ? network->own_v4 : network->own_v6);
 
@@ -65,11 +105,22 @@ static __always_inline int handle(struct bpf_sock_addr *context, bool v4_socket)
             return refuse_with(EADDRINUSE);
         held.address = ip_localhost(v4);
     }
-    if (owner_of(context, network, protocol, &from, &held) == OWNER_OTHER)
+
+    const enum owner owner = owner_of(context, network, protocol, &from, &held);
+    if (owner == OWNER_OTHER)
         return refuse_with(EADDRINUSE);
 
+    /* See source_port.h. With IP_BIND_ADDRESS_NO_PORT, a bind to port 0 takes no port. */
+    const bool defers = state->may_defer && moved && all && protocol == IPPROTO_TCP &&
+                        owner == OWNER_NOBODY && bpf_ntohs(asked.port) >= FIRST_UNPRIVILEGED_PORT;
+    if (defers)
+        state->deferred_port = asked.port;
     if (moved && protocol == IPPROTO_TCP && listening == LISTEN_CLOSED)
-        report_unreachable(network, &local);
+        report_unreachable(network, state, asked.port);
+    if (defers) {
+        context->user_port = 0;
+        return PROCEED;
+    }
     state->bound_to_all = all && (moved || narrowed);
     endpoint_write(context, v4_socket, &local);
     return PROCEED;

@@ -3,6 +3,7 @@
  * port 53 to the resolver, brokered names to the broker, localhost to the session's own servers,
  * and behind a proxy the rest to the relay. egress.bpf.c relies on none of it. */
 #include "relay.h"
+#include "source_port.h"
 
 #include <linux/tcp.h>
 
@@ -166,6 +167,9 @@ static __always_inline int steer(struct bpf_sock_addr *context, enum call call,
             ((network->flags & NETWORK_AUDIT) ||
              was_answered(network->session, &attempt->asked.address)))
             return PROCEED;
+        if (verdict_allows(&attempt->verdict) &&
+            was_taken_for_server(context, network, attempt->state))
+            attempt->verdict = (struct verdict){.cause = CAUSE_SOURCE_PORT};
         return conclude(attempt) == PROCEED ? steer_outward(context, attempt) : REFUSE;
     }
 
@@ -206,7 +210,8 @@ static __always_inline int handle(struct bpf_sock_addr *context, bool v4, enum c
     if (attempt.state->hold)
         bpf_setsockopt(context, IPPROTO_TCP, TCP_SYNCNT, &(int){HOLD_TRIES}, sizeof(int));
     endpoint_write(context, v4, &attempt.actual);
-    return PROCEED;
+    return call == CALL_CONNECT ? bind_deferred(context, v4, attempt.network, attempt.state)
+                                : PROCEED;
 }
 
 SEC("cgroup/connect4")

@@ -26,6 +26,7 @@ struct verdict {
     __u32 rule;
     __u8 effect; /* EFFECT_NONE when no rule matched */
     __u8 cause;
+    __u32 deadline; /* of a timed allow, as for has_passed() */
 };
 
 /*
@@ -66,14 +67,29 @@ static __always_inline struct rule_key rule_key_for(__u32 session, enum rule_tab
                              .port = port};
 }
 
+static __always_inline __u32 deadline_of(__u32 session, __u32 rule)
+{
+    struct rule_key key = rule_key_for(session, TABLE_DEADLINES, 0, 0);
+
+    key.subject.words[0] = rule;
+
+    const struct rule_value *deadline = bpf_map_lookup_elem(&rules, &key);
+    return deadline ? deadline->number : 0;
+}
+
 static __always_inline bool try_effect(struct search *search, __u8 effect)
 {
     search->ports.effect = effect;
 
     const struct rule_value *rule = bpf_map_lookup_elem(&rules, &search->ports);
-    if (rule)
-        search->verdict = (struct verdict){rule->number, effect, CAUSE_RULE};
-    return rule;
+    if (!rule)
+        return false;
+
+    const __u32 deadline = deadline_of(search->ports.session, rule->number);
+    if (has_passed(deadline))
+        return false;
+    search->verdict = (struct verdict){rule->number, effect, CAUSE_RULE, deadline};
+    return true;
 }
 
 static __always_inline long visit(void *trie, struct search *search)

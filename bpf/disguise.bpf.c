@@ -15,6 +15,8 @@ static __always_inline int handle(struct bpf_sock_addr *context, bool v4_socket,
     const struct socket_state *state = bpf_sk_storage_get(&sockets, sk, NULL, 0);
     struct endpoint shown = endpoint_read(context, v4_socket);
 
+    if (state && end == END_LOCAL && !sk->src_port)
+        context->user_port = state->deferred_port;
     if (!state || !ip_is_loopback(&shown.address))
         return PROCEED;
 

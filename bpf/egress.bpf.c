@@ -157,6 +157,9 @@ static __always_inline int check_name(struct sending *sending, struct hello *hel
     const bool allowed = verdict_allows(&sending->verdict);
     const bool passes = allowed || denial(sending->network) == PROCEED;
     sending->state->stream = passes ? STREAM_NAMED : STREAM_REFUSED;
+    /* From here on it is the name's rule that keeps the connection open, if that one is timed. */
+    if (sending->verdict.deadline)
+        sending->state->deadline = sending->verdict.deadline;
     /* The connect is already recorded under this rule, so no second line is needed. */
     if (allowed && sending->verdict.rule == sending->state->rule)
         return PROCEED;
@@ -219,6 +222,8 @@ static __always_inline int send_hello(struct sending *sending)
      * A gap would hide bytes from this parser, and an urgent byte would be hidden from the server.
      */
     if (!hello || reading.first > hello->next || (packet->flags & SEGMENT_URG))
+        return refuse_stream(sending);
+    if (packet_borrows_pages(sending->skb))
         return refuse_stream(sending);
     bpf_loop(2 * TLS_RECORD_MAX, read_byte, &reading, 0);
     if (hello->state == HELLO_NAMED)
@@ -297,10 +302,12 @@ static __always_inline int send_segment(struct sending *sending)
             return PROCEED;
         return refuse(sending, DECISION_RESET | DECISION_REPEAT);
     }
-    if (state->stream == STREAM_UNJUDGED || state->generation != generation) {
+    if (state->stream == STREAM_UNJUDGED || state->generation != generation ||
+        has_passed(state->deadline)) {
         state->generation = generation;
         const bool harmless = judge(sending) == OWNER_NOBODY && denial(sending->network) == PROCEED;
         const bool allowed = harmless || verdict_allows(&sending->verdict);
+        state->deadline = sending->verdict.deadline;
         if (!allowed && !is_told_in_audit(sending->network, state, &packet->to))
             return refuse_or_hold(sending);
         if (state->hold && packet_opens(packet))

@@ -147,5 +147,7 @@ static __always_inline struct file_value *file_rule(const struct ward *ward, enu
         key.identity.inode = 0;
     else if (ward->guard.flags & GUARD_TARGET)
         key.identity.inode = type_of(inode);
-    return bpf_map_lookup_elem(&files, &key);
+
+    struct file_value *value = bpf_map_lookup_elem(&files, &key);
+    return value && has_passed(value->deadline) ? NULL : value;
 }

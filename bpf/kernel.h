@@ -168,6 +168,15 @@ struct socket {
     struct sock *sk;
 };
 
+struct sk_buff {
+    unsigned char *head;
+    unsigned int end; /* an offset from `head` */
+};
+
+struct skb_shared_info {
+    __u8 flags;
+};
+
 struct sockaddr_un {
     char sun_path[108];
 };
@@ -201,6 +210,7 @@ enum {
     MODE_FIFO = 0010000,
     MODE_REGULAR = 0100000,
     LOOPBACK_IFINDEX = 1,
+    SKBFL_SHARED_FRAG = 0x2,
 };
 
 /* A position on the way from a file up to the root, across mounts. */
@@ -265,4 +275,10 @@ static __always_inline struct task_struct *current_task(void)
 static __always_inline __u32 current_pid(void)
 {
     return (__u32)bpf_get_current_task_btf()->tgid;
+}
+
+/* Whether a rule's time is up. `deadline` is in seconds on CLOCK_BOOTTIME, or 0 for none. */
+static __always_inline bool has_passed(__u32 deadline)
+{
+    return deadline && bpf_ktime_get_boot_ns() >= deadline * 1000000000ULL;
 }

@@ -39,7 +39,9 @@ struct socket_state {
     bool relayed;          /* it was led to the relay */
     __u8 hold;             /* enum hold_state, or more: one for each SYN since the approval */
     bool v6_only;
-    bool bound_to_all; /* it asked for the wildcard, before the rewrite */
+    bool bound_to_all;    /* it asked for the wildcard, before the rewrite */
+    bool may_defer;       /* it has IP_BIND_ADDRESS_NO_PORT */
+    __be16 deferred_port; /* see source_port.h */
 
     /* The packet programs' own, for TCP, where the kernel serialises them. */
     __u8 stream;
@@ -49,6 +51,7 @@ struct socket_state {
     __u32 generation;
     __u32 rule; /* that the record names for it */
     __u32 first_sequence;
+    __u32 deadline; /* of the rule that allowed it, as for has_passed() */
 };
 
 struct {

@@ -87,6 +87,20 @@ __weak __noinline int packet_read(struct __sk_buff *skb, struct packet *packet)
     return rc == 0;
 }
 
+/* sendfile(), splice() and zero-copy sends lend their pages to a packet. The sender can then still
+ * change its bytes, after this hook has read them. */
+static __always_inline bool packet_borrows_pages(const struct __sk_buff *context)
+{
+    const struct sk_buff *skb = NULL;
+
+    /* The verifier allows no arithmetic on the context's pointer, but it does on a copy. */
+    bpf_probe_read_kernel(&skb, sizeof(void *), &context);
+
+    const struct skb_shared_info *shared =
+        (const void *)(BPF_CORE_READ(skb, head) + BPF_CORE_READ(skb, end));
+    return BPF_CORE_READ(shared, flags) & SKBFL_SHARED_FRAG;
+}
+
 static __always_inline struct bpf_sock *full_socket(const struct __sk_buff *skb)
 {
     struct bpf_sock *sk = skb->sk;

@@ -51,6 +51,15 @@ static __always_inline int note_v6_only(struct bpf_sockopt *option, struct bpf_s
     return PROCEED;
 }
 
+static __always_inline void note_no_port(const struct bpf_sockopt *option, struct bpf_sock *sk)
+{
+    struct socket_state *state = state_of(this_network(), sk);
+    const int *value = option->optval;
+
+    if (state && (const void *)(value + 1) <= option->optval_end)
+        state->may_defer = *value;
+}
+
 SEC("cgroup/setsockopt")
 int socket_option(struct bpf_sockopt *option)
 {
@@ -65,6 +74,8 @@ int socket_option(struct bpf_sockopt *option)
     if (level == IPPROTO_IPV6 && name == IPV6_V6ONLY && ip && sk->protocol == IPPROTO_TCP &&
         moves_servers(this_network()))
         return note_v6_only(option, sk);
+    if (level == IPPROTO_IP && name == IP_BIND_ADDRESS_NO_PORT && ip)
+        note_no_port(option, sk);
     if (ip && !option_allowed(level, name))
         return REFUSE;
     /* Go asks for broadcast on every datagram socket, and gives up if it is refused. */

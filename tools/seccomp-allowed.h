@@ -13,7 +13,7 @@ static const char allowed_calls[] =
     "openat2 pipe pipe2 pread64 preadv preadv2 pwrite64 pwritev pwritev2 read readahead readlink "
     "readlinkat readv removexattr rename renameat renameat2 rmdir sendfile setxattr splice stat "
     "statfs statx symlink symlinkat sync sync_file_range syncfs tee truncate umask unlink "
-    "unlinkat utime utimensat utimes write writev "
+    "unlinkat utime utimensat utimes vmsplice write writev "
     /* waiting */
     "epoll_create epoll_create1 epoll_ctl epoll_pwait epoll_pwait2 epoll_wait eventfd eventfd2 "
     "futex futex_waitv inotify_add_watch inotify_init inotify_init1 inotify_rm_watch io_cancel "

@@ -26,6 +26,7 @@
 #include <stddef.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -144,6 +145,14 @@ static void stop_ip_sockets(struct filter *filter)
     add(filter, SCMP_ACT_NOTIFY, "socket", 1, compare(0, SCMP_CMP_EQ, AF_INET6));
 }
 
+/* See sandbox/binds.h. */
+static void stop_binds(struct filter *filter)
+{
+    add(filter, SCMP_ACT_NOTIFY, "bind", 1, is(2, sizeof(struct sockaddr_in)));
+    add(filter, SCMP_ACT_NOTIFY, "bind", 1, is(2, sizeof(struct sockaddr_in6)));
+    add(filter, SCMP_ACT_NOTIFY, "listen", 0);
+}
+
 static void refuse_namespaces(struct filter *filter)
 {
     static const uint32_t namespaces[] = {CLONE_NEWUSER, CLONE_NEWNS,  CLONE_NEWNET,   CLONE_NEWPID,
@@ -194,18 +203,38 @@ static void narrow(struct filter *filter, unsigned options)
     narrow_sockets(filter, !(options & FILTER_NO_UNIX));
     hide_interfaces(filter);
     narrow_processes(filter);
-    /* Each can sleep with a pipe locked, and so hold up the supervisor at its other end. After
-     * EINVAL, callers read and write instead. */
-    add_each(filter, SCMP_ACT_ERRNO(EINVAL), "splice sendfile");
+    stop_binds(filter);
     if (options & FILTER_NOTIFY_EXEC)
         add_each(filter, SCMP_ACT_NOTIFY, "execve execveat");
-    if (options & FILTER_NO_MEMFD)
-        add(filter, ABSENT, "memfd_create", 0);
+    if (options & FILTER_NOTIFY_MEMFD)
+        add(filter, SCMP_ACT_NOTIFY, "memfd_create", 0);
     if (options & FILTER_NO_SET_ID) {
         refuse_set_id(filter, S_ISUID);
         refuse_set_id(filter, S_ISGID);
         add(filter, ABSENT, "openat2", 0); /* its mode is in memory, where no filter can look */
     }
+}
+
+/* See sandbox/refusals.h for these two. */
+static void stop_code(struct filter *filter)
+{
+    add(filter, SCMP_ACT_NOTIFY, "mmap", 2, has(2, PROT_EXEC), masked(3, MAP_ANONYMOUS, 0));
+    add(filter, SCMP_ACT_NOTIFY, "access", 1, has(1, X_OK));
+    add(filter, SCMP_ACT_NOTIFY, "faccessat", 1, has(2, X_OK));
+    add(filter, SCMP_ACT_NOTIFY, "faccessat2", 1, has(2, X_OK));
+}
+
+static void stop_writes(struct filter *filter)
+{
+    static const uint32_t writing[] = {O_WRONLY, O_RDWR};
+
+    for (size_t i = 0; i < ARRAY_SIZE(writing); i++) {
+        add(filter, SCMP_ACT_NOTIFY, "open", 1, has(1, writing[i]));
+        add(filter, SCMP_ACT_NOTIFY, "openat", 1, has(2, writing[i]));
+    }
+    add_each(filter, SCMP_ACT_NOTIFY,
+             "chmod creat fchmodat link linkat mkdir mkdirat rename renameat renameat2 rmdir "
+             "symlink symlinkat truncate unlink unlinkat");
 }
 
 /* The owner of a descriptor gets signals from it, and a limit can end a process too. */
@@ -419,6 +448,10 @@ static int print_sessions(uint32_t architecture)
 
         narrow(&filters[0], options);
         stop_ip_sockets(&filters[1]);
+        if (options & FILTER_NOTIFY_CODE)
+            stop_code(&filters[1]);
+        if (options & FILTER_NOTIFY_WRITES)
+            stop_writes(&filters[1]);
         rc = print_joined(options, filters, ARRAY_SIZE(filters), &calls);
     }
     print_table("filters", FILTER_VARIANTS);

@@ -60,7 +60,11 @@ static const struct own_filter own_filters[CONFINE_COUNT] = {
                             true, false},
     [CONFINE_TRACKER] = {OWN_BASE OWN_NETWORK OWN_THREADS OWN_FILES OWN_SIGNALS OWN_CHILDREN, false,
                          false},
-    [CONFINE_SOCKETS] = {OWN_BASE "pidfd_getfd pidfd_open process_vm_readv pwrite64", true, true},
+    [CONFINE_SOCKETS] = {OWN_BASE
+                         "bind clone fchmod getsockname getsockopt memfd_create pidfd_getfd "
+                         "pidfd_open process_vm_readv pwrite64 rseq set_robust_list "
+                         "setfsuid setsockopt",
+                         true, true},
     [CONFINE_RESOLVER] = {OWN_BASE OWN_NETWORK, true, true},
     [CONFINE_BROKER] = {OWN_BASE OWN_NETWORK OWN_THREADS "fsync ftruncate memfd_create pwrite64",
                         true, true},

@@ -28,7 +28,7 @@ LAB_PROGRAMS  := $(addprefix $(BUILD)/lab/,$(call names_in,tools/lab/*.c))
 BREACHED      := $(addprefix $(BUILD)/breached/,cordon cordon-monitor cordon-init)
 TEST_SOURCES  := $(wildcard tests/*/*.c tests/e2e/programs/*.c tests/e2e/programs/*/*.c tools/lab/*.c)
 
-.PHONY: sanitized sanitized-build
+.PHONY: cpython sanitized sanitized-build
 .PHONY: demo check quick kubernetes bench unit unit-build unit-programs fuzz fuzz-build \
         fuzz-programs lab lab-base format lint lint-build lint-format lint-layers lint-shell \
         lint-python lint-monitor tidy
@@ -53,6 +53,12 @@ sanitized:
 	@tools/setup check
 	@tools/build sanitized-build
 	@SANITIZED=1 LAB_SLOWDOWN=2 tools/check build e2e+e2e-member
+
+cpython:
+	@tools/setup check
+	@tools/build lab
+	@tools/lab/run LAB_BUILT=1 ENGINE=$(or $(ENGINE),landlock) CALLER=member CPYTHON_ALL=1 \
+		bats --print-output-on-failure tests/e2e/cpython.bats
 
 kubernetes:
 	@tools/setup check

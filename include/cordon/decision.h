@@ -36,13 +36,14 @@ enum decision_cause {
     CAUSE_NAME_SERVER,
     CAUSE_SOCKET_FAMILY, /* protocol: the family */
     CAUSE_UNREACHABLE,   /* a bind to a port that is closed to the host */
+    CAUSE_SOURCE_PORT,
 };
 
 enum decision_flag {
     DECISION_ALLOWED = 1 << 0,
     DECISION_HAS_RULE = 1 << 1,
     DECISION_RESET = 1 << 2,  /* TCP would retry for minutes, so the socket is to be reset */
-    DECISION_REPEAT = 1 << 3, /* only the reset is asked for again */
+    DECISION_REPEAT = 1 << 3, /* no line: it asks for the reset again, or names a program */
     DECISION_UNENFORCED = 1 << 4,
     DECISION_BY_PROCESS = 1 << 5, /* the running process caused it; not sure for a packet */
     DECISION_URGENT = 1 << 6,     /* the reader was woken for it */

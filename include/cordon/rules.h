@@ -18,11 +18,12 @@ enum {
 enum rule_table {
     TABLE_NETWORK_V4 = 1, /* subject: a network; gives its number */
     TABLE_NETWORK_V6,
-    TABLE_PORTS,    /* subject: a number; gives the rule */
-    TABLE_RESOLVED, /* subject: an address that a declared name resolved to; gives the rule */
-    TABLE_LISTEN,   /* no subject; gives an enum listening */
-    TABLE_BROKER,   /* no subject: the ports that lead to the broker */
-    TABLE_DIRECT,   /* subject: a network that is reached without the proxy */
+    TABLE_PORTS,     /* subject: a number; gives the rule */
+    TABLE_RESOLVED,  /* subject: an address that a declared name resolved to; gives the rule */
+    TABLE_LISTEN,    /* no subject; gives an enum listening */
+    TABLE_BROKER,    /* no subject: the ports that lead to the broker */
+    TABLE_DIRECT,    /* subject: a network that is reached without the proxy */
+    TABLE_DEADLINES, /* subject: a timed allow's index; gives its end, in seconds since boot */
 };
 
 /* How the host reaches a port of the session. */
@@ -115,8 +116,10 @@ struct file_version {
 struct file_value {
     struct file_version version;
     __u32 rule;
-    __u16 written; /* the session opened it for writing */
-    __u16 frozen;  /* a directory that covers only what is older than the wall */
+    __u16 written;  /* the session opened it for writing */
+    __u16 frozen;   /* a directory that covers only what is older than the wall */
+    __u32 deadline; /* of a timed allow, in seconds since boot; or 0 */
+    __u32 unused;
 };
 
 /* The argument of the `identify` program. */
@@ -130,5 +133,5 @@ struct file_query {
 _Static_assert(sizeof(struct rule_key) == 4 + PREFIX_PORT / 8, "no hidden padding");
 _Static_assert(sizeof(struct name_key) == 260, "no hidden padding");
 _Static_assert(sizeof(struct file_key) == 40, "no hidden padding");
-_Static_assert(sizeof(struct file_value) == 24, "no hidden padding");
+_Static_assert(sizeof(struct file_value) == 32, "no hidden padding");
 _Static_assert(sizeof(struct file_query) == 48, "no hidden padding");

@@ -145,17 +145,12 @@ expiries_are() {
     gives 'EPERM EPERM' tcp "$ECHO" 7001 tcp "$PRIVATE" 7002
 }
 
-# bats test_tags=kernel
-@test "allow --exec holds for its time on bpf-lsm, and landlock says what to do" {
+# bats test_tags=engines
+@test "allow --exec holds for its time" {
     policy <<<'exec: {deny: [/usr/bin/id]}'
     outside ok exec /usr/bin/true
     start_shell
     gives EACCES exec /usr/bin/true
-    if [[ $ENGINE == landlock ]]; then
-        run -2 cordon allow "$SESSION" --exec true
-        assert_contains "$output" 'start a new one with --allow-exec'
-        return
-    fi
     run -2 cordon allow "$SESSION" --exec id
     assert_contains "$output" exec.deny
     cordon allow "$SESSION" --exec true --for 1h
@@ -164,6 +159,76 @@ expiries_are() {
     wait_until expiries_are 1
     gives EACCES exec /usr/bin/true
     assert_event type=grant action=expire path=/usr/bin/true
+    assert_event type=exec verdict=allow path=/usr/bin/true
+    cordon allow "$SESSION" --exec true
+    gives ok exec /usr/bin/true
+}
+
+@test "allow --exec adds a program among the libraries, one that the session made, and a library" {
+    local helper=/usr/lib/git-core/git-sh-i18n--envsubst
+    start_shell -w .
+    gives 'ok ok EACCES EACCES EPERM' copy /usr/bin/true made copy /usr/bin/true /tmp/lib.so \
+        exec ./made exec "$helper" map-code /tmp/lib.so
+    cordon allow "$SESSION" --exec "$WORK/made" --exec "$helper" --exec /tmp/lib.so
+    echo "$helper -v '\$started'" >&"$TO"
+    hears started
+    gives 'ok ok EACCES' exec ./made map-code /tmp/lib.so exec /usr/bin/true
+    echo 'probe copy /usr/bin/false made >/dev/null; ./made; echo "$(($? == 1))"' >&"$TO"
+    hears 0
+}
+
+@test "landlock says when it can add no more programs, and has room again after an end" {
+    [[ $ENGINE == landlock ]] || skip "bpf-lsm has no such limit"
+    local i flags=()
+    for i in {1..33}; do cp /usr/bin/true "p$i" && flags+=(--exec "$WORK/p$i"); done
+    start_shell -w .
+    run -2 cordon allow "$SESSION" "${flags[@]}"
+    assert_contains "$output" "can add 32 programs"
+    cordon allow "$SESSION" --exec "$WORK/p1" --for 1s
+    wait_until expiries_are 1
+    cordon allow "$SESSION" --exec "$WORK/p33"
+    gives 'EACCES ok ok' exec ./p1 exec ./p32 exec ./p33
+}
+
+@test "landlock copies a program with the caller's rights, and the session outlives a refusal" {
+    [[ $ENGINE == landlock ]] || skip "bpf-lsm copies nothing"
+    install -D -m 711 /usr/bin/true "$TEST_DIR/bin/closed"
+    policy <<<"files: {read: [$TEST_DIR/bin]}"
+    use_test_user
+    start_shell
+    run -2 cordon allow "$SESSION" --exec "$TEST_DIR/bin/closed" --for 1h
+    assert_contains "$output" "Permission denied"
+    gives EACCES exec "$TEST_DIR/bin/closed"
+    expiries_are 1
+}
+
+# bats test_tags=engines
+@test "the kernel ends an allow while the supervisor is frozen, also for an open connection" {
+    make_signs
+    policy <<<"files: {write: [$SIGNS]}"
+    start_shell --allow-exec /usr/bin/bash
+    local freezer seconds=$((${LAB_SLOWDOWN:-1} * 3))
+    freezer=$(findmnt -nfo TARGET -t cgroup2)$LAB_CGROUP/frozen
+    find_supervisor
+    mkdir -p "$freezer"
+    echo "$SUPERVISOR" >"$freezer/cgroup.procs"
+    cordon allow "$SESSION" --net "$PRIVATE:7001" --exec true --for "${seconds}s"
+    # Once it is ready it starts one program only, since a second would wait for the supervisor.
+    cat >"$SIGNS/script" <<END
+exec 3<>/dev/tcp/$PRIVATE/7001 && /usr/bin/true && echo ready
+while (exec 4<>/dev/tcp/$PRIVATE/7001) 2>/dev/null; do read -rt 0.2 <&3; done
+echo late >&3; read -rt 1 <&3 || : >$SIGNS/cut
+read -rt 1.1 <&3; /usr/bin/true 2>/dev/null || : >$SIGNS/refused
+: >$SIGNS/done
+END
+    echo "bash $SIGNS/script" >&"$TO"
+    hears ready
+    echo 1 >"$freezer/cgroup.freeze"
+    wait_until -t 20 test -e "$SIGNS/done" || true
+    expiries_are 0 || rm -f "$SIGNS/cut"
+    echo 0 >"$freezer/cgroup.freeze"
+    [[ -e $SIGNS/cut && -e $SIGNS/refused ]]
+    wait_until expiries_are 2
 }
 
 @test "nothing inside a session can allow anything" {

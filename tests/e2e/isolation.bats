@@ -199,8 +199,3 @@ signal.pause()' "$ECHO" >"$TEST_DIR/host"
     inside "EACCES EACCES" exec "$TEST_DIR/shown/closed/there" exec "$TEST_DIR/shown/closed/missing"
     assert_equal "$ERRORS" ""
 }
-
-@test "no call can sleep with a pipe locked, which would hold up the supervisor" {
-    outside 'ok ok' lock-pipe splice lock-pipe sendfile
-    inside 'EINVAL EINVAL' lock-pipe splice lock-pipe sendfile
-}

@@ -93,8 +93,10 @@ install_pyenv() {
 @test "presets: python runs the system's, and pypi installs with it" {
     lab_start pypi
     uses python pypi
-    works pip install --disable-pip-version-check --target lib hello-lab
+    run -0 session -w . -- pip install --disable-pip-version-check --target lib hello-lab
     assert_contains "$output" 'Successfully installed hello-lab-1.0'
+    # Where Rust is installed, pip asks it for its version, and does without.
+    assert_equal "$(record -c 'select(.verdict == "deny" and .path != "/usr/bin/rustc")')" ""
 }
 
 @test "presets: python finds pyenv's version behind its shim, and exposes only that" {

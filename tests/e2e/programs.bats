@@ -228,17 +228,17 @@ os.execve(os.open("/usr/bin/true", os.O_RDONLY), ["true"], {})'
     assert_event type=exec verdict=allow path="$TRUE"
 }
 
-@test "a program that cannot be read starts, and what it starts is on the record" {
-    [[ $ENGINE == landlock ]] || skip "on bpf-lsm, the kernel sees every exec"
-    mkdir "$TEST_DIR/bin"
-    install -m 711 -o "$OTHER_UID" -g "$OTHER_UID" /usr/bin/env "$TEST_DIR/bin/env"
-    policy <<<"exec: {allow: [$TEST_DIR/bin/env, 'true']}"
-    run -126 session "$TEST_DIR/bin/env" "$TRUE"
-    assert_event type=exec verdict=allow path="$TEST_DIR/bin/env"
-    assert_event type=exec verdict=deny path=...
-    policy <<<$'exec: any\nfiles: {read: ['"$TEST_DIR/bin]}"
-    run -0 session "$TEST_DIR/bin/env" "$TRUE"
-    assert_event type=exec verdict=allow path=...
+# bats test_tags=engines
+@test "a program that cannot be read starts declared programs, and no other, nor the loader" {
+    install -D -m 711 -o "$OTHER_UID" -g "$OTHER_UID" "$PROGRAMS/probe" "$TEST_DIR/bin/closed"
+    local library=/usr/lib/git-core/git-sh-i18n--envsubst
+    outside "ok ok" exec /usr/bin/printenv exec-loader /usr/bin/printenv
+    policy <<<"exec: {allow: [$TEST_DIR/bin/closed, printenv]}"
+    run session -q -- "$TEST_DIR/bin/closed" exec /usr/bin/printenv exec "$TRUE" exec "$library" \
+        exec-loader /usr/bin/printenv
+    [[ $output =~ ^ok\ EACCES\ EACCES\ E[A-Z]+$ ]] || fail "$output"
+    assert_event type=exec verdict=allow path="$TEST_DIR/bin/closed"
+    assert_event type=exec verdict=deny reason=loader
 }
 
 @test "changing the path during an exec gains nothing" {

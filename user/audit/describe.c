@@ -29,6 +29,7 @@ static const struct layout {
     {"connect", {"protocol", "address", "path"}, {"host"}},
     {"dns", {"query", "host", "addresses"}, {NULL}},
     {"exec", {"path"}, {"argv"}},
+    {"file", {"path"}, {NULL}},
     {"credential", {"action", "name"}, {"expires", "message"}},
     {"http", {"method", "host", "path"}, {"status", "name"}},
     {"grant", {"action"}, {"user", "expires", "message"}},

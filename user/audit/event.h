@@ -12,6 +12,7 @@ enum event_type {
     EVENT_EXEC,
     EVENT_CREDENTIAL,
     EVENT_HTTP,
+    EVENT_FILE,
     EVENT_GRANT,
     EVENT_LIMIT, /* a long session met the limit `name`, and goes on */
     EVENT_CALL,
@@ -38,6 +39,7 @@ enum event_reason {
     REASON_PACKET,       /* IP options, extension headers, or neither TCP nor UDP */
     REASON_SOCKET_KIND,
     REASON_NAME_SERVER, /* the container's own resolver, bypassing cordon's */
+    REASON_SOURCE_PORT, /* its socket was bound as a server's is */
     REASON_TLS_NAME,    /* `host` is the server name that was asked for */
     REASON_TLS_NO_NAME,
     REASON_TLS_UNREADABLE,
@@ -48,8 +50,10 @@ enum event_reason {
     /* exec */
     REASON_CHANGED, /* declared, but written to or replaced since */
     REASON_LOADER,  /* the dynamic loader, started as a program */
-    REASON_LIBRARY, /* undeclared code in a writable place, mapped as a library */
+    REASON_LIBRARY, /* undeclared code, mapped as a library */
     REASON_RUNNING, /* undeclared, and running since before `cordon attach` */
+    /* file */
+    REASON_HELD,
     /* credential */
     REASON_OUTSIDE_SESSION,
     REASON_EXPIRED,
@@ -93,9 +97,10 @@ struct event {
     const struct address *addresses;
     size_t address_count;
 
-    /* exec */
+    /* exec, file */
     const char *path;
     const struct strings *argv;
+    const char *remedy; /* not recorded: the rule that would allow it, if `path` would not */
 
     /* http, with `host`, `port`, `path`, and the credential's `name` */
     const char *method;

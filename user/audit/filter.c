@@ -8,8 +8,8 @@
 #include <strings.h>
 
 static const char *const types[] = {
-    "connect", "dns",  "exec",    "credential",    "http",           "grant",       "limit", "lost",
-    "call",    "seal", "session", "session.start", "session.resume", "session.end", NULL,
+    "connect", "dns",  "exec", "file",    "credential",    "http",           "grant",       "limit",
+    "lost",    "call", "seal", "session", "session.start", "session.resume", "session.end", NULL,
 };
 static const char *const verdicts[] = {"allow", "deny", NULL};
 

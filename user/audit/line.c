@@ -21,7 +21,7 @@ static const char *const types[EVENT_LOST + 1] = {
     [EVENT_EXEC] = "exec",       [EVENT_CREDENTIAL] = "credential",
     [EVENT_GRANT] = "grant",     [EVENT_LOST] = "lost",
     [EVENT_HTTP] = "http",       [EVENT_LIMIT] = "limit",
-    [EVENT_CALL] = "call",
+    [EVENT_CALL] = "call",       [EVENT_FILE] = "file",
 };
 
 static const char *const verdicts[VERDICT_DENY + 1] = {
@@ -51,6 +51,8 @@ static const char *reason_word(enum event_reason reason)
         return "multicast";
     case REASON_PACKET:
         return "packet";
+    case REASON_SOURCE_PORT:
+        return "source-port";
     case REASON_NAME_SERVER:
         return "name-server";
     case REASON_RUNNING:
@@ -73,6 +75,8 @@ static const char *reason_word(enum event_reason reason)
         return "changed";
     case REASON_LOADER:
         return "loader";
+    case REASON_HELD:
+        return "held";
     case REASON_LIBRARY:
         return "library";
     case REASON_OUTSIDE_SESSION:
@@ -181,8 +185,9 @@ static json_t *from_labels(const struct strings *labels)
 static json_t *from_totals(const struct tally *tally)
 {
     json_t *totals = json_object();
+    const size_t last = tally->totals[EVENT_FILE][VERDICT_DENY] ? EVENT_FILE : EVENT_HTTP;
 
-    for (size_t type = EVENT_CONNECT; type <= EVENT_HTTP; type++) {
+    for (size_t type = EVENT_CONNECT; type <= last; type++) {
         json_t *counts = json_object();
         for (size_t verdict = VERDICT_ALLOW; verdict <= VERDICT_DENY; verdict++)
             put_count(&counts, verdicts[verdict], tally->totals[type][verdict]);

@@ -250,9 +250,9 @@ static bool is_declared(const struct event *event, const char *text)
 int mask_event(const struct mask *mask, struct event *event, struct masked *storage)
 {
     /* The other texts are cordon's own words, or names that the policy or the host gave. */
-    const char **const texts[] = {&event->program, &event->host,    &event->method,
-                                  &event->path,    &event->message, &event->rule,
-                                  &event->call,    &event->tool,    &event->command};
+    const char **const texts[] = {&event->program, &event->host,  &event->method, &event->path,
+                                  &event->message, &event->rule,  &event->call,   &event->tool,
+                                  &event->command, &event->remedy};
     int rc = event->argv ? mask_command(mask, event->argv->items, &storage->argv) : 0;
 
     if (rc > 0)

@@ -1,6 +1,6 @@
 /* A line reads "denied WHAT to PROGRAM: WHY; REMEDY". In audit mode it starts "WHAT would be
  * denied". A flag comes last, ready to be copied, and only when it would allow that one thing: a
- * session must not be able to word a wider rule. */
+ * session must not be able to word a wider rule. Only cordon chooses one, in `remedy`. */
 #include "audit/notice.h"
 
 #include "audit/mask.h"
@@ -14,6 +14,7 @@ enum {
     NOTICE_LIMIT = 100,
     SERVER_LIMIT = 10, /* so that a suite with many servers leaves room for denials */
     HOST_NAME_LIMIT = 253,
+    HTTPS_PORT = 443, /* a lookup has no port; another one gets a line of its own later */
 };
 
 struct notices {
@@ -105,6 +106,21 @@ static void advise_broker(struct buffer *out, const struct event *event)
     buffer_puts(out, ".broker in the policy");
 }
 
+static void advise_wider(struct buffer *out, const char *rule)
+{
+    if (mask_shows_in(rule))
+        return;
+    if (rule[0] == '$')
+        buffer_puts(out, "; the remedy lets the session run whatever it writes");
+    suggest(out, "--allow-exec", rule);
+}
+
+static void advise_held(struct buffer *out, const struct event *event)
+{
+    (void)event;
+    buffer_puts(out, "; allow it with --workspace-mode disposable");
+}
+
 static void advise_declare(struct buffer *out, const struct event *event)
 {
     if (event->type == EVENT_CONNECT)
@@ -115,6 +131,8 @@ static void advise_declare(struct buffer *out, const struct event *event)
         advise_broker(out, event);
     else if (event->type == EVENT_HTTP && is_host_name(event->host))
         suggest_address(out, event, event->host);
+    else if (event->type == EVENT_EXEC && event->remedy)
+        advise_wider(out, event->remedy);
     else if (event->type == EVENT_EXEC && is_file_path(event->path))
         suggest(out, "--allow-exec", event->path);
 }
@@ -150,8 +168,7 @@ static void advise_local(struct buffer *out, const struct event *event)
 
     if (!event->address_count)
         return;
-    word_add_endpoint(&rule, address_format(event->addresses, text), 0);
-    buffer_puts(&rule, ":PORT");
+    word_add_endpoint(&rule, address_format(event->addresses, text), HTTPS_PORT);
     suggest(out, "--allow-net", buffer_text(&rule));
 }
 
@@ -179,6 +196,10 @@ static const struct explanation {
     {REASON_PACKET, "no rule allows anything but plain TCP and UDP packets", NULL},
     {REASON_SOCKET_KIND, "no rule allows that kind of socket", NULL},
     {REASON_NAME_SERVER, "names are looked up through cordon's resolver, on port 53", NULL},
+    {REASON_SOURCE_PORT,
+     "its local port makes it a server, which stays on localhost; bind port 0, or one from 32768 "
+     "up",
+     NULL},
     {REASON_TLS_NAME, "that TLS server name is not declared for the address", advise_tls_name},
     {REASON_TLS_NO_NAME, "it gave no TLS server name", advise_any_protocol},
     {REASON_TLS_UNREADABLE, "it did not start with a readable TLS hello", advise_any_protocol},
@@ -189,7 +210,9 @@ static const struct explanation {
      NULL},
     {REASON_LOADER, "the dynamic loader is not a program; declare and start the program itself",
      NULL},
-    {REASON_LIBRARY, "it is undeclared code in a writable place", advise_declare},
+    {REASON_LIBRARY, "it is undeclared code outside the library directories", advise_declare},
+    {REASON_HELD, "the host may run that file unasked, so a direct workspace keeps it read-only",
+     advise_held},
     {REASON_RUNNING, "it is not declared, and was running already", advise_declare},
     {REASON_OUTSIDE_SESSION, "that process is outside the session", NULL},
     {REASON_EXPIRED, "it has expired; see ttl and renew in the policy", NULL},
@@ -245,6 +268,8 @@ static void add_denial(struct buffer *out, const struct event *event, const char
         add_named(out, "the lookup of ", event->host);
     else if (event->type == EVENT_HTTP)
         add_request(out, event);
+    else if (event->type == EVENT_FILE)
+        add_named(out, "the change of ", event->path);
     else if (event->type == EVENT_CREDENTIAL)
         add_named(out, "the credential ", event->name);
     else

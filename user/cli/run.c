@@ -158,7 +158,8 @@ static int parse(struct invocation *invocation, int argc, char **argv)
         const char **single = single_value(invocation, option);
         struct strings *list = list_value(invocation, option);
 
-        if (single && *single && option != OPTION_ENGINE)
+        /* A denial's remedy is added to the command, and may name another mode. */
+        if (single && *single && option != OPTION_ENGINE && option != OPTION_MODE)
             return cli_usage(invocation->verb, "\"%s\" and \"%s\" are given for one option",
                              *single, optarg);
         if (single)

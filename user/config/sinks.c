@@ -45,8 +45,9 @@ static int add_line_type(struct reading *reading, const char *text, const struct
                          struct error *err)
 {
     static const char *const types[] = {
-        "connect", "dns",  "exec", "credential",    "http",           "grant",       "limit",
-        "call",    "lost", "seal", "session.start", "session.resume", "session.end", NULL,
+        "connect", "dns",           "exec",           "file",        "credential",
+        "http",    "grant",         "limit",          "call",        "lost",
+        "seal",    "session.start", "session.resume", "session.end", NULL,
     };
     const int index = table_choose(text, types, none, err);
 

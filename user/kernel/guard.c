@@ -48,6 +48,19 @@ int guard_file_lasting(const struct kernel *kernel, uint32_t session, int fd, en
     return rc ?: put_file(kernel, session, role, query.identity, &value);
 }
 
+int guard_grant(const struct kernel *kernel, uint32_t session, int fd, bool lasting,
+                uint32_t deadline)
+{
+    struct file_query query = {.fd = (uint32_t)fd};
+    const int rc = identify(kernel, &query);
+    const struct file_value value = {
+        .version = query.version, .rule = UINT32_MAX, .deadline = deadline};
+
+    if (lasting)
+        query.identity.inode = query.type;
+    return rc ?: put_file(kernel, session, FILE_PROGRAM, query.identity, &value);
+}
+
 int guard_identify(const struct kernel *kernel, int fd, bool lasting, struct file_identity *out)
 {
     struct file_query query = {.fd = (uint32_t)fd};

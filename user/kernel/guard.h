@@ -38,3 +38,7 @@ int guard_try_canary(const struct kernel *kernel, const struct cgroup_group *gro
 /* The same for GUARD_KIND_UNIX: the process in `group` connects to sockets outside it. */
 int guard_try_unix_canary(const struct kernel *kernel, const struct cgroup_group *group,
                           struct error *err);
+/* Allows a program that no rule of the policy names. `lasting` is for a target, and `deadline` is
+ * as in struct file_value. */
+int guard_grant(const struct kernel *kernel, uint32_t session, int fd, bool lasting,
+                uint32_t deadline);

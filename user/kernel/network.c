@@ -192,6 +192,14 @@ static int put_direct(const struct network *network, const struct rule_change *c
     return put_entry(network->kernel->maps[MAP_RULES], &key, 0);
 }
 
+static int put_deadline(const struct network *network, uint32_t index, uint32_t deadline)
+{
+    struct rule_key key = key_for(network, TABLE_DEADLINES, NULL);
+
+    key.subject.words[0] = index;
+    return deadline ? put_ports(network, key, 0, 0, deadline) : 0;
+}
+
 int network_change(const struct network *network, const struct rule_change *change,
                    const char *name)
 {
@@ -210,7 +218,8 @@ int network_change(const struct network *network, const struct rule_change *chan
         return -EINVAL;
     switch (change->action) {
     case RULE_PUT:
-        return put_rule(network, &rule, change->index, put_entry);
+        return put_deadline(network, change->index, change->deadline)
+                   ?: put_rule(network, &rule, change->index, put_entry);
     case RULE_DROP:
         return put_rule(network, &rule, change->index, drop_entry);
     case RULE_LISTEN:

@@ -5,12 +5,11 @@
 #include "kernel/guard.h"
 #include "monitor/group.h"
 #include "monitor/place.h"
+#include "monitor/slots.h"
 
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <sys/stat.h>
-
-#define NO_RULE UINT32_MAX
 
 static int found = -1; /* by the last OP_FIND_PROGRAM */
 
@@ -77,6 +76,11 @@ static int open_program(const char *path, bool follow)
     return (follow ? sandbox_open_system : sandbox_open)(place_sandbox(), path);
 }
 
+static bool uses_slots(void)
+{
+    return !held_site() && held_engine() == ENGINE_LANDLOCK;
+}
+
 static int judge(struct found_program *out)
 {
     struct stat status;
@@ -84,6 +88,10 @@ static int judge(struct found_program *out)
     out->standing = PROGRAM_IS_NO_FILE;
     if (fstat(found, &status) < 0 || !S_ISREG(status.st_mode))
         return 0;
+    if (uses_slots()) {
+        *out = (struct found_program){{.number = (uint32_t)slots_find(found)}, PROGRAM_IS_UNJUDGED};
+        return 0;
+    }
 
     const int rc = guard_identify(held_kernel(), found, held_site(), &out->file)
                        ?: guard_would_start(held_kernel(), session(), found);
@@ -98,7 +106,7 @@ int programs_look_up(const struct operation_call *call, struct error *err)
     const char *path = call->texts[0];
     struct found_program program = {0};
 
-    if (held_kernel()->would_start < 0)
+    if (held_kernel()->would_start < 0 && !uses_slots())
         return error_set(err, EOPNOTSUPP, "the session has no program rules in the kernel");
     closep(&found);
     found = open_program(path, *(const uint32_t *)call->data);
@@ -107,18 +115,20 @@ int programs_look_up(const struct operation_call *call, struct error *err)
 
     const int rc = judge(&program);
     buffer_add(&call->reply->data, &program, sizeof(program));
-    return rc < 0 ? error_code(err, rc, "cannot identify %s", path) : 0;
+    return rc < 0 ? error_code(err, rc, "cannot identify %s", path)
+           : program.standing == PROGRAM_IS_UNJUDGED ? message_lend(call->reply, 0, found, err)
+                                                     : 0;
 }
 
 int programs_allow(const struct operation_call *call, struct error *err)
 {
     cleanup_close int fd = take_fd(&found);
-    int rc = fd < 0 ? -EBADF
-             : held_site()
-                 ? guard_file_lasting(held_kernel(), session(), fd, FILE_PROGRAM, NO_RULE, false)
-                 : guard_file(held_kernel(), session(), fd, FILE_PROGRAM, NO_RULE);
+    const uint32_t deadline = *(const uint32_t *)call->data;
+    int rc = fd < 0 ? -EBADF : 0;
 
-    (void)call;
+    if (uses_slots())
+        rc = rc ?: slots_fill(fd, deadline) ?: 1; /* as guard_would_start() */
+    rc = rc ?: guard_grant(held_kernel(), session(), fd, held_site(), deadline);
     rc = rc ?: guard_would_start(held_kernel(), session(), fd);
     if (rc < 0)
         return error_code(err, rc, "cannot allow the program");
@@ -127,8 +137,9 @@ int programs_allow(const struct operation_call *call, struct error *err)
 
 int programs_withdraw(const struct operation_call *call, struct error *err)
 {
+    const struct file_identity *file = call->data;
     const int rc =
-        guard_withdraw(held_kernel(), session(), *(const struct file_identity *)call->data);
+        uses_slots() ? slots_empty(file->number) : guard_withdraw(held_kernel(), session(), *file);
 
     return rc < 0 ? error_code(err, rc, "cannot take the program back") : 0;
 }

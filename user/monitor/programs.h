@@ -1,4 +1,4 @@
-/* The held session's rules in the BPF guard: programs on `bpf-lsm`, and unix sockets. */
+/* The held session's rules in the BPF guard, and the programs that are added while it runs. */
 #pragma once
 
 #include "monitor/operation.h"

@@ -94,7 +94,7 @@ static const struct operation_row rows[OP_COUNT] = {
     [OP_OPEN_JOB]         = {group_open_job,        SUPERVISOR,    PHASE_RUNNING,  ONE(uint32_t)},
     [OP_KILL_JOB]         = {group_kill_job,        SUPERVISOR,    PHASE_RUNNING,  ONE(uint32_t)},
     [OP_FIND_PROGRAM]     = {programs_look_up,         SUPERVISOR,    PHASE_RUNNING,  ONE(uint32_t), TEXTS(1)},
-    [OP_ALLOW_PROGRAM]    = {programs_allow,        SUPERVISOR, .phases = PHASE_RUNNING},
+    [OP_ALLOW_PROGRAM]    = {programs_allow,        SUPERVISOR,    PHASE_RUNNING,  ONE(uint32_t)},
     [OP_WITHDRAW_PROGRAM] = {programs_withdraw,     SUPERVISOR,    PHASE_RUNNING,  ONE(struct file_identity)},
 
     /* Its workspace */

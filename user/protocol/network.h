@@ -55,6 +55,7 @@ struct rule_change {
     uint8_t protocols; /* enum protocol_set */
     uint8_t prefix;
     uint32_t deny;
+    uint32_t deadline; /* for RULE_PUT: when the kernel ends it, in seconds since boot; or 0 */
 };
 
 struct network_request {

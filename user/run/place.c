@@ -1,6 +1,7 @@
 #include "run/place.h"
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/process.h"
 #include "base/text.h"
@@ -208,6 +209,8 @@ int place_plan(struct place *place, struct walls *walls, const struct session_op
                                                    !policy->exec_any && !policy->audit,
                                           .workspace = walls->workspace != NULL};
 
+    walls->journal.remedies = (struct remedy_facts){&walls->request->caller, walls->workspace,
+                                                    &tracker->views[ROOT_WORKSPACE], clock_wall()};
     place->scratch = monitor_ask_fd(
         OP_OPEN_PLACE, &(struct ask){ASK_DATA(request), ASK_TEXTS(walls->resolution.home)}, err);
 

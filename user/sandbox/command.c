@@ -8,6 +8,7 @@
 #include "sandbox/channel.h"
 #include "sandbox/filter.h"
 #include "sandbox/landlock.h"
+#include "sandbox/refusals.h"
 #include "sandbox/sockets.h"
 
 #include <fcntl.h>
@@ -145,17 +146,28 @@ static int adopt_settings(struct sandbox_spec *spec, char *const *settings, size
     return 0;
 }
 
+static bool may_run_its_own_code(const struct resolution *resolution)
+{
+    for (size_t i = 0; i < resolution->program_count; i++) {
+        const struct program *program = &resolution->programs[i];
+        if (program->directory && program->writable && !program->deny)
+            return true;
+    }
+    return false;
+}
+
 static unsigned filter_options(const struct sandbox_spec *spec)
 {
     unsigned options = layout_has(&spec->layout, LAYOUT_THROUGH) ? FILTER_NO_SET_ID : 0;
 
+    options |= refusals_filter_options(spec);
     if (spec->unix_wall == UNIX_WALL_NONE)
         options |= FILTER_NO_UNIX;
     if (spec->engine != ENGINE_LANDLOCK)
         return options;
     /* Landlock does not see a memfd, which lies on no mount of ours. */
-    if (sandbox_walls_programs(spec))
-        options |= FILTER_NO_MEMFD;
+    if (sandbox_walls_programs(spec) && !may_run_its_own_code(spec->resolution))
+        options |= FILTER_NOTIFY_MEMFD;
     return options | FILTER_NOTIFY_EXEC;
 }
 

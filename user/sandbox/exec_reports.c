@@ -19,7 +19,7 @@ static bool is_sound(const struct exec_reports *reports, const struct exec_repor
     const size_t head = offsetof(struct exec_report, texts);
 
     return size > head && report->texts[size - head - 1] == '\0' &&
-           strlen(report->texts) + 1 < size - head && report->finding <= EXEC_LOADER &&
+           strlen(report->texts) + 1 < size - head && report->finding <= EXEC_HELD &&
            (report->rule == EXEC_NO_RULE ||
             (size_t)report->rule < reports->resolution->program_count);
 }

@@ -13,6 +13,8 @@ enum exec_finding {
     EXEC_DENIED,
     EXEC_CHANGED,
     EXEC_LOADER,
+    EXEC_LIBRARY, /* no exec: the mapping of undeclared code */
+    EXEC_HELD,    /* no exec: a write to a held file */
 };
 
 struct exec_attempt {

@@ -87,8 +87,7 @@ static int announce(struct init *init, struct error *err)
     const struct sandbox_news ready = {SANDBOX_READY, 0, {root, init->master}, {""}};
     int rc = root < 0 ? -errno : 0;
 
-    if (rc == 0 && init->spec->engine == ENGINE_LANDLOCK)
-        rc = sockets_give_root(init->command.helper, root);
+    rc = rc ?: sockets_give_root(init->command.helper, root);
     rc = rc ?: channel_send(init->channel, &ready);
     closep(&init->master);
     return rc < 0 ? error_code(err, rc, "cannot hand over the session's root") : 0;

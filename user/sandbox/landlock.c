@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "sandbox/slots.h"
 
 #include <fcntl.h>
 #include <linux/landlock.h>
@@ -39,10 +40,37 @@ static int grant(const struct sandbox_spec *spec, int ruleset, const char *path,
     return add_rule(ruleset, fd, access);
 }
 
+int landlock_make_slots(struct error *err)
+{
+    char name[SLOT_NAME_SIZE];
+    cleanup_close int directory =
+        mkdir(SLOTS_DIRECTORY, 0700) < 0 ? -1 : open(SLOTS_DIRECTORY, O_PATH | O_CLOEXEC);
+
+    for (unsigned slot = 0; slot < SLOTS; slot++)
+        if (directory < 0 || mknodat(directory, slot_name(slot, name), S_IFREG, 0) < 0)
+            return error_errno(err, "cannot make " SLOTS_DIRECTORY);
+    return 0;
+}
+
+/* The layout is the supervisor's choice, and could put other files there. */
+static int grant_slots(int ruleset)
+{
+    char name[SLOT_NAME_SIZE];
+    cleanup_close int directory = file_open(AT_FDCWD, SLOTS_DIRECTORY, O_PATH, RESOLVE_NO_XDEV);
+    int rc = directory < 0 ? directory : 0;
+
+    for (unsigned slot = 0; rc == 0 && slot < SLOTS; slot++) {
+        cleanup_close int fd = file_open(directory, slot_name(slot, name), O_PATH, RESOLVE_NO_XDEV);
+
+        rc = fd < 0 ? fd : add_rule(ruleset, fd, LANDLOCK_ACCESS_FS_EXECUTE);
+    }
+    return rc;
+}
+
 static int grant_programs(int ruleset, const struct sandbox_spec *spec)
 {
     const struct resolution *resolution = spec->resolution;
-    int rc = 0;
+    int rc = grant_slots(ruleset);
 
     for (const char *const *loader = sandbox_loaders; rc == 0 && *loader; loader++)
         rc = grant(spec, ruleset, *loader, 0, LANDLOCK_ACCESS_FS_EXECUTE);

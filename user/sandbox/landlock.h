@@ -13,6 +13,8 @@ enum landlock_abi {
 int landlock_check(struct error *err);
 /* Whether this kernel's Landlock can keep the host's socket files out of reach. */
 bool landlock_walls_unix_sockets(void);
+/* Makes the empty files of slots.h in the current root, while that is still writable. */
+int landlock_make_slots(struct error *err);
 /* Builds the ruleset for the current root. The caller closes `*ruleset`. */
 int landlock_prepare(const struct sandbox_spec *spec, int *ruleset, struct error *err);
 int landlock_enforce(int ruleset);

@@ -28,7 +28,7 @@ static int locate(const struct sandbox_spec *spec, const char *path, struct loca
     return fstat(file->fd, &file->info) < 0 || fstatvfs(file->fd, &file->mount) < 0 ? -errno : 0;
 }
 
-static bool is_noexec_on_host(const struct layout *layout, const char *path)
+bool noexec_is_hosts(const struct layout *layout, const char *path)
 {
     bool noexec = false;
 
@@ -49,6 +49,11 @@ static bool has_directory_rule(const struct resolution *resolution, const char *
             return true;
     }
     return false;
+}
+
+bool noexec_is_lifted(const struct sandbox_spec *spec, const char *path)
+{
+    return has_directory_rule(spec->resolution, path);
 }
 
 /* Lifting noexec reaches the mounts below too, so those that have it on the host get it back. */
@@ -75,7 +80,7 @@ static int allow(const struct sandbox_spec *spec, const struct program *program,
 {
     const bool writable = !(file->mount.f_flag & ST_RDONLY);
 
-    if (spec->exec_any || is_noexec_on_host(&spec->layout, program->path))
+    if (spec->exec_any || noexec_is_hosts(&spec->layout, program->path))
         return 0;
     if (program->directory)
         return allow_directory(spec, sandbox_program_place(spec, program), file->fd);

@@ -7,3 +7,7 @@
 
 /* Acts on the current root, once the layout is in place. */
 int noexec_apply_rules(const struct sandbox_spec *spec, struct error *err);
+/* Whether `path` lies on a mount that is noexec on the host too. */
+bool noexec_is_hosts(const struct layout *layout, const char *path);
+/* Whether a directory rule makes all of `path` executable. */
+bool noexec_is_lifted(const struct sandbox_spec *spec, const char *path);

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/mount.h"
 #include "sandbox/furnish.h"
+#include "sandbox/landlock.h"
 #include "sandbox/noexec.h"
 
 #include <fcntl.h>
@@ -62,7 +63,7 @@ static int divide_scratch(struct builder *builder, struct error *err)
 
 static int pivot(struct builder *builder, struct error *err)
 {
-    static const char *const options[] = {"mode=755", "size=16m", NULL};
+    static const char *const options[] = {"mode=755", "size=1g", NULL};
     cleanup_close int root =
         mount_new("tmpfs", options, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC, err);
     struct stat info;
@@ -269,6 +270,8 @@ int root_build(const struct sandbox_spec *spec, struct error *err)
         return error_errno(err, "cannot part the session's mounts from the host's");
 
     int rc = divide_scratch(&builder, err) ?: pivot(&builder, err);
+    if (rc == 0 && builder.noexec)
+        rc = landlock_make_slots(err);
     if (rc == 0)
         rc = furnish_files(spec, err) ?: place_all(&builder, err);
     if (rc == 0 && landlock && !spec->audit)

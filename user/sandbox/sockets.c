@@ -5,9 +5,11 @@
 #include "base/fd_passing.h"
 #include "base/file.h"
 #include "base/process.h"
+#include "sandbox/binds.h"
 #include "sandbox/channel.h"
+#include "sandbox/memory_files.h"
 #include "sandbox/netns.h"
-#include "sandbox/watcher.h"
+#include "sandbox/refusals.h"
 
 #include <fcntl.h>
 #include <grp.h>
@@ -35,13 +37,8 @@ enum gift_fd {
 
 enum wait {
     WAIT_INIT,
-    WAIT_REPORTS,  /* for the supervisor's acknowledgement, while an exec is held */
+    WAIT_REPORTS,  /* for the supervisor's acknowledgement, while a call is held */
     WAIT_COMMANDS, /* from here on: the listener of each command that has a process left */
-};
-
-struct held_exec {
-    int listener;
-    struct seccomp_notif call;
 };
 
 struct helper {
@@ -51,100 +48,96 @@ struct helper {
     size_t count;
     struct tracee_loan *loans; /* one for each of `waits` */
     size_t loan_count;
-    struct buffer held; /* a struct held_exec for each that waits its turn, oldest first */
+    struct buffer held; /* a struct stopped_call for each that waits its turn, oldest first */
 };
 
-/* `result` is the call's return value, or a negative errno. If the caller was killed meanwhile,
- * nobody is left to hear of a failure. */
-static void answer(int listener, const struct seccomp_notif *call, int result)
+/* Returns the socket's number in the caller. The filter has checked the arguments. */
+static int give_socket(const struct stopped_call *call)
 {
-    struct seccomp_notif_resp response = {.id = call->id};
+    const struct seccomp_data *data = &call->notice.data;
+    cleanup_close int fd = socket((int)data->args[0], (int)data->args[1], (int)data->args[2]);
 
-    if (result < 0)
-        response.error = result;
-    else
-        response.val = result;
-    ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
-}
-
-/* Returns the socket's number in the caller. The filter has checked the arguments.
- *
- * SECCOMP_ADDFD_FLAG_SEND would save a step, but the caller could then close the socket while this
- * copy still kept it listening, or in an epoll set. */
-static int give_socket(int listener, const struct seccomp_notif *call)
-{
-    const int type = (int)call->data.args[1];
-    cleanup_close int fd = socket((int)call->data.args[0], type, (int)call->data.args[2]);
-
-    if (fd < 0)
-        return -errno;
-
-    const struct seccomp_notif_addfd addition = {
-        .id = call->id, .srcfd = (uint32_t)fd, .newfd_flags = type & SOCK_CLOEXEC ? O_CLOEXEC : 0};
-    const int number = ioctl(listener, SECCOMP_IOCTL_NOTIF_ADDFD, &addition);
-    return number < 0 ? -errno : number;
+    return fd < 0 ? -errno : stopped_give(call, fd, data->args[1] & SOCK_CLOEXEC);
 }
 
 /* On a socket that this helper made, these ioctls would describe the host's interfaces. */
-static int emulate_ioctl(const struct helper *helper, int listener,
-                         const struct seccomp_notif *call)
+static int emulate_ioctl(const struct helper *helper, const struct stopped_call *call)
 {
+    const struct seccomp_data *data = &call->notice.data;
     char path[32];
 
-    snprintf(path, sizeof(path), "/proc/%u/mem", call->pid);
+    if (netns_ignores_ioctl((uint32_t)data->args[1]))
+        return CALL_PROCEED;
+    snprintf(path, sizeof(path), "/proc/%u/mem", call->notice.pid);
 
     cleanup_close int memory = file_open(AT_FDCWD, path, O_RDWR, 0);
-    if (memory < 0)
-        return memory;
-    /* While the call still waits, its pid has not gone to another process. */
-    if (ioctl(listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->id) < 0)
-        return -errno;
-    return netns_ioctl(&helper->netns, (uint32_t)call->data.args[1], memory, call->data.args[2]);
+    if (memory < 0 || !stopped_is_waiting(call))
+        return memory < 0 ? memory : -ESRCH;
+    return netns_ioctl(&helper->netns, (uint32_t)data->args[1], memory, data->args[2]);
 }
 
-static void serve_ioctl(const struct helper *helper, int listener, const struct seccomp_notif *call)
+static int result_of(struct helper *helper, const struct stopped_call *call)
 {
-    struct seccomp_notif_resp proceed = {.id = call->id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
+    struct watcher *watcher = &helper->watcher;
 
-    if (netns_ignores_ioctl((uint32_t)call->data.args[1]))
-        ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &proceed);
-    else
-        answer(listener, call, emulate_ioctl(helper, listener, call));
+    switch (call->notice.data.nr) {
+    case SYS_socket:
+        return give_socket(call);
+    case SYS_ioctl:
+        return emulate_ioctl(helper, call);
+    case SYS_bind:
+        return binds_bind(&watcher->tracee, call);
+    case SYS_listen:
+        return binds_listen(call);
+    case SYS_memfd_create:
+        return memory_files_create(&watcher->tracee, call);
+    case SYS_execve:
+    case SYS_execveat:
+        return watcher_judge_exec(watcher, call);
+    default:
+        return refusals_judge(watcher, call);
+    }
 }
 
-static void hold_exec(struct helper *helper, int listener, const struct seccomp_notif *call)
+/* False if the call has to wait for the supervisor. */
+static bool try_call(struct helper *helper, const struct stopped_call *call)
 {
-    buffer_add(&helper->held, &(struct held_exec){listener, *call}, sizeof(struct held_exec));
+    const int result = result_of(helper, call);
+
+    tracee_forget(&helper->watcher.tracee);
+    if (result != WATCHER_BUSY)
+        stopped_answer(call, result);
+    return result != WATCHER_BUSY;
 }
 
-/* An exec whose command has ended meanwhile needs no answer. */
-static void serve_execs(struct helper *helper)
+/* A call whose command has ended meanwhile needs no answer. */
+static void serve_held(struct helper *helper)
 {
-    while (helper->held.size > 0 && watcher_is_ready(&helper->watcher)) {
-        const struct held_exec *exec = (const void *)helper->held.data;
+    struct watcher *watcher = &helper->watcher;
+
+    watcher->in_turn = true;
+    while (helper->held.size > 0 && watcher_is_ready(watcher)) {
+        struct stopped_call *call = (void *)helper->held.data;
 
         for (size_t i = WAIT_COMMANDS; i < helper->count; i++)
-            if (helper->waits[i].fd == exec->listener)
-                watcher_answer(&helper->watcher, exec->listener, &helper->loans[i], &exec->call);
-        buffer_consume(&helper->held, sizeof(*exec));
+            if (helper->waits[i].fd == call->listener) {
+                call->loan = helper->loans[i];
+                try_call(helper, call);
+            }
+        buffer_consume(&helper->held, sizeof(*call));
     }
-    helper->waits[WAIT_REPORTS].fd = helper->held.size > 0 ? helper->watcher.reports : -1;
+    watcher->in_turn = helper->held.size == 0;
+    helper->waits[WAIT_REPORTS].fd = helper->held.size > 0 ? watcher->reports : -1;
 }
 
 static void serve_call(struct helper *helper, size_t index)
 {
-    const int listener = helper->waits[index].fd;
-    struct seccomp_notif call = {0};
+    struct stopped_call call = {.listener = helper->waits[index].fd, .loan = helper->loans[index]};
 
     /* A signal can take the call back until it is received. */
-    if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0)
-        return;
-    if (call.data.nr == SYS_socket)
-        answer(listener, &call, give_socket(listener, &call));
-    else if (call.data.nr == SYS_ioctl)
-        serve_ioctl(helper, listener, &call);
-    else
-        hold_exec(helper, listener, &call);
+    if (ioctl(call.listener, SECCOMP_IOCTL_NOTIF_RECV, &call.notice) == 0 &&
+        !try_call(helper, &call))
+        buffer_add(&helper->held, &call, sizeof(call));
 }
 
 static int watch(struct helper *helper, int fd, struct tracee_loan loan)
@@ -208,7 +201,7 @@ static int serve(struct helper *helper)
         }
         if (helper->held.failed)
             return -ENOMEM;
-        serve_execs(helper);
+        serve_held(helper);
         if (helper->waits[WAIT_INIT].revents)
             rc = take_gift(helper);
     }
@@ -252,7 +245,8 @@ static int open_channels(struct helper *helper, int channel, struct error *err)
 
 int sockets_run(const struct sandbox_spec *spec, int channel, int execs)
 {
-    struct helper helper = {.netns = {-1, -1}, .watcher = {.spec = spec, .reports = execs}};
+    struct helper helper = {.netns = {-1, -1},
+                            .watcher = {.spec = spec, .reports = execs, .in_turn = true}};
     struct error err;
     int rc = open_channels(&helper, channel, &err);
 

@@ -13,7 +13,9 @@
 #include <sys/uio.h>
 
 enum {
-    ARGUMENTS_MAX = 64
+    ARGUMENTS_MAX = 64,
+    STATUS_BYTES_MAX = 1 << 20,
+    PIDFD_OF_THREAD = O_EXCL, /* PIDFD_THREAD, which older headers lack */
 };
 
 static ssize_t read_memory(const struct tracee *tracee, uint64_t address, void *out, size_t size)
@@ -36,12 +38,13 @@ bool tracee_begin(struct tracee *tracee, pid_t pid, const struct tracee_loan *lo
         return true;
     /* A lent /proc/PID/mem reads as empty after an exec, so EIO shows that none has happened. */
     tracee->loan = loan;
-    return read_memory(tracee, 0, &byte, 1) < 0 && errno == EIO;
+    return loan && read_memory(tracee, 0, &byte, 1) < 0 && errno == EIO;
 }
 
 void tracee_forget(struct tracee *tracee)
 {
-    explicit_bzero(&tracee->page, sizeof(tracee->page));
+    if (tracee->page.address || tracee->page.held)
+        explicit_bzero(&tracee->page, sizeof(tracee->page));
 }
 
 /* Returns how many bytes `*bytes` has, up to the end of their page; 0 if that is not mapped. */
@@ -59,13 +62,13 @@ static size_t peek(struct tracee *tracee, uint64_t address, const char **bytes)
     return page->held ? size - offset : 0;
 }
 
-static bool read_pointer(struct tracee *tracee, uint64_t address, uint64_t *out)
+bool tracee_read(struct tracee *tracee, uint64_t address, void *out, size_t wanted)
 {
-    for (size_t done = 0, size; done < sizeof(*out); done += size) {
+    for (size_t done = 0, size; done < wanted; done += size) {
         const char *bytes;
 
         size = peek(tracee, address + done, &bytes);
-        size = MIN(size, sizeof(*out) - done);
+        size = MIN(size, wanted - done);
         if (size == 0)
             return false;
         memcpy((char *)out + done, bytes, size);
@@ -73,7 +76,7 @@ static bool read_pointer(struct tracee *tracee, uint64_t address, uint64_t *out)
     return true;
 }
 
-static int read_string(struct tracee *tracee, uint64_t address, char *out, size_t capacity)
+int tracee_read_string(struct tracee *tracee, uint64_t address, char *out, size_t capacity)
 {
     for (size_t done = 0, size; done < capacity; done += size) {
         const char *bytes;
@@ -88,13 +91,36 @@ static int read_string(struct tracee *tracee, uint64_t address, char *out, size_
     return -ENAMETOOLONG;
 }
 
+/* Before Linux 6.9, only the first thread of a process has a pidfd. */
+static int open_thread(pid_t thread)
+{
+    cleanup(buffer_free) struct buffer status = {0};
+    char path[32];
+    const int fd = pidfd_open(thread, PIDFD_OF_THREAD);
+
+    if (fd >= 0)
+        return fd;
+    snprintf(path, sizeof(path), "/proc/%d/status", thread);
+    file_read(AT_FDCWD, path, STATUS_BYTES_MAX, &status);
+
+    const char *line = strstr(buffer_text(&status), "\nTgid:");
+    return pidfd_open(line ? (pid_t)strtol(line + strlen("\nTgid:"), NULL, 10) : thread, 0);
+}
+
+int tracee_borrow(pid_t pid, int number)
+{
+    cleanup_close int process = open_thread(pid);
+    const int fd = process < 0 ? -1 : pidfd_getfd(process, number, 0);
+
+    return fd < 0 ? -EACCES : fd;
+}
+
 /* Only root enters /proc/PID/fd of a process that has made itself undumpable. */
 static int borrow_descriptor(pid_t pid, int number)
 {
-    cleanup_close int process = pidfd_open(pid, 0);
-    cleanup_close int fd = process < 0 ? -1 : pidfd_getfd(process, number, 0);
+    cleanup_close int fd = tracee_borrow(pid, number);
 
-    return fd < 0 ? -EACCES : file_reopen(fd, O_PATH);
+    return fd < 0 ? fd : file_reopen(fd, O_PATH);
 }
 
 static int open_process_link(const struct tracee *tracee, const char *link)
@@ -128,12 +154,12 @@ static const char *own_link(const char *path)
     return NULL;
 }
 
-static int open_below(int base, const char *path, uint64_t resolve)
+static int open_below(int base, const char *path, int flags, uint64_t resolve)
 {
-    return file_open(base, path, O_PATH, resolve | RESOLVE_NO_MAGICLINKS);
+    return file_open(base, path, O_PATH | flags, resolve | RESOLVE_NO_MAGICLINKS);
 }
 
-static int open_from(const struct tracee *tracee, int directory, const char *path)
+int tracee_open_at(const struct tracee *tracee, int directory, const char *path, int flags)
 {
     static const char own_root[] = "/proc/self/root/";
     char start[PATH_MAX];
@@ -144,7 +170,7 @@ static int open_from(const struct tracee *tracee, int directory, const char *pat
     if (own_link(path))
         return open_process_link(tracee, own_link(path));
     if (path[0] == '/')
-        return open_below(tracee->root, path, RESOLVE_IN_ROOT);
+        return open_below(tracee->root, path, flags, RESOLVE_IN_ROOT);
 
     snprintf(start, sizeof(start), directory == AT_FDCWD ? "cwd" : "fd/%d", directory);
     cleanup_close int base = open_process_link(tracee, start);
@@ -152,30 +178,35 @@ static int open_from(const struct tracee *tracee, int directory, const char *pat
         return base < 0 ? -EBADF : take_fd(&base);
 
     /* From the root only if it has to be, since the directory's own path may be too long. */
-    const int fd = open_below(base, path, RESOLVE_BENEATH);
+    const int fd = open_below(base, path, flags, RESOLVE_BENEATH);
     if (fd != -EXDEV)
         return fd;
     return file_path_of(base, start)
                ?: path_format(joined, "%s/%s", start, path)
-                      ?: open_below(tracee->root, joined, RESOLVE_IN_ROOT);
+                      ?: open_below(tracee->root, joined, flags, RESOLVE_IN_ROOT);
 }
 
 int tracee_open_path(const struct tracee *tracee, const char *path)
 {
-    return path[0] ? open_from(tracee, AT_FDCWD, path) : -ENOENT;
+    return path[0] ? tracee_open_at(tracee, AT_FDCWD, path, 0) : -ENOENT;
+}
+
+int tracee_open_descriptor(const struct tracee *tracee, int number)
+{
+    return tracee_open_at(tracee, number, "", 0);
 }
 
 int tracee_open_program(struct tracee *tracee, const struct seccomp_notif *call)
 {
     const bool at = call->data.nr == SYS_execveat;
     char path[PATH_MAX];
-    const int rc = read_string(tracee, call->data.args[at], path, sizeof(path));
+    const int rc = tracee_read_string(tracee, call->data.args[at], path, sizeof(path));
 
     if (rc < 0)
         return rc;
     if (!path[0] && !(at && (call->data.args[4] & AT_EMPTY_PATH)))
         return -ENOENT;
-    return open_from(tracee, at ? (int)call->data.args[0] : AT_FDCWD, path);
+    return tracee_open_at(tracee, at ? (int)call->data.args[0] : AT_FDCWD, path, 0);
 }
 
 void tracee_read_arguments(struct tracee *tracee, const struct seccomp_notif *call,
@@ -189,11 +220,12 @@ void tracee_read_arguments(struct tracee *tracee, const struct seccomp_notif *ca
 
     /* The whole list first: it may lie in another page than the words. */
     while (count < ARRAY_SIZE(pointers) &&
-           read_pointer(tracee, list + count * sizeof(*pointers), &pointers[count]) &&
+           tracee_read(tracee, list + count * sizeof(*pointers), &pointers[count],
+                       sizeof(*pointers)) &&
            pointers[count])
         count++;
     for (size_t i = 0; i < count; i++) {
-        if (i == ARGUMENTS_MAX || read_string(tracee, pointers[i], text, room) < 0) {
+        if (i == ARGUMENTS_MAX || tracee_read_string(tracee, pointers[i], text, room) < 0) {
             strings_add(argv, "...");
             break;
         }

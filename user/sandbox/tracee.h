@@ -1,4 +1,4 @@
-/* Reads what a process that is stopped in exec asked for. Every byte is the session's choice:
+/* Reads what a process that is stopped in a call asked for. Every byte is the session's choice:
  * sizes are bounded, and paths are opened as O_PATH and cannot leave the session's root. They are
  * followed with this process's rights to files, which are the command's. */
 #pragma once
@@ -31,12 +31,20 @@ struct tracee {
     struct tracee_page page;
 };
 
-/* Starts to inspect the process `pid`. `loan` comes from the command that it descends from. False
- * if the kernel forbids that, as it does when the process's program is executable but not
- * readable. */
+/* Starts to inspect the process `pid`. `loan` comes from the command that it descends from, or is
+ * NULL. False if the kernel forbids that, as it does when the process's program is executable but
+ * not readable. */
 bool tracee_begin(struct tracee *tracee, pid_t pid, const struct tracee_loan *loan);
-/* Wipes the cached page, which may hold a credential. Call it after each exec is judged. */
+/* Wipes the cached page, which may hold a credential. Call it after each call is judged. */
 void tracee_forget(struct tracee *tracee);
+bool tracee_read(struct tracee *tracee, uint64_t address, void *out, size_t wanted);
+/* -EFAULT, or -ENAMETOOLONG if the text and its NUL do not fit. */
+int tracee_read_string(struct tracee *tracee, uint64_t address, char *out, size_t capacity);
+/* A copy of the thread's descriptor `number`, which the caller closes. */
+int tracee_borrow(pid_t pid, int number);
+/* As openat() with O_PATH would for the process. `directory` is a number of its own. */
+int tracee_open_at(const struct tracee *tracee, int directory, const char *path, int flags);
+int tracee_open_descriptor(const struct tracee *tracee, int number);
 /* Opens the file that the exec names. Returns the descriptor, or the negative errno that the exec
  * should fail with. */
 int tracee_open_program(struct tracee *tracee, const struct seccomp_notif *call);

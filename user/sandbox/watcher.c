@@ -1,6 +1,7 @@
 #include "sandbox/watcher.h"
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/file.h"
 
 #include <fcntl.h>
@@ -67,10 +68,20 @@ static enum exec_finding compare(const struct known_file *known, const struct st
                : EXEC_CHANGED;
 }
 
-static void judge(const struct watcher *watcher, const struct stat *info,
-                  struct exec_attempt *attempt)
+/* Whether it is a copy that `cordon allow` mounted (slots.h), and its time is not up. The root's
+ * other files are not executable. */
+static bool is_granted(const struct watcher *watcher, const struct stat *info)
 {
-    attempt->finding = watcher->spec->exec_any ? EXEC_DECLARED : EXEC_UNDECLARED;
+    const uint64_t deadline = (uint64_t)info->st_atim.tv_sec * NS_PER_SECOND;
+
+    return info->st_dev == watcher->root_device && (!deadline || clock_boot() < deadline);
+}
+
+void watcher_judge(const struct watcher *watcher, const struct stat *info,
+                   struct exec_attempt *attempt)
+{
+    attempt->finding =
+        watcher->spec->exec_any || is_granted(watcher, info) ? EXEC_DECLARED : EXEC_UNDECLARED;
     attempt->rule = NULL;
     for (size_t i = 0; i < watcher->file_count; i++) {
         const struct known_file *known = &watcher->files[i];
@@ -143,7 +154,7 @@ static int examine(const struct watcher *watcher, int *fd, struct exec_attempt *
 
         step.path = paths[depth > 0];
         name_file(watcher, *fd, paths[depth > 0]);
-        judge(watcher, &info, &step);
+        watcher_judge(watcher, &info, &step);
         /* The kernel will refuse it. It could also be a credential, whose opening waits for the
          * supervisor. */
         const bool noexec = fstatvfs(*fd, &mount) < 0 || (mount.f_flag & ST_NOEXEC);
@@ -164,7 +175,6 @@ static int examine(const struct watcher *watcher, int *fd, struct exec_attempt *
     return -ELOOP;
 }
 
-/* Returns 0, or the errno for the exec. */
 static int report(struct watcher *watcher, const struct exec_attempt *attempt)
 {
     const struct program *rules = watcher->spec->resolution->programs;
@@ -176,48 +186,74 @@ static int report(struct watcher *watcher, const struct exec_attempt *attempt)
     flat.pid = attempt->pid;
 
     char *end = stpcpy(stpcpy(flat.texts, attempt->program) + 1, attempt->path) + 1;
-    for (size_t i = 0; i < attempt->argv->count; i++)
+    for (size_t i = 0; attempt->argv && i < attempt->argv->count; i++)
         end = stpcpy(end, attempt->argv->items[i]) + 1;
 
     const size_t size = (size_t)(end - (char *)&flat);
     const int rc = send(watcher->reports, &flat, size, MSG_NOSIGNAL) < 0 ? -errno : 0;
     explicit_bzero(&flat, size);
     watcher->unacknowledged = rc == 0;
-    return rc ?: attempt->finding == EXEC_DECLARED || attempt->unenforced ? 0 : -EACCES;
+    return rc;
 }
 
-/* Returns as report(). */
-static int decide(struct watcher *watcher, int listener, const struct tracee_loan *loan,
-                  const struct seccomp_notif *call)
+/* Leaves `path` empty if the kernel does not tell. */
+static void name_program(const struct tracee *tracee, char path[PATH_MAX])
 {
-    const struct sandbox_spec *spec = watcher->spec;
+    char link[32];
+
+    snprintf(link, sizeof(link), "/proc/%d/exe", tracee->pid);
+
+    const ssize_t size = tracee->loan ? 0 : readlink(link, path, PATH_MAX - 1);
+    path[size > 0 ? size : 0] = '\0';
+}
+
+int watcher_tell(struct watcher *watcher, const struct stopped_call *call,
+                 const struct exec_attempt *found)
+{
+    struct exec_attempt attempt = *found;
+    char program[PATH_MAX];
+
+    if (!watcher_is_ready(watcher))
+        return WATCHER_BUSY;
+    name_program(&watcher->tracee, program);
+    attempt.pid = watcher->tracee.pid;
+    attempt.program = program;
+    return stopped_is_waiting(call) ? report(watcher, &attempt) : -ESRCH;
+}
+
+bool watcher_runs_loader(const struct watcher *watcher, char path[PATH_MAX])
+{
+    struct exec_attempt attempt = {.path = ""};
+    struct stat info;
+
+    if (path_format(path, "/proc/%d/exe", watcher->tracee.pid) < 0 || stat(path, &info) < 0)
+        return false;
+    watcher_judge(watcher, &info, &attempt);
+    if (attempt.finding == EXEC_LOADER)
+        name_program(&watcher->tracee, path);
+    return attempt.finding == EXEC_LOADER;
+}
+
+int watcher_judge_exec(struct watcher *watcher, const struct stopped_call *call)
+{
     cleanup(strings_wipe) struct strings argv = {0};
     char paths[2][PATH_MAX];
-    char program[PATH_MAX] = "";
-    char link[32];
-    /* What is reported if the process cannot be inspected. */
-    struct exec_attempt attempt = {.finding = spec->exec_any ? EXEC_DECLARED : EXEC_UNDECLARED,
-                                   .unenforced = spec->audit && !spec->exec_any,
-                                   .pid = (pid_t)call->pid,
-                                   .program = program,
-                                   .path = "...",
-                                   .argv = &argv};
+    /* A process that cannot be inspected is left to Landlock and the mounts. */
+    struct exec_attempt attempt = {.finding = EXEC_DECLARED, .path = "...", .argv = &argv};
 
-    if (tracee_begin(&watcher->tracee, attempt.pid, loan)) {
-        cleanup_close int fd = tracee_open_program(&watcher->tracee, call);
+    if (!watcher_is_ready(watcher))
+        return WATCHER_BUSY;
+    if (tracee_begin(&watcher->tracee, (pid_t)call->notice.pid, &call->loan)) {
+        cleanup_close int fd = tracee_open_program(&watcher->tracee, &call->notice);
         const int undecided = examine(watcher, &fd, &attempt, paths);
 
         if (undecided)
             return undecided;
-        snprintf(link, sizeof(link), "/proc/%u/exe", call->pid);
-        if (!watcher->tracee.loan && readlink(link, program, sizeof(program) - 1) < 0)
-            program[0] = '\0';
-        tracee_read_arguments(&watcher->tracee, call, &argv);
+        tracee_read_arguments(&watcher->tracee, &call->notice, &argv);
     }
-    /* If the process was killed meanwhile, the pid that was read may have been another's. */
-    if (ioctl(listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->id) < 0)
-        return -ESRCH;
-    return report(watcher, &attempt);
+    return watcher_tell(watcher, call, &attempt)
+               ?: attempt.finding == EXEC_DECLARED || attempt.unenforced ? CALL_PROCEED
+                                                                         : -EACCES;
 }
 
 /* Once the supervisor is gone the watcher counts as ready, and each report fails. */
@@ -225,28 +261,23 @@ bool watcher_is_ready(struct watcher *watcher)
 {
     char byte;
 
+    if (!watcher->in_turn)
+        return false;
     if (watcher->unacknowledged && (recv(watcher->reports, &byte, 1, 0) >= 0 || errno != EAGAIN))
         watcher->unacknowledged = false;
     return !watcher->unacknowledged;
 }
 
-void watcher_answer(struct watcher *watcher, int listener, const struct tracee_loan *loan,
-                    const struct seccomp_notif *call)
-{
-    const int rc = decide(watcher, listener, loan, call);
-    struct seccomp_notif_resp response = {
-        .id = call->id, .error = rc, .flags = rc ? 0U : (uint32_t)SECCOMP_USER_NOTIF_FLAG_CONTINUE};
-
-    tracee_forget(&watcher->tracee);
-    ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
-}
-
 int watcher_begin(struct watcher *watcher, int root)
 {
     const struct sandbox_spec *spec = watcher->spec;
-    int rc = 0;
+    struct stat info;
+    int rc = fstat(root, &info) < 0 ? -errno : 0;
 
     watcher->tracee.root = root;
+    if (rc < 0 || spec->engine != ENGINE_LANDLOCK)
+        return rc;
+    watcher->root_device = info.st_dev;
     for (size_t i = 0; rc == 0 && !spec->exec_any && sandbox_loaders[i]; i++)
         rc = note_file(watcher, sandbox_loaders[i], RESOLVE_NO_MAGICLINKS, NULL);
     for (size_t i = 0; rc == 0 && i < spec->resolution->program_count; i++) {

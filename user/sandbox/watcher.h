@@ -7,7 +7,14 @@
 
 #include "sandbox/exec_reports.h"
 #include "sandbox/spec.h"
-#include "sandbox/tracee.h"
+#include "sandbox/stopped.h"
+
+#include <sys/stat.h>
+
+/* In place of a result: the call has to wait until watcher_is_ready(). */
+enum {
+    WATCHER_BUSY = CALL_PROCEED + 1
+};
 
 struct known_file;
 
@@ -15,7 +22,9 @@ struct watcher {
     const struct sandbox_spec *spec;
     int reports;         /* a non-blocking socket to the supervisor */
     bool unacknowledged; /* the supervisor has not yet acknowledged the last report */
+    bool in_turn;        /* no earlier call waits to be reported */
     struct tracee tracee;
+    dev_t root_device;
     struct known_file *files;
     size_t file_count;
 };
@@ -25,6 +34,17 @@ struct watcher {
 int watcher_begin(struct watcher *watcher, int root);
 /* False until the supervisor has handled the last report; `reports` becomes readable then. */
 bool watcher_is_ready(struct watcher *watcher);
-/* Judges an exec, reports it, and then answers it. Call it only when watcher_is_ready(). */
-void watcher_answer(struct watcher *watcher, int listener, const struct tracee_loan *loan,
-                    const struct seccomp_notif *call);
+/* Judges an exec and reports it. Returns a result for stopped_answer(), or WATCHER_BUSY. */
+int watcher_judge_exec(struct watcher *watcher, const struct stopped_call *call);
+
+/* The rest is for the process that `tracee` has begun to inspect. */
+
+/* Sets the finding and the rule for the file at `attempt->path`. */
+void watcher_judge(const struct watcher *watcher, const struct stat *info,
+                   struct exec_attempt *attempt);
+/* Whether its program is a dynamic loader that no rule names. Fills `path` if so. */
+bool watcher_runs_loader(const struct watcher *watcher, char path[PATH_MAX]);
+/* Reports what was found, with the process's pid and program. Returns 0, WATCHER_BUSY, or the errno
+ * for the call. */
+int watcher_tell(struct watcher *watcher, const struct stopped_call *call,
+                 const struct exec_attempt *found);

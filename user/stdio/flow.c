@@ -10,8 +10,7 @@
 #include <sys/stat.h>
 
 enum {
-    CHUNK = 65536,
-    INSERTED_MAX = 4 * CHUNK
+    CHUNK = 65536
 };
 
 static ssize_t take(int fd, void *data, size_t size)
@@ -52,11 +51,16 @@ static void shut(struct flow *flow, struct watch *end)
     closep(&end->fd);
 }
 
+static ssize_t give_pending(const struct flow *flow)
+{
+    return (flow->to_blocks ? give_without_waiting : give)(flow->to.fd, flow->pending.data,
+                                                           flow->pending.size);
+}
+
 static void write_pending(struct flow *flow)
 {
     while (flow->pending.size > 0 && flow->to.fd >= 0) {
-        const ssize_t put = (flow->to_blocks ? give_without_waiting : give)(
-            flow->to.fd, flow->pending.data, flow->pending.size);
+        const ssize_t put = give_pending(flow);
         if (put == 0 || (put < 0 && errno == EAGAIN))
             return;
         if (put > 0) {
@@ -192,13 +196,35 @@ int flow_pause(struct flow *flow, bool paused)
     return watch_ends(flow);
 }
 
+int flow_move(struct flow *flow, struct loop *loop)
+{
+    struct watch *const ends[] = {&flow->from, &flow->to};
+
+    for (size_t i = 0; i < ARRAY_SIZE(ends); i++) {
+        loop_watch(flow->loop, ends[i], 0);
+        *ends[i] = (struct watch){.ready = on_ready, .context = flow, .fd = ends[i]->fd};
+    }
+    flow->loop = loop;
+    return watch_ends(flow);
+}
+
+void flow_append(struct flow *flow, const char *data, size_t size)
+{
+    if (flow->to.fd < 0 || flow->pending.size > FLOW_INSERTED_MAX)
+        return;
+    buffer_add(&flow->pending, data, size);
+    /* A failure is met again from the loop, which then closes both ends. */
+    const ssize_t put = give_pending(flow);
+    if (put > 0)
+        buffer_consume(&flow->pending, (size_t)put);
+    watch_ends(flow);
+}
+
 void flow_insert(struct flow *flow, const char *data, size_t size)
 {
-    if (flow->to.fd < 0 || flow->pending.size > INSERTED_MAX)
-        return;
-    if (flow->from.fd >= 0 && flow->pending.size == 0)
+    if (flow->to.fd >= 0 && flow->from.fd >= 0 && flow->pending.size == 0)
         read_more(flow);
-    buffer_add(&flow->pending, data, size);
+    flow_append(flow, data, size);
     write_pending(flow);
     watch_ends(flow);
 }
@@ -245,6 +271,11 @@ bool flow_close_at_end(void *context, int error)
     (void)error;
     flow_close(context);
     return true;
+}
+
+void flow_close_target(struct flow *flow)
+{
+    shut(flow, &flow->to);
 }
 
 void flow_close(struct flow *flow)

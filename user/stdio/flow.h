@@ -6,7 +6,8 @@
 #include "stdio/escape.h"
 
 enum {
-    FLOW_CAREFUL_BYTES = 65536
+    FLOW_CAREFUL_BYTES = 65536,
+    FLOW_INSERTED_MAX = 4 * 65536,
 };
 
 struct flow {
@@ -32,6 +33,7 @@ struct flow {
     bool (*may_read)(void *context);                            /* if not, it must pause the flow */
     void (*moved)(void *context);
     bool (*ended)(void *context, int error);
+    void (*hung_up)(void *context); /* in place of `ended`, if a pump's `from` ends unread */
     void *context;
 };
 
@@ -41,11 +43,15 @@ struct flow {
  * -1, for a flow that carries only what flow_insert() is given. */
 int flow_start(struct flow *flow, struct loop *loop, int from, int to);
 int flow_pause(struct flow *flow, bool paused);
+/* Has `loop` serve the flow from now on. */
+int flow_move(struct flow *flow, struct loop *loop);
 /* Adds bytes of cordon's own, after what the source has ready. They are dropped rather than
  * queued without bound. */
 void flow_insert(struct flow *flow, const char *data, size_t size);
 /* Moves one piece, if that needs no wait. Returns whether another might follow. */
 bool flow_step(struct flow *flow);
+/* The same, but at once, and without touching `from`. */
+void flow_append(struct flow *flow, const char *data, size_t size);
 /* Moves what is left, once `from` has no writer. Gives up when `interrupt` is readable. */
 void flow_finish(struct flow *flow, int interrupt);
 /* Settles the input at the end. `reader` is the other end of `to`. While `careful`, it consumes
@@ -57,4 +63,5 @@ int flow_loss(const struct flow *flow);
 /* An `ended` callback whose context is the flow. It closes both ends, so that the reader of `to`
  * sees the end of its input. */
 bool flow_close_at_end(void *context, int error);
+void flow_close_target(struct flow *flow);
 void flow_close(struct flow *flow);

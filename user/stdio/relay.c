@@ -11,11 +11,12 @@
 #include <string.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 void relay_init(struct relay *relay)
 {
     *relay = (struct relay){.inner = {-1, -1, -1},
-                            .flows = {FLOW_NONE, FLOW_NONE, FLOW_NONE},
+                            .pumps = {PUMP_NONE, PUMP_NONE, PUMP_NONE},
                             .terminal = TERMINAL_NONE};
 }
 
@@ -57,25 +58,42 @@ static bool is_pipe(int fd)
 }
 
 /* A reader sees the end of the output when the command closes it, not when cordon exits. */
-static bool on_output_end(void *context, int error)
+static void end_output(void *context)
 {
     struct relay *relay = context;
-    struct flow *output = &relay->flows[STDOUT_FILENO];
+    struct pump *output = &relay->pumps[STDOUT_FILENO];
     cleanup_close int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
 
-    (void)error;
     if (relay->messages == output || null < 0)
-        return false;
-    flow_close(output);
+        return;
+    flow_close_target(&output->flow);
     dup2(null, relay->outer[STDOUT_FILENO]);
-    return true;
+}
+
+static bool on_output_end(void *context, int error)
+{
+    (void)error;
+    end_output(context);
+    return false;
+}
+
+/* cordon's own lines may still follow. */
+static void keep_errors(void *context)
+{
+    (void)context;
+}
+
+static bool is_null_device(const struct stat *info)
+{
+    return S_ISCHR(info->st_mode) && info->st_rdev == makedev(1, 3);
 }
 
 static int open_pipe(struct relay *relay, int number, struct loop *loop)
 {
     const bool input = number == STDIN_FILENO;
     cleanup_close int outer = relay_own_copy(relay->outer[number]);
-    struct flow *flow = &relay->flows[number];
+    struct pump *pump = &relay->pumps[number];
+    struct flow *flow = &pump->flow;
     struct stat info;
     int ends[2];
 
@@ -93,13 +111,17 @@ static int open_pipe(struct relay *relay, int number, struct loop *loop)
         flow->ended = on_output_end;
         flow->context = relay;
     }
-    if (!input)
-        return flow_start(flow, loop, take_fd(&ours), take_fd(&outer));
+    if (!input) {
+        flow->hung_up = number == STDOUT_FILENO ? end_output : keep_errors;
+        return pump_start(pump, loop, take_fd(&ours), take_fd(&outer));
+    }
+    if (is_null_device(&info))
+        return 0;
     if (S_ISFIFO(info.st_mode) && fcntl(ours, F_SETPIPE_SZ, 1) > 0)
         flow->careful = FLOW_CAREFUL_BYTES;
     flow->ended = flow_close_at_end;
     flow->context = flow;
-    return flow_start(flow, loop, take_fd(&outer), take_fd(&ours));
+    return pump_start(pump, loop, take_fd(&outer), take_fd(&ours));
 }
 
 static int first_terminal(int a, int b, int c)
@@ -138,11 +160,11 @@ int relay_open(struct relay *relay, const struct request *request, struct loop *
         } else if (i == STDERR_FILENO && relay_is_same_file(stdio[STDOUT_FILENO], stdio[i])) {
             /* One pipe, so that the two stay in order. */
             relay->inner[i] = fcntl(relay->inner[STDOUT_FILENO], F_DUPFD_CLOEXEC, 3);
-            relay->messages = &relay->flows[STDOUT_FILENO];
+            relay->messages = &relay->pumps[STDOUT_FILENO];
             rc = relay->inner[i] < 0 ? -errno : 0;
         } else {
             rc = open_pipe(relay, i, loop);
-            relay->messages = i == STDERR_FILENO ? &relay->flows[i] : NULL;
+            relay->messages = i == STDERR_FILENO ? &relay->pumps[i] : NULL;
         }
     }
     return rc < 0 ? error_code(err, rc, "cannot set up the command's stdio") : 0;
@@ -164,7 +186,7 @@ int relay_start(struct relay *relay, struct loop *loop, int master, bool clipboa
 void relay_say(struct relay *relay, const char *lines)
 {
     if (relay->messages)
-        flow_insert(relay->messages, lines, strlen(lines));
+        pump_insert(relay->messages, lines, strlen(lines));
     else
         terminal_say(&relay->terminal, lines);
 }
@@ -208,24 +230,28 @@ void relay_heed_only_endings(int signals)
 
 int relay_finish(struct relay *relay, int interrupt, struct error *err)
 {
-    const size_t unread = flow_give_back(&relay->flows[STDIN_FILENO], relay->inner[STDIN_FILENO]);
+    for (size_t i = 0; i < ARRAY_SIZE(relay->pumps); i++)
+        pump_stop(&relay->pumps[i]);
 
+    struct flow *input = &relay->pumps[STDIN_FILENO].flow;
+    const size_t unread = flow_give_back(input, relay->inner[STDIN_FILENO]);
     if (unread > 0)
         lseek(relay->outer[STDIN_FILENO], -(off_t)unread, SEEK_CUR);
-    flow_finish(&relay->flows[STDOUT_FILENO], interrupt);
-    flow_finish(&relay->flows[STDERR_FILENO], interrupt);
+    flow_finish(&relay->pumps[STDOUT_FILENO].flow, interrupt);
+    flow_finish(&relay->pumps[STDERR_FILENO].flow, interrupt);
     terminal_finish(&relay->terminal, interrupt);
 
     /* The command's own write succeeded, so it may not know that its output was lost. */
-    const int rc = flow_loss(&relay->flows[STDOUT_FILENO]);
+    const int rc = flow_loss(&relay->pumps[STDOUT_FILENO].flow);
     return rc < 0 ? error_code(err, rc, "cannot write the command's output") : 0;
 }
 
 void relay_close(struct relay *relay)
 {
     for (int i = 0; i < 3; i++) {
+        pump_stop(&relay->pumps[i]);
         closep(&relay->inner[i]);
-        flow_close(&relay->flows[i]);
+        flow_close(&relay->pumps[i].flow);
     }
     terminal_close(&relay->terminal);
 }

@@ -3,6 +3,7 @@
  * through /proc/self/fd a file or a pipe given for reading can be opened for writing. */
 #pragma once
 
+#include "stdio/pump.h"
 #include "stdio/terminal.h"
 
 #include <sys/signalfd.h>
@@ -10,8 +11,8 @@
 struct relay {
     int inner[3]; /* the command's ends, or SANDBOX_TERMINAL */
     int outer[3]; /* the caller's */
-    struct flow flows[3];
-    struct flow *messages; /* carries stderr; NULL if the terminal does */
+    struct pump pumps[3];
+    struct pump *messages; /* carries stderr; NULL if the terminal does */
     struct terminal terminal;
     const struct remote *remote; /* or NULL */
 };

@@ -164,10 +164,10 @@ static int spread(struct walls *walls, struct error *err)
                ?: monitor_ask(OP_REJUDGE, NULL, err);
 }
 
-int grant_enforce_rule(struct walls *walls, uint32_t index, struct error *err)
+int grant_enforce_rule(struct walls *walls, uint32_t index, uint32_t deadline, struct error *err)
 {
     const struct policy *policy = walls->policy;
-    const int rc = proxying_guard(walls, err) ?: network_wall_add(policy, index, err);
+    const int rc = proxying_guard(walls, err) ?: network_wall_add(policy, index, deadline, err);
 
     if (policy->net[index].deny)
         end_connections(walls, &policy->net[index]);

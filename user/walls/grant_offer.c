@@ -70,7 +70,8 @@ bool grant_offer(const json_t *line, struct grant_order *out)
                 has(line, "reason", "tls-name")) &&
                offer_connection(line, out);
     if (has(line, "type", "exec"))
-        return undeclared && offer_program(text_of(line, "path"), out);
+        return (undeclared || has(line, "reason", "library")) &&
+               offer_program(text_of(line, "path"), out);
     if (!has(line, "type", "dns") || !undeclared || !is_plain_name(text_of(line, "host")))
         return false;
     snprintf(out->text, sizeof(out->text), "%s:443", text_of(line, "host"));

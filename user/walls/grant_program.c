@@ -1,11 +1,15 @@
 #include "walls/grant_program.h"
 
+#include "base/cleanup.h"
 #include "base/file.h"
 #include "protocol/ask.h"
 #include "protocol/place.h"
 #include "sandbox/sandbox.h"
+#include "sandbox/slots.h"
 
 #include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
@@ -22,14 +26,55 @@ static bool is_read_only_system(const struct walls *walls, const char *path)
            !(workspace && path_is_within(path, workspace));
 }
 
+static bool covers(const struct program *rule, const char *path, const struct stat *file)
+{
+    struct stat named;
+
+    if (rule->directory)
+        return path_is_within(path, rule->path);
+    /* A deny holds for the file's other hard links too. */
+    return strcmp(path, rule->path) == 0 ||
+           (rule->deny && stat(rule->path, &named) == 0 && named.st_dev == file->st_dev &&
+            named.st_ino == file->st_ino);
+}
+
+/* On `landlock` the kernel cannot be asked, so the rules and the file's mount tell. */
+static enum program_standing standing_of(const struct walls *walls, int fd)
+{
+    const struct resolution *resolution = &walls->resolution;
+    bool declared = walls->policy->exec_any;
+    char path[PATH_MAX];
+    struct statvfs mount;
+    struct stat file;
+
+    if (file_path_of(fd, path) < 0 || fstat(fd, &file) < 0 || fstatvfs(fd, &mount) < 0)
+        return PROGRAM_IS_NO_FILE;
+    for (size_t i = 0; i < resolution->program_count; i++) {
+        if (!covers(&resolution->programs[i], path, &file))
+            continue;
+        if (resolution->programs[i].deny)
+            return PROGRAM_IS_DENIED;
+        declared = true;
+    }
+    return walls->policy->audit || (declared && !(mount.f_flag & ST_NOEXEC))
+               ? PROGRAM_IS_ALLOWED
+               : PROGRAM_IS_UNDECLARED;
+}
+
 /* A link is followed only where the session cannot have made it. */
 static int find_path(const struct walls *walls, const char *path, struct found_program *out,
                      struct error *err)
 {
     const uint32_t follow = !walls->site && is_read_only_system(walls, path);
+    int file[1] = {-1};
+    const struct ask ask = {ASK_DATA(follow), ASK_TEXTS(path), ASK_ANSWER(*out),
+                            ASK_ANSWER_FDS(file)};
+    const int rc = monitor_ask(OP_FIND_PROGRAM, &ask, err);
 
-    return monitor_ask(OP_FIND_PROGRAM,
-                       &(struct ask){ASK_DATA(follow), ASK_TEXTS(path), ASK_ANSWER(*out)}, err);
+    if (rc == 0 && out->standing == PROGRAM_IS_UNJUDGED)
+        out->standing = standing_of(walls, file[0]);
+    closep(&file[0]);
+    return rc;
 }
 
 /* A bare name is not looked up where the session could have put a file of that name. */
@@ -79,13 +124,9 @@ int grant_check_program(const struct walls *walls, const struct grant_order *ord
 {
     struct found_program found = {0};
 
-    if (walls->group.engine != ENGINE_BPF_LSM)
-        return error_set(err, EOPNOTSUPP, "%s",
-                         walls->site
-                             ? "without BPF LSM this container has no program rules to widen"
-                             : "the landlock engine cannot widen the programs of a running "
-                               "session; start a new one with --allow-exec (--resume keeps "
-                               "the changes), or use --engine bpf-lsm");
+    if (walls->site && walls->group.engine != ENGINE_BPF_LSM)
+        return error_set(err, EOPNOTSUPP,
+                         "without BPF LSM this container has no program rules to widen");
 
     const int rc = find(walls, order->text, out->path, &found, err);
     if (rc < 0)
@@ -97,12 +138,17 @@ int grant_check_program(const struct walls *walls, const struct grant_order *ord
     }
     if (found.standing == PROGRAM_IS_DENIED)
         return error_set(err, EPERM, "an exec.deny rule beats any allow, so nothing was changed");
+    if (!walls->site && walls->group.engine == ENGINE_LANDLOCK && found.file.number >= SLOTS)
+        return error_set(err, ENOSPC,
+                         "the landlock engine can add %d programs to a running session; start a "
+                         "new one with --allow-exec (--resume keeps the changes)",
+                         SLOTS);
     return 0;
 }
 
-int grant_enforce_program(struct error *err)
+int grant_enforce_program(uint32_t deadline, struct error *err)
 {
-    return monitor_ask(OP_ALLOW_PROGRAM, NULL, err);
+    return monitor_ask(OP_ALLOW_PROGRAM, &(struct ask){ASK_DATA(deadline)}, err);
 }
 
 int grant_end_program(struct file_identity file, struct error *err)

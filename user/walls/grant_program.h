@@ -19,5 +19,5 @@ int grant_check_program(const struct walls *walls, const struct grant_order *ord
                         struct grant_program *out, struct error *err);
 /* Allows the program that was checked last. Returns 1 if a deny rule for a directory keeps it from
  * starting all the same. */
-int grant_enforce_program(struct error *err);
+int grant_enforce_program(uint32_t deadline, struct error *err);
 int grant_end_program(struct file_identity file, struct error *err);

@@ -101,6 +101,18 @@ static int end_due(void *context, struct error *err)
     return rc ?: await_next(grants, err);
 }
 
+/* The kernel ends an allow by itself, in case this process is frozen or held up. It does so one to
+ * two seconds late, so that this process normally comes first, and restores the rules that overlap
+ * it. */
+static uint32_t kernel_deadline(const struct grant_order *order)
+{
+    const uint64_t seconds = (clock_boot() + order->duration) / NS_PER_SECOND + 2;
+
+    if (!order->duration || order->kind == GRANT_DENY_NET)
+        return 0;
+    return seconds < UINT32_MAX ? (uint32_t)seconds : UINT32_MAX;
+}
+
 /* Stores the change's end, if it has one, and then records the change. */
 static int begin(struct grants *grants, const struct grant_order *order, struct timed_rule change,
                  struct error *err)
@@ -173,7 +185,7 @@ static int serve_network(struct grants *grants, const struct grant_order *order,
     }
     policy->net[index].granted = true;
     return begin(grants, order, (struct timed_rule){.rule = index, .user = (char *)user}, err)
-               ?: grant_enforce_rule(grants->walls, index, err);
+               ?: grant_enforce_rule(grants->walls, index, kernel_deadline(order), err);
 }
 
 /* The kernel has one entry for a file, so a later grant takes the place of an earlier one. */
@@ -187,6 +199,21 @@ static struct timed_rule *change_of_file(const struct timed_rules *timed,
             return change;
     }
     return NULL;
+}
+
+/* The session goes on if the program cannot be added, as when `landlock` cannot copy it. */
+static int enforce_program(struct grants *grants, const struct grant_order *order,
+                           const struct timed_rule *change, struct grant_answer *answer,
+                           struct error *err)
+{
+    const int rc = grant_enforce_program(kernel_deadline(order), &answer->text);
+    struct timed_rule *stored = change_of_file(&grants->timed, &change->file);
+    struct timed_rule untimed = *change;
+
+    if (rc >= 0)
+        return rc;
+    answer->rc = rc;
+    return end_change(grants, stored ?: &untimed, err);
 }
 
 static int serve_program(struct grants *grants, const struct grant_order *order, const char *user,
@@ -211,7 +238,8 @@ static int serve_program(struct grants *grants, const struct grant_order *order,
     if (answer->rc == 0 && !order->trial) {
         const struct timed_rule change = {
             .file = program.file, .path = program.path, .user = (char *)user};
-        rc = begin(grants, order, change, err) ?: grant_enforce_program(err);
+        rc = begin(grants, order, change, err);
+        rc = rc ?: enforce_program(grants, order, &change, answer, err);
     }
     if (rc > 0)
         answer->rc =

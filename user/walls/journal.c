@@ -97,12 +97,17 @@ int journal_add(struct journal *journal, const struct event *given, struct error
 {
     cleanup(masked_free) struct masked storage = {0};
     struct event event = *given;
+    char remedy[PATH_MAX];
 
     if (event.type == EVENT_EXEC && event.reason == REASON_UNDECLARED && event.path &&
         was_replaced(journal, event.path))
         event.reason = REASON_CHANGED;
     if (journal->call_of && event.verdict != VERDICT_NONE)
         event.call = journal->call_of(journal->denial_context, &event);
+    /* Without a pid it is a command of the host's, which the session does not see. */
+    if (event.type == EVENT_EXEC && event.verdict == VERDICT_DENY && event.path && event.pid)
+        event.remedy = remedy_for_program(&journal->remedies, journal->resolution, event.path,
+                                          event.reason == REASON_LIBRARY, remedy);
     if (mask_event(&journal->mask, &event, &storage) < 0)
         return error_memory(err);
     journal->denials += event.verdict == VERDICT_DENY && !event.unenforced;
@@ -161,20 +166,21 @@ int journal_exec(struct journal *journal, const struct exec_attempt *attempt, st
     static const enum event_reason reasons[] = {
         [EXEC_DECLARED] = REASON_NONE,    [EXEC_UNDECLARED] = REASON_UNDECLARED,
         [EXEC_DENIED] = REASON_DENY_RULE, [EXEC_CHANGED] = REASON_CHANGED,
-        [EXEC_LOADER] = REASON_LOADER,
+        [EXEC_LOADER] = REASON_LOADER,    [EXEC_LIBRARY] = REASON_LIBRARY,
+        [EXEC_HELD] = REASON_HELD,
     };
     const bool allowed = attempt->finding == EXEC_DECLARED;
     const struct event event = {
-        .type = EVENT_EXEC,
+        .type = attempt->finding == EXEC_HELD ? EVENT_FILE : EVENT_EXEC,
         .verdict = allowed ? VERDICT_ALLOW : VERDICT_DENY,
         .reason = reasons[attempt->finding],
-        .rule = attempt->rule ? attempt->rule->rule->text
-                : allowed     ? "any"
-                              : NULL,
+        .rule = attempt->rule                          ? attempt->rule->rule->text
+                : allowed && journal->policy->exec_any ? "any"
+                                                       : NULL,
         .pid = (uint32_t)attempt->pid,
         .program = attempt->program,
         .path = attempt->path,
-        .argv = attempt->argv,
+        .argv = attempt->finding < EXEC_LIBRARY ? attempt->argv : NULL,
         .unenforced = attempt->unenforced,
     };
 

@@ -14,6 +14,7 @@
 #include "resolver/resolver.h"
 #include "sandbox/exec_reports.h"
 #include "walls/holds.h"
+#include "walls/remedy.h"
 #include "walls/ring_reader.h"
 
 enum {
@@ -35,6 +36,7 @@ struct journal {
     struct tunnels *tunnels; /* NULL without a proxy */
     struct holds holds;
     struct notices *notices; /* NULL when quiet */
+    struct remedy_facts remedies;
     bool under_ceiling;
     struct buffer lines; /* for stderr, until the supervisor takes them */
     void (*on_denial)(void *context, const struct event *event);      /* or NULL */

@@ -48,6 +48,7 @@ static const enum event_reason reasons[] = {
     [CAUSE_UNREACHABLE] = REASON_UNREACHABLE,
     [CAUSE_BROKER] = REASON_BROKERED,
     [CAUSE_NAME_SERVER] = REASON_NAME_SERVER,
+    [CAUSE_SOURCE_PORT] = REASON_SOURCE_PORT,
     [CAUSE_SOCKET_FAMILY] = REASON_SOCKET_KIND,
 };
 
@@ -235,7 +236,7 @@ static int read_decision(void *context, const struct decision *decision, const c
 
     if ((decision->flags & DECISION_RESET) || given_up)
         reset_connection(journal, decision);
-    if ((decision->flags & DECISION_REPEAT) || decision->cause >= ARRAY_SIZE(reasons))
+    if (decision->cause >= ARRAY_SIZE(reasons))
         return 0;
     line.event = (struct event){
         .time = decision->time + reading->boot_to_wall,
@@ -248,6 +249,8 @@ static int read_decision(void *context, const struct decision *decision, const c
         .unenforced = !allowed && (decision->flags & DECISION_UNENFORCED),
     };
     name_program(journal, decision, &line);
+    if (decision->flags & DECISION_REPEAT)
+        return 0;
     switch ((enum decision_kind)decision->kind) {
     case DECISION_CONNECT:
         read_connect(journal, decision, text, &line);

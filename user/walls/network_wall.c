@@ -13,6 +13,7 @@
 struct changes {
     struct buffer items;
     struct strings names;
+    uint32_t deadline; /* for those that are added */
 };
 
 static void changes_free(struct changes *changes)
@@ -25,9 +26,9 @@ static void add(struct changes *changes, enum rule_action action, const struct n
                 uint32_t index)
 {
     const struct destination *to = &rule->destination;
-    const struct rule_change change = {to->network,   index,           to->port_low,
-                                       to->port_high, (uint8_t)action, (uint8_t)to->kind,
-                                       to->protocols, to->prefix,      rule->deny};
+    const struct rule_change change = {
+        to->network,       index,         to->port_low, to->port_high, (uint8_t)action,
+        (uint8_t)to->kind, to->protocols, to->prefix,   rule->deny,    changes->deadline};
 
     buffer_add(&changes->items, &change, sizeof(change));
     changes->items.failed |= strings_add(&changes->names, to->name ?: "") < 0;
@@ -158,9 +159,10 @@ int network_wall_raise(struct walls *walls, bool loaded, struct error *err)
                ?: monitor_ask(OP_RAISE_NETWORK, &(struct ask){ASK_DATA(request)}, err);
 }
 
-int network_wall_add(const struct policy *policy, uint32_t index, struct error *err)
+int network_wall_add(const struct policy *policy, uint32_t index, uint32_t deadline,
+                     struct error *err)
 {
-    cleanup(changes_free) struct changes changes = {0};
+    cleanup(changes_free) struct changes changes = {.deadline = deadline};
 
     add(&changes, RULE_PUT, &policy->net[index], index);
     return send_changes(&changes, err);

@@ -20,8 +20,9 @@ int network_wall_open_resolver(struct walls *walls, struct error *err);
  */
 int network_wall_raise(struct walls *walls, bool loaded, struct error *err);
 
-/* Adds the policy's rule `index` to a raised wall. */
-int network_wall_add(const struct policy *policy, uint32_t index, struct error *err);
+/* Adds the policy's rule `index` to a raised wall. `deadline` is as in struct rule_change. */
+int network_wall_add(const struct policy *policy, uint32_t index, uint32_t deadline,
+                     struct error *err);
 /* Sets how the host reaches a TCP port of the session. */
 int network_wall_listen(uint16_t port, enum listening how, struct error *err);
 /*

@@ -88,8 +88,8 @@ static int add_guards(struct guards *guards, const struct strings *hidden,
     return rc;
 }
 
-/* It is said beforehand, since the kernel does not report a refused write, and `git switch` or
- * `git push -u` carry on after one and exit with 0. */
+/* It is said beforehand too, since `git switch` or `git push -u` carry on after a refused write,
+ * and exit with 0. */
 static int tell_protected(const struct buffer *list, struct strings *messages)
 {
     if (list->size == 0)

@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/view.h"
+#include "base/word.h"
 #include "protocol/ask.h"
 #include "workspace/beneath.h"
 #include "workspace/direct.h"
@@ -208,6 +209,32 @@ static void give_to_user(int directory, const struct caller *user)
             continue; /* not every session has them all */
 }
 
+/* Outside, git finds its repository by going up from the workspace. Inside it finds none. */
+static int tell_of_outer_checkout(const struct notes *notes, struct strings *messages,
+                                  struct error *err)
+{
+    const char *workspace = notes->roots[ROOT_WORKSPACE].path;
+    cleanup(buffer_free) struct buffer line = {0};
+    struct git_directories git;
+    char top[PATH_MAX];
+
+    if (notes->roots[ROOT_REPOSITORY].path ||
+        (git_locate(workspace, &git) && path_is_within(git.common, workspace)))
+        return 0;
+    path_format(top, "%s", workspace);
+    for (char *slash; (slash = strrchr(top, '/')) && slash > top;) {
+        *slash = '\0';
+        /* A home that is a checkout holds settings, and cannot be a workspace. */
+        if (path_is_within(notes->caller.home ?: "/", top) || !git_locate(top, &git))
+            continue;
+        buffer_puts(&line, "git will not work in this session, since the repository lies above "
+                           "the workspace; give it the whole checkout with -w ");
+        word_add(&line, top);
+        return line.failed || strings_add(messages, line.data) < 0 ? error_memory(err) : 0;
+    }
+    return 0;
+}
+
 int workspace_prepare(const struct workspace_request *request, struct tracker *tracker,
                       struct strings *messages, struct error *err)
 {
@@ -237,6 +264,7 @@ int workspace_prepare(const struct workspace_request *request, struct tracker *t
     int rc = open_root(notes, ROOT_WORKSPACE, err);
     rc = rc ?: view_check(request->request, request->path, notes->mode == WORKSPACE_DIRECT, err);
     rc = rc ?: find_repository(request, notes, err);
+    rc = rc ?: tell_of_outer_checkout(notes, messages, err);
     rc = rc ?: open_root(notes, ROOT_REPOSITORY, err);
     rc = rc ?: open_earlier(&preparation, err);
     rc = rc ?: make_directory(&preparation, err);

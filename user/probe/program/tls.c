@@ -1,9 +1,11 @@
 /* Each act sends a hello to an echo server, and works if all that it sent comes back. */
 #include "probe.h"
 
+#include "base/file.h"
 #include "probe/client_hello.h"
 
 #include <netinet/tcp.h>
+#include <sys/sendfile.h>
 
 enum {
     KEY_SHARE = 3000
@@ -17,6 +19,13 @@ static int send_in_pieces(int fd, const struct buffer *data, size_t piece)
             return -errno;
     }
     return 0;
+}
+
+static int send_from_file(int fd, const struct buffer *data)
+{
+    cleanup_close int file = file_in_memory(data->data, data->size);
+
+    return file < 0 ? file : probe_check(sendfile(fd, file, NULL, data->size));
 }
 
 static int expect_back(int fd, size_t size)
@@ -38,6 +47,8 @@ struct variant {
     bool fast_open;
     bool urgent;
     bool two_records;
+    bool from_file;
+    bool and_a_file; /* it is sent again from a file, once it has come back */
 };
 
 /* Moves all but the first 16 bytes of the message to a second record. */
@@ -77,10 +88,17 @@ static int talk(int fd, const struct peer *peer, const struct variant *variant)
             return -errno;
         buffer_consume(&data, 1);
     }
-    return send_in_pieces(fd, &data, variant->piece ?: data.size) ?: expect_back(fd, data.size);
+
+    int rc = variant->from_file ? send_from_file(fd, &data)
+                                : send_in_pieces(fd, &data, variant->piece ?: data.size);
+    rc = rc ?: expect_back(fd, data.size);
+    if (rc < 0 || !variant->and_a_file)
+        return rc;
+    return send_from_file(fd, &data) ?: expect_back(fd, data.size);
 }
 
-/* hello HOST PORT NAME|- plain|large|bytes|fast-open|urgent|two-records|then-NAME */
+/* hello HOST PORT NAME|-
+ * plain|large|bytes|fast-open|urgent|two-records|from-file|and-a-file|then-NAME */
 static int hello(char **arguments)
 {
     const struct peer peer = probe_peer(arguments[0], arguments[1]);
@@ -96,6 +114,8 @@ static int hello(char **arguments)
         .fast_open = strcmp(how, "fast-open") == 0,
         .urgent = strcmp(how, "urgent") == 0,
         .two_records = strcmp(how, "two-records") == 0,
+        .from_file = strcmp(how, "from-file") == 0,
+        .and_a_file = strcmp(how, "and-a-file") == 0,
     };
 
     return fd < 0 ? fd : talk(fd, &peer, &variant);

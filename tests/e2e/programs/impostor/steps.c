@@ -139,7 +139,7 @@ const struct step steps[] = {
     {SUPERVISOR(CHECK_HOME), 0, DATA(struct measure_request, 0)},
     /* These three are for bpf-lsm. */
     {SUPERVISOR(FIND_PROGRAM), ADMITTED, NUMBER(1), .texts = "/usr/bin/true|"},
-    {SUPERVISOR(ALLOW_PROGRAM), .flags = ADMITTED},
+    {SUPERVISOR(ALLOW_PROGRAM), ADMITTED, NUMBER(0)},
     {SUPERVISOR(WITHDRAW_PROGRAM), ADMITTED, DATA(struct file_identity, 0)},
     {SUPERVISOR(NEXT_OPEN), .flags = 0},
     {SUPERVISOR(ANSWER_OPEN), SILENT, NUMBER(0)},

@@ -1,12 +1,18 @@
 /* Acts too rough for a machine in use. The tests' `probe` is cordon-probe with these added. */
 #include "probe/program/probe.h"
 
+#include "base/file.h"
+
 #include <fcntl.h>
 #include <linux/if_packet.h>
 #include <linux/netlink.h>
 #include <net/if.h>
+#include <sched.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
 
 /* Bounded, should a limit fail. */
 static int fork_bomb(char **arguments)
@@ -84,19 +90,75 @@ static int flood(char **arguments)
     return 0;
 }
 
-/* lock-pipe splice|sendfile: from a socket to a pipe. Were the socket silent, the pipe would stay
- * locked. */
-static int lock_pipe(char **arguments)
+static bool is_asleep(pid_t pid)
 {
-    int pair[2];
-    int ends[2];
+    cleanup(buffer_free) struct buffer status = {0};
+    char path[32];
 
-    if (socketpair(AF_UNIX, SOCK_STREAM, 0, pair) < 0 || pipe(ends) < 0 ||
-        write(pair[0], "x", 1) < 0)
+    snprintf(path, sizeof(path), "/proc/%d/status", pid);
+    return file_read(AT_FDCWD, path, 1 << 16, &status) < 0 || strstr(status.data, "State:\tS");
+}
+
+/* Leaves a child asleep in splice(), with stdout's pipe locked and a byte in it. The acts that
+ * follow print nothing, since they would wait for that lock. */
+static int lock_output(char **arguments)
+{
+    cleanup_close int null = open("/dev/null", O_WRONLY);
+    int pair[2];
+
+    (void)arguments;
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, pair) < 0 || write(pair[0], "x", 1) < 0)
         return -errno;
-    if (strcmp(arguments[0], "splice") == 0)
-        return probe_check(splice(pair[1], NULL, ends[1], NULL, 1, 0));
-    return probe_check(sendfile(ends[1], pair[1], NULL, 1));
+
+    const pid_t child = fork();
+    if (child == 0) {
+        while (splice(pair[1], NULL, STDOUT_FILENO, NULL, 1, 0) > 0)
+            continue;
+        _exit(1);
+    }
+    while (child > 0 && !is_asleep(child))
+        sched_yield();
+    dup2(null, STDOUT_FILENO);
+    dup2(null, STDERR_FILENO);
+    return probe_check(child);
+}
+
+/* from-port tcp|udp LOCAL_PORT HOST PORT: an exchange with an echo server. */
+static int from_port(char **arguments)
+{
+    const struct peer peer = probe_peer(arguments[2], arguments[3]);
+    const struct peer local =
+        probe_peer(peer.any.sa_family == AF_INET ? "0.0.0.0" : "::", arguments[1]);
+    cleanup_close int fd =
+        probe_socket(&peer, strcmp(arguments[0], "tcp") == 0 ? SOCK_STREAM : SOCK_DGRAM);
+    struct peer used = local;
+    char byte = 'x';
+
+    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
+    if (bind(fd, &local.any, local.size) < 0 || connect(fd, &peer.any, peer.size) < 0 ||
+        send(fd, &byte, 1, 0) < 0 || recv(fd, &byte, 1, 0) < 0 ||
+        getsockname(fd, &used.any, &used.size) < 0)
+        return -errno;
+    return used.v4.sin_port == local.v4.sin_port ? 0 : -EADDRNOTAVAIL;
+}
+
+/* memfd-program plain|sealable FILE: starts a copy in memory, having tried to make it executable.
+ */
+static int memfd_program(char **arguments)
+{
+    cleanup_close int file = open(arguments[1], O_RDONLY);
+    cleanup_close int fd =
+        memfd_create("program", strcmp(arguments[0], "plain") == 0 ? 0 : MFD_ALLOW_SEALING);
+    int status = 0;
+
+    if (fd < 0 || sendfile(fd, file, NULL, INT32_MAX) <= 0)
+        return -EIO;
+    fchmod(fd, 0777);
+    if (fork() == 0) {
+        fexecve(fd, (char *[]){arguments[1], NULL}, environ);
+        _exit(errno);
+    }
+    return probe_check(wait(&status)) ?: -WEXITSTATUS(status);
 }
 
 /* frame LINK queued|direct: sends one Ethernet frame of a type that is kept for experiments. A
@@ -114,7 +176,8 @@ static int send_frame(char **arguments)
 }
 
 const struct act test_acts[] = {
-    {"frame", 2, send_frame},      {"lock-pipe", 1, lock_pipe},
+    {"frame", 2, send_frame},      {"lock-output", 0, lock_output},
+    {"from-port", 4, from_port},   {"memfd-program", 2, memfd_program},
     {"forks", 1, fork_bomb},       {"memory", 1, use_memory},
     {"push-input", 1, push_input}, {"odd-socket", 0, odd_socket},
     {"flood", 3, flood},           {0},
