@@ -2,6 +2,7 @@
  * that stalls holds up only itself. */
 #include "exec/server.h"
 
+#include "base/acceptor.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/fd_passing.h"
@@ -12,10 +13,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/socket.h>
-
-enum {
-    PAUSE_MS = 100
-};
 
 struct client {
     struct client *next;
@@ -30,10 +27,9 @@ struct client {
 struct exec_server {
     struct walls *walls;
     struct jobs jobs;
-    struct watch listener;
+    struct acceptor acceptor;
     struct watch tether;
     struct timer idle;
-    struct timer pause;
     struct client *clients;
 };
 
@@ -255,29 +251,16 @@ static int on_call(void *context, uint32_t events, struct error *err)
     return 0;
 }
 
-static int accept_clients(void *context, struct error *err)
-{
-    struct exec_server *server = context;
-    const int rc = loop_watch(&server->walls->loop, &server->listener, EPOLLIN);
-
-    return rc < 0 ? error_code(err, rc, "cannot watch for commands") : 0;
-}
-
-static int on_client(void *context, uint32_t events, struct error *err)
+static int on_client(void *context, int connection, struct error *err)
 {
     struct exec_server *server = context;
     struct loop *loop = &server->walls->loop;
-    cleanup_close int fd = accept4(server->listener.fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-    struct client *client = fd < 0 ? NULL : malloc(sizeof(*client));
+    cleanup_close int fd = connection;
+    struct client *client = malloc(sizeof(*client));
 
-    (void)events;
     (void)err;
-    /* Out of descriptors, the socket would stay readable. */
-    if (!client) {
-        loop_schedule(loop, &server->pause, clock_boot() + PAUSE_MS * NS_PER_MS);
-        loop_watch(loop, &server->listener, 0);
+    if (!client)
         return 0;
-    }
     *client = (struct client){.next = server->clients,
                               .server = server,
                               .watch = {on_call, client, fd, 0},
@@ -311,14 +294,15 @@ int exec_server_open(const struct exec_setup *setup, struct exec_server **out, s
                  .ended = restart_idle,
                  .open_call = find_open_call,
                  .context = server},
-        .listener = {on_client, server,
-                     monitor_ask_fd(OP_LISTEN, &(struct ask){ASK_DATA(which)}, err), 0},
+        .acceptor = ACCEPTOR_NONE,
         .tether = {on_tether, walls, setup->tether, 0},
         .idle = {.due = on_idle, .context = server},
-        .pause = {.due = accept_clients, .context = server},
     };
-    if (server->listener.fd < 0)
-        return server->listener.fd;
+
+    const int listener = monitor_ask_fd(OP_LISTEN, &(struct ask){ASK_DATA(which)}, err);
+    if (listener < 0)
+        return listener;
+    acceptor_open(&server->acceptor, &walls->loop, listener, on_client, server);
     if (fcntl(setup->init, F_SETFL, O_NONBLOCK) < 0 ||
         (setup->tether >= 0 && loop_watch(&walls->loop, &server->tether, EPOLLHUP) < 0))
         return error_errno(err, "cannot wait for commands");
@@ -326,7 +310,7 @@ int exec_server_open(const struct exec_setup *setup, struct exec_server **out, s
     walls->journal.call_of = jobs_find_call;
     walls->journal.denial_context = &server->jobs;
     restart_idle(server);
-    return accept_clients(server, err);
+    return acceptor_start(&server->acceptor, err);
 }
 
 struct jobs *exec_server_jobs(struct exec_server *server)
@@ -369,7 +353,6 @@ void exec_server_close(struct exec_server *server, int rc, const struct error *e
     }
     jobs_free(&server->jobs);
     loop_schedule(&server->walls->loop, &server->idle, 0);
-    loop_schedule(&server->walls->loop, &server->pause, 0);
-    closep(&server->listener.fd);
+    acceptor_close(&server->acceptor);
     free(server);
 }

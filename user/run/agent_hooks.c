@@ -4,7 +4,6 @@
 #include "run/agent_hooks.h"
 
 #include "base/cleanup.h"
-#include "base/clock.h"
 #include "base/socket_name.h"
 #include "base/text_json.h"
 #include "protocol/ask.h"
@@ -27,7 +26,6 @@
 
 enum {
     TEXT_MAX = 6000, /* bytes; the agents cut what a hook adds at 10,000 characters */
-    PAUSE_MS = 100,
 };
 
 static const struct {
@@ -74,31 +72,14 @@ static void compose(const struct agent_hooks *hooks, struct buffer *out)
     add_json_line(out, &text);
 }
 
-static int accept_hooks(void *context, struct error *err)
-{
-    struct agent_hooks *hooks = context;
-    const int rc = loop_watch(&hooks->walls->loop, &hooks->listener, EPOLLIN);
-
-    return rc < 0 ? error_code(err, rc, "cannot watch for the agent's hook") : 0;
-}
-
 /* What is denied again is told again, since the model may have tried once more. */
-static int on_hook(void *context, uint32_t events, struct error *err)
+static int on_hook(void *context, int connection, struct error *err)
 {
     struct agent_hooks *hooks = context;
-    struct loop *loop = &hooks->walls->loop;
-    cleanup_close int hook = accept4(hooks->listener.fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    cleanup_close int hook = connection;
     cleanup(buffer_free) struct buffer answer = {0};
-
-    (void)events;
-    /* Out of descriptors, the socket would stay readable. */
-    if (hook < 0) {
-        loop_schedule(loop, &hooks->pause, clock_boot() + PAUSE_MS * NS_PER_MS);
-        loop_watch(loop, &hooks->listener, 0);
-        return 0;
-    }
-
     const int rc = walls_drain(hooks->walls, err);
+
     if (rc < 0 || hooks->lines.size == 0)
         return rc;
     compose(hooks, &answer);
@@ -110,9 +91,7 @@ static int on_hook(void *context, uint32_t events, struct error *err)
 
 void agent_hooks_init(struct agent_hooks *hooks, struct walls *walls)
 {
-    *hooks = (struct agent_hooks){.walls = walls,
-                                  .listener = {on_hook, hooks, -1, 0},
-                                  .pause = {.due = accept_hooks, .context = hooks}};
+    *hooks = (struct agent_hooks){.walls = walls, .acceptor = ACCEPTOR_NONE};
 }
 
 static int add_file(const char *path, const char *text, struct strings *notes, struct error *err)
@@ -135,12 +114,13 @@ int agent_hooks_open(struct agent_hooks *hooks, struct strings *notes, struct er
     const struct address localhost = address_from_v4((const uint8_t[]){127, 0, 0, 1});
     const bool *wanted = hooks->walls->policy->agent_hooks;
     cleanup(buffer_free) struct buffer hook = {0};
+    const int listener = monitor_ask_fd(OP_OPEN_OWN_SOCKET, NULL, err);
 
-    hooks->listener.fd = monitor_ask_fd(OP_OPEN_OWN_SOCKET, NULL, err);
-    if (hooks->listener.fd < 0)
-        return hooks->listener.fd;
+    if (listener < 0)
+        return listener;
+    acceptor_open(&hooks->acceptor, &hooks->walls->loop, listener, on_hook, hooks);
 
-    const int port = socket_name_listen(hooks->listener.fd, &localhost, 0);
+    const int port = socket_name_listen(listener, &localhost, 0);
     if (port < 0)
         return error_code(err, port, "cannot listen for the agent's hook");
     buffer_printf(&hook, HOOK, port);
@@ -151,12 +131,12 @@ int agent_hooks_open(struct agent_hooks *hooks, struct strings *notes, struct er
             rc = add_file(settings[i].path, settings[i].text, notes, err);
     hooks->walls->journal.on_event = hear;
     hooks->walls->journal.event_context = hooks;
-    return rc ?: accept_hooks(hooks, err);
+    return rc ?: acceptor_start(&hooks->acceptor, err);
 }
 
 void agent_hooks_free(struct agent_hooks *hooks)
 {
-    closep(&hooks->listener.fd);
+    acceptor_close(&hooks->acceptor);
     notices_freep(&hooks->notices);
     buffer_free(&hooks->lines);
 }

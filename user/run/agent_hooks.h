@@ -2,12 +2,12 @@
  * model and for the agent's screen. */
 #pragma once
 
+#include "base/acceptor.h"
 #include "walls/walls.h"
 
 struct agent_hooks {
     struct walls *walls;
-    struct watch listener;
-    struct timer pause;
+    struct acceptor acceptor;
     struct notices *notices; /* of the lines that no hook has fetched yet */
     struct buffer lines;
 };

@@ -4,8 +4,8 @@
  * port must never answer in its place. */
 #include "walls/ports.h"
 
+#include "base/acceptor.h"
 #include "base/cleanup.h"
-#include "base/clock.h"
 #include "base/socket_name.h"
 #include "kernel/cgroup.h"
 #include "kernel/diag.h"
@@ -20,13 +20,6 @@
 enum {
     FAMILIES = 2,
     PICK_TRIES = 16, /* a port that is free in IPv4 may be taken in IPv6 */
-    PAUSE_MS = 100,
-};
-
-struct door {
-    struct port *port;
-    struct watch watch; /* its fd is -1 without that family, and where nothing is relayed */
-    struct timer pause;
 };
 
 struct port {
@@ -34,7 +27,7 @@ struct port {
     struct ports *ports;
     struct port_map map;
     bool has_rule; /* the kernel's rule for the session's port is this module's, not the policy's */
-    struct door doors[FAMILIES];
+    struct acceptor doors[FAMILIES]; /* none is open where nothing is relayed */
     struct tunnel *tunnels;
 };
 
@@ -72,32 +65,16 @@ static bool find_server(const struct ports *ports, uint16_t port, struct address
     return false;
 }
 
-static int watch_door(void *context, struct error *err)
+static int on_client(void *context, int connection, struct error *err)
 {
-    struct door *door = context;
-    struct loop *loop = &door->port->ports->walls->loop;
-    const int rc = door->watch.fd < 0 ? 0 : loop_watch(loop, &door->watch, EPOLLIN);
-
-    return rc < 0 ? error_code(err, rc, "cannot watch port %u", door->port->map.host) : 0;
-}
-
-static int on_client(void *context, uint32_t events, struct error *err)
-{
-    struct door *door = context;
-    struct port *port = door->port;
-    struct loop *loop = &port->ports->walls->loop;
-    cleanup_close int client = accept4(door->watch.fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    struct port *port = context;
+    cleanup_close int client = connection;
     struct address server;
 
-    (void)events;
     (void)err;
-    /* Out of descriptors, the socket would stay readable. */
-    if (client < 0) {
-        loop_watch(loop, &door->watch, 0);
-        loop_schedule(loop, &door->pause, clock_boot() + PAUSE_MS * NS_PER_MS);
-    } else if (find_server(port->ports, port->map.port, &server)) {
-        tunnels_add(&port->tunnels, loop, take_fd(&client), &server, port->map.port);
-    }
+    if (find_server(port->ports, port->map.port, &server))
+        tunnels_add(&port->tunnels, &port->ports->walls->loop, take_fd(&client), &server,
+                    port->map.port);
     return 0;
 }
 
@@ -127,8 +104,9 @@ static int take_host_port(struct port *port)
     if (v4 < 0 || v6 == -EADDRINUSE)
         return v6;
     port->map.host = host;
-    port->doors[0].watch.fd = take_fd(&v4);
-    port->doors[1].watch.fd = v6 < 0 ? -1 : take_fd(&v6);
+    acceptor_open(&port->doors[0], &port->ports->walls->loop, take_fd(&v4), on_client, port);
+    if (v6 >= 0)
+        acceptor_open(&port->doors[1], &port->ports->walls->loop, take_fd(&v6), on_client, port);
     return 0;
 }
 
@@ -197,9 +175,8 @@ int ports_reserve(struct ports *ports, struct port_map *map, bool starting, stru
 
     if (!port)
         return error_memory(err);
-    *port = (struct port){.next = ports->first, .ports = ports, .map = *map};
-    for (struct door *door = port->doors; door < port->doors + FAMILIES; door++)
-        *door = (struct door){port, {on_client, door, -1, 0}, {.due = watch_door, .context = door}};
+    *port = (struct port){
+        .next = ports->first, .ports = ports, .map = *map, .doors = {ACCEPTOR_NONE, ACCEPTOR_NONE}};
 
     const struct port *other = find_other(ports, port);
     port->has_rule =
@@ -234,11 +211,11 @@ int ports_open(struct ports *ports, uint16_t host, const char *user, uint64_t ex
     struct port *port = find_host(ports, host);
     int rc = record(port, (struct event){.action = "allow", .user = user, .expires = expires}, err);
 
-    const bool relayed = port->doors[0].watch.fd >= 0;
+    const bool relayed = acceptor_is_open(&port->doors[0]);
     if (rc == 0 && port->has_rule && !find_other(ports, port))
         rc = network_wall_listen(port->map.port, relayed ? LISTEN_RELAYED : LISTEN_DIRECT, err);
     for (size_t i = 0; i < FAMILIES; i++)
-        rc = rc ?: watch_door(&port->doors[i], err);
+        rc = rc ?: acceptor_start(&port->doors[i], err);
     return rc;
 }
 
@@ -249,11 +226,8 @@ static void remove_port(struct ports *ports, struct port *port)
     while (*link != port)
         link = &(*link)->next;
     *link = port->next;
-    for (struct door *door = port->doors; door < port->doors + FAMILIES; door++) {
-        loop_watch(&ports->walls->loop, &door->watch, 0);
-        loop_schedule(&ports->walls->loop, &door->pause, 0);
-        closep(&door->watch.fd);
-    }
+    for (size_t i = 0; i < FAMILIES; i++)
+        acceptor_close(&port->doors[i]);
     tunnels_close(&port->tunnels);
     free(port);
 }
