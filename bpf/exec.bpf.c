@@ -3,6 +3,7 @@
  *
  * The kernel checks a script and then its interpreter, but not the ELF loader that it opens for
  * a program. So the loader needs no rule, and starts by itself only if a rule names it. */
+#include "by_path.h"
 #include "guard.h"
 
 #include <linux/mman.h>
@@ -107,6 +108,13 @@ static __always_inline bool judge(const struct file *file, struct ruling *ruling
     if (!ruling->finished) {
         ruling->cause = CAUSE_UNDECLARED;
         ruling->flags = 0;
+    } else if ((ruling->ward.guard.flags & GUARD_BY_PATH) && ruling->cause != CAUSE_RULE &&
+               !(ruling->flags & DECISION_ALLOWED)) {
+        const long rule = find_rule_by_path(ruling->ward.session, file);
+
+        if (rule >= 0)
+            rule_by(ruling, &(struct file_value){.rule = (__u32)rule}, CAUSE_RULE,
+                    DECISION_ALLOWED);
     }
     return ruling->flags & DECISION_ALLOWED;
 }

@@ -1,7 +1,7 @@
 # git, with its helpers. Add the servers, or the github preset, to reach a remote.
 #
-# ~/.gitconfig can hold tokens, so it stays out. A commit takes its author from the repository's
-# own settings or from the variables below; `files: {read: [~/.gitconfig]}` lets yours in.
+# ~/.gitconfig can hold tokens, so it stays out. The session gets your identity, ignore rules and
+# other harmless settings from it.
 version: 1
 name: git
 description: git, with its helpers.

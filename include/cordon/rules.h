@@ -81,7 +81,30 @@ enum file_role {
     FILE_DENIED,
     FILE_SOCKET,
     FILE_LOADER, /* it starts whatever it is given, so no directory rule covers it */
+    /* A directory that the session can remove and make again is declared by its path. FILE_TOP is
+     * the writable mount that it lies on. FILE_BELOW has that mount's identity, with the sum of
+     * path_name_hash() over the names from there down as its `number`. */
+    FILE_TOP,
+    FILE_BELOW,
 };
+
+/* One name of a path: its first 63 bytes, padded with zeros. */
+struct path_name {
+    __u64 words[8];
+};
+
+/* It need not resist a forger, who could as well write in the declared directory. */
+static inline __attribute__((always_inline)) __u64 path_name_hash(const struct path_name *name,
+                                                                  __u64 depth)
+{
+    __u64 hash = depth;
+
+    for (unsigned i = 0; i < sizeof(name->words) / sizeof(name->words[0]); i++) {
+        hash = (hash ^ (hash >> 29) ^ 0x9e3779b97f4a7c15ULL) * 0xbf58476d1ce4e5b9ULL;
+        hash ^= name->words[i];
+    }
+    return (hash ^ (hash >> 32)) * 0x94d049bb133111ebULL;
+}
 
 /* A file as the LSM hooks see it, which stat() does not always show. What `inode` holds depends on
  * the rule. As a rule it is the kernel's address of the inode, which is unique while the monitor

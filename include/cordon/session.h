@@ -59,7 +59,8 @@ struct session_network {
 enum guard_flag {
     GUARD_EXEC_ANY = 1 << 0,
     GUARD_AUDIT = 1 << 1,
-    GUARD_TARGET = 1 << 2, /* cordon did not start it, so its root may be writable */
+    GUARD_BY_PATH = 1 << 8, /* it has a FILE_BELOW rule */
+    GUARD_TARGET = 1 << 2,  /* cordon did not start it, so its root may be writable */
     GUARD_OWN_STACK =
         1 << 3, /* a unix socket of its network namespace is its own, or a sidecar's */
 };

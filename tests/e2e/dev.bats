@@ -77,9 +77,10 @@ default_toolchain = "stable"'
         .nvm/.npmrc .nvm/versions/node/v{18.1.0,20.2.0}/etc/npmrc .pyenv/versions/3.99.0/pip.conf \
         .sdkman/etc/config .sdkman/candidates/maven/3.9/conf/settings.xml .config/mise/config.toml \
         .local/share/uv/credentials/credentials.toml .local/bin/deploy go/pkg/mod/private/a.go \
-        miniforge3/{.condarc,pkgs/urls.txt} miniforge3/envs/ml/{conda-meta/state,etc/conda/activate.d/a.sh}
+        .local/share/mise/installs/maven/3.9/apache-maven/conf/settings.xml \
+        .pyenv/versions/3.99.0/envs/web/bin/activate miniforge3/{.condarc,pkgs/urls.txt} miniforge3/envs/ml/{conda-meta/state,etc/conda/activate.d/a.sh}
     run -0 grep -rl hunter2 "$HOME"
-    assert_equal "${#lines[@]}" 20
+    assert_equal "${#lines[@]}" 22
     run -0 dev -- sh -c 'lab-node; grep -rsl hunter2 ~; true'
     assert_equal "$output" .nvm/versions/node/v18.1.0/bin/lab-node
     echo '{version: 1, files: {read: [~/miniforge3/.condarc]}}' >"$POLICY"
@@ -106,10 +107,10 @@ default_toolchain = "stable"'
 }
 
 @test "dev: a variable or a link in the workspace cannot show another directory" {
-    token secrets/bin/key secrets/key
+    token secrets/bin/key secrets/key bin/deploy
     mkdir "$HOME/secrets/conda-meta"
     ln -s "$HOME/secrets" planted
-    PATH=$WORK/planted/bin:$PATH GOROOT=$HOME JAVA_HOME=$HOME/secrets/bin \
+    PATH=$WORK/planted/bin:$PATH GOROOT=$HOME GOPATH=$HOME JAVA_HOME=$HOME/secrets/bin \
         run -0 dev -- sh -c 'grep -rsl hunter2 ~ planted/; echo "$GOROOT$JAVA_HOME"'
     assert_equal "$output" ''
 }
@@ -122,4 +123,17 @@ default_toolchain = "stable"'
     assert_event type=connect verdict=deny address="$DECOY"
     run -0 cordon run -q -p git -p python -p node -p c-build -- sh -c 'ls -A ~'
     refute_contains "$output" .cargo
+}
+
+@test "dev: a ceiling that includes it covers the usual places, and no other" {
+    caller_is_member || skip 'the ceiling binds members'
+    install_all
+    tool elsewhere/bin/lab-cargo
+    mkdir -p "$CORDON_ROOT/etc/cordon"
+    echo '{version: 1, include: [dev]}' >"$CORDON_ROOT/etc/cordon/ceiling.yaml"
+    echo "{version: 1, users: {ceiling: $CORDON_ROOT/etc/cordon/ceiling.yaml}}" >"$CORDON_ROOT/etc/cordon/config.yaml"
+    run -0 dev -- lab-cargo
+    assert_equal "$output" .cargo/bin/lab-cargo
+    CARGO_HOME=$HOME/elsewhere run -125 dev -- lab-cargo
+    assert_contains "$output" "exec: shows $HOME/elsewhere/bin"
 }

@@ -65,7 +65,7 @@ signal.pause()' "$ECHO" >"$TEST_DIR/host"
 @test "there is no way to namespaces, mounts, BPF, keyrings, root or the host's core handler" {
     local acts=(mount bpf keyring perf setuid core-handler userns clone userns clone3 userns unshare)
     outside "ok ok ok ok ok ok ok ok ok" "${acts[@]}"
-    inside "EPERM EPERM EPERM EPERM EINVAL EPERM EPERM ENOSYS EPERM" "${acts[@]}"
+    inside "EPERM EPERM EPERM EPERM EPERM EPERM EPERM ENOSYS EPERM" "${acts[@]}"
 }
 
 # bats test_tags=engines
@@ -77,10 +77,11 @@ signal.pause()' "$ECHO" >"$TEST_DIR/host"
     assert_contains "$output" $'CapInh:\t0000000000000000\nCapPrm:\t0000000000000000\nCapEff:\t0000000000000000\nCapBnd:\t0000000000000000'
     assert_contains "$output" $'NoNewPrivs:\t1'
     assert_contains "$output" $'\n0::/\n'
-    assert_contains "$output" $'65520      65520          1\n0\n1\n2\n3\n'
+    assert_contains "$output" $'65520      65520          1\n         0 21'
+    assert_contains "$output" $' 1\n0\n1\n2\n3\n'
     refute_contains "$output" $'\n9\n'
     assert_equal "$(grep -oE '^[A-Z_]+=' <<<"$output" | grep -v TERM= | sort | xargs)" \
-        "CORDON_SESSION= FLAG= GIVEN= HOME= PASSED= PATH= PWD= USER="
+        "CORDON_SESSION= FLAG= GIVEN= HOME= LANG= PASSED= PATH= PWD= USER="
 }
 
 @test "nothing survives for a later session" {

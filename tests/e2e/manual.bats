@@ -66,6 +66,12 @@ agent_policy() {
     refute_event verdict=deny
 }
 
+@test "development.md" {
+    lab_start pypi
+    run -0 manual follow docs/development.md
+    assert_contains "$output" 'Successfully installed hello-lab'
+}
+
 @test "tools.md" {
     export NODE_PATH=/var/cache/cordon/npm/node_modules
     [[ -d $NODE_PATH/@anthropic-ai/sdk ]] || skip "the SDK is missing; run tools/setup check"

@@ -8,6 +8,7 @@ load helpers
 @test "\$SESSION/ runs what lies in the session's own places, and nothing of the host's" {
     local shared
     shared=$(mktemp -d /run/shared.XXXXXX)
+    chmod 755 "$shared"
     cp /usr/bin/echo "$shared"
     policy <<END
 exec: {allow: [sh, cp, \$SESSION/]}
@@ -37,6 +38,7 @@ END
     run -1 cordon policy diff "$POLICY" host.yaml
 }
 
+# bats test_tags=engines
 @test "a declared directory need not exist, and is made, moved and removed as any other" {
     policy <<<'exec: {allow: [sh, cp, mv, rm, ln, mkdir, $WORKSPACE/web/node_modules/]}'
     local script='mkdir -p web/node_modules; cp /usr/bin/echo e; ln e web/node_modules/e

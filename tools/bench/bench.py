@@ -12,6 +12,7 @@ from pathlib import Path
 
 import brokered
 import changes
+import everyday
 import growth
 import network
 import outsider
@@ -41,6 +42,9 @@ MEASURES: dict[str, tuple[Callable[[int], Iterator[str]], int]] = {
     "exec": (work.exec_loop, 21),
     "container-exec": (starts.container_exec_loop, 11),
     "build": (work.build, 5),
+    "npm-install": (everyday.npm_install, 11),
+    "go-test": (everyday.go_test, 11),
+    "git-status": (everyday.git_status, 11),
     "outsider": (outsider.measure, 3),
     "workspace": (starts.workspace, 51),
     "diff": (changes.diff, 11),

@@ -37,6 +37,26 @@ int guard_file(const struct kernel *kernel, uint32_t session, int fd, enum file_
     return rc ?: put_file(kernel, session, role, query.identity, &value);
 }
 
+int guard_path(const struct kernel *kernel, uint32_t session, int top, const char *below,
+               uint32_t rule)
+{
+    struct file_query query = {.fd = (uint32_t)top};
+    const struct file_value value = {.rule = rule};
+    const int rc =
+        identify(kernel, &query) ?: put_file(kernel, session, FILE_TOP, query.identity, &value);
+
+    query.identity.number = 0;
+    for (uint64_t depth = 1; *below == '/'; depth++) {
+        const size_t size = strcspn(++below, "/");
+        struct path_name name = {0};
+
+        memcpy(&name, below, size < sizeof(name) ? size : sizeof(name) - 1);
+        query.identity.number += path_name_hash(&name, depth);
+        below += size;
+    }
+    return rc ?: put_file(kernel, session, FILE_BELOW, query.identity, &value);
+}
+
 int guard_file_lasting(const struct kernel *kernel, uint32_t session, int fd, enum file_role role,
                        uint32_t rule, bool frozen)
 {

@@ -10,8 +10,12 @@
 /* Gives the file behind `fd` a role. Any role but FILE_DENIED holds only while `fd` stays open. */
 int guard_file(const struct kernel *kernel, uint32_t session, int fd, enum file_role role,
                uint32_t rule);
-/* The same under GUARD_TARGET, where it holds without `fd`. A `frozen` directory covers only what
- * has not changed since the guard's `since`. */
+/* Declares whatever directory has the path `below` from the mount at `top`, now or later. It needs
+ * GUARD_BY_PATH, and holds only while `top` stays open. */
+int guard_path(const struct kernel *kernel, uint32_t session, int top, const char *below,
+               uint32_t rule);
+/* guard_file() under GUARD_TARGET, where it holds without `fd`. A `frozen` directory covers only
+ * what has not changed since the guard's `since`. */
 int guard_file_lasting(const struct kernel *kernel, uint32_t session, int fd, enum file_role role,
                        uint32_t rule, bool frozen);
 /* Gives the identity under which guard_file(), or with `lasting` guard_file_lasting(), stores an

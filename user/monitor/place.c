@@ -264,6 +264,7 @@ static void read_choices(const struct operation_call *call, struct sandbox_spec 
     spec->directory = texts[BUILD_DIRECTORY];
     spec->environment = texts + BUILD_TEXTS + request->arguments;
     spec->under_ceiling = request->under_ceiling;
+    spec->views = request->views;
     spec->umask = request->umask & 0777;
     spec->descriptors = request->descriptors;
     spec->terminal = request->terminal;
@@ -310,6 +311,12 @@ int place_build(const struct operation_call *call, struct error *err)
     group_list_tasks(join);
     place.keeps_home = layout_has(&place.spec.layout, LAYOUT_KEPT);
     layout_sort(&place.spec.layout);
+    for (size_t i = 0; i < place.resolution.program_count; i++) {
+        struct program *program = &place.resolution.programs[i];
+        const char *top = sandbox_program_place(&place.spec, program);
+
+        program->top = program->deny || strcmp(top, program->path) == 0 ? 0 : strlen(top);
+    }
     place.spec.exec_any = request->exec_any;
     place.spec.audit = request->audit;
     add_facts(call->asker, &place.spec);

@@ -31,7 +31,20 @@ static int declare(const char *path, enum file_role role, size_t index, struct e
     return rc < 0 ? error_code(err, rc, "cannot identify %s", path) : place_hold(take_fd(&fd), err);
 }
 
-static int declare_programs(const struct sandbox_spec *spec, struct error *err)
+static int declare_by_path(const struct program *program, size_t index, struct error *err)
+{
+    char top[PATH_MAX];
+
+    path_format(top, "%.*s", (int)program->top, program->path);
+
+    cleanup_close int fd = sandbox_open(place_sandbox(), top);
+    const int rc = fd < 0 ? fd
+                          : guard_path(held_kernel(), session(), fd, program->path + program->top,
+                                       (uint32_t)index);
+    return rc < 0 ? error_code(err, rc, "cannot identify %s", top) : place_hold(take_fd(&fd), err);
+}
+
+static int declare_programs(const struct sandbox_spec *spec, uint32_t *flags, struct error *err)
 {
     const struct resolution *resolution = spec->resolution;
     int rc = 0;
@@ -40,7 +53,10 @@ static int declare_programs(const struct sandbox_spec *spec, struct error *err)
     for (size_t i = resolution->program_count; rc == 0 && i-- > 0;) {
         const struct program *program = &resolution->programs[i];
 
-        rc = declare(program->path, program->deny ? FILE_DENIED : FILE_PROGRAM, i, err);
+        *flags |= program->top ? GUARD_BY_PATH : 0U;
+        rc = program->top
+                 ? declare_by_path(program, i, err)
+                 : declare(program->path, program->deny ? FILE_DENIED : FILE_PROGRAM, i, err);
     }
     for (size_t i = 0; rc == 0 && !spec->exec_any && sandbox_loaders[i]; i++)
         rc = declare(sandbox_loaders[i], FILE_LOADER, 0, err);
@@ -51,9 +67,9 @@ static int declare_programs(const struct sandbox_spec *spec, struct error *err)
 static int raise_guard(const struct sandbox_spec *spec, struct error *err)
 {
     const struct resolution *resolution = spec->resolution;
-    const struct session_guard guard = {.flags = (spec->exec_any ? GUARD_EXEC_ANY : 0U) |
-                                                 (spec->audit ? GUARD_AUDIT : 0U)};
-    int rc = spec->engine == ENGINE_BPF_LSM ? declare_programs(spec, err) : 0;
+    struct session_guard guard = {.flags = (spec->exec_any ? GUARD_EXEC_ANY : 0U) |
+                                           (spec->audit ? GUARD_AUDIT : 0U)};
+    int rc = spec->engine == ENGINE_BPF_LSM ? declare_programs(spec, &guard.flags, err) : 0;
 
     for (size_t i = 0; rc == 0 && i < resolution->exposure_count; i++)
         if (resolution->exposures[i].kind == EXPOSURE_SOCKET)

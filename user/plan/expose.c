@@ -5,6 +5,7 @@
 #include "base/view.h"
 #include "plan/installation.h"
 #include "plan/scratch.h"
+#include "plan/session_home.h"
 
 #include <string.h>
 
@@ -303,6 +304,19 @@ int expose_way(struct survey *survey, const char *path, const struct origin *ori
 
     const char *stray = survey_stray_link(survey, &trail);
     return stray ? fail_stray(stray, trail.real, err) : add_links(survey, &trail, origin, err);
+}
+
+int expose_way_home(struct survey *survey)
+{
+    const char *home = survey->request->caller.home;
+    struct error refusal;
+
+    if (strcmp(survey->home, survey->session_home) == 0 || !can_be_home(home) ||
+        !can_be_home(survey->home) || !survey->workspace)
+        return 0;
+    return expose_way(survey, home, &(struct origin){.file = "the home"}, &refusal) == -ENOMEM
+               ? -ENOMEM
+               : 0;
 }
 
 int expose_program_alone(struct survey *survey, const struct trail *trail,

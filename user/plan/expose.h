@@ -25,6 +25,9 @@ int expose_tool(struct survey *survey, const struct trail *trail, const struct o
 int expose_check_denied_sockets(const struct survey *survey, struct error *err);
 /* Sorts parents first, and drops what another exposure makes needless. */
 void expose_finish(struct resolution *resolution);
+/* Exposes the links on the way to the caller's home, such as /home to /var/home, since scripts in
+ * the workspace may name it either way. Fails only with -ENOMEM. */
+int expose_way_home(struct survey *survey);
 /* Exposes the links on the way to `path`, but not what they lead to. */
 int expose_way(struct survey *survey, const char *path, const struct origin *origin,
                struct error *err);

@@ -68,8 +68,7 @@ static const struct {
     {is_opt_package, INSTALLATION_PRIVATE},
 };
 
-/* Directories that are used as an installation's prefix, but hold far more than the tool. */
-static bool is_shared(const char *directory, const char *home)
+bool installation_is_shared(const char *directory, const char *home)
 {
     return path_is_within(home, directory) || !strchr(directory + 1, '/') ||
            fnmatch("/home/*", directory, FNM_PATHNAME) == 0 ||
@@ -92,12 +91,13 @@ static bool find_npm_package(const char *path, char root[PATH_MAX])
 
 enum installation_kind installation_find(const char *path, const char *home, char root[PATH_MAX])
 {
-    for (path_format(root, "%s", path); !is_shared(root, home); trail_go_up(root))
+    for (path_format(root, "%s", path); !installation_is_shared(root, home); trail_go_up(root))
         for (size_t i = 0; i < ARRAY_SIZE(shapes); i++)
             if (shapes[i].fits(root))
                 return shapes[i].kind;
-    return find_npm_package(path, root) && !is_shared(root, home) ? INSTALLATION_PRIVATE
-                                                                  : INSTALLATION_NONE;
+    return find_npm_package(path, root) && !installation_is_shared(root, home)
+               ? INSTALLATION_PRIVATE
+               : INSTALLATION_NONE;
 }
 
 bool installation_is_toolchain(const char *directory, const char *home)
@@ -105,7 +105,7 @@ bool installation_is_toolchain(const char *directory, const char *home)
     static const char *const marks[] = {"conda-meta", "pkg/tool", "lib/rustlib", "lib/jvm.cfg",
                                         "bin/m2.conf"};
 
-    if (is_shared(directory, home))
+    if (installation_is_shared(directory, home))
         return false;
     for (size_t i = 0; i < ARRAY_SIZE(marks); i++)
         if (has(directory, marks[i]))

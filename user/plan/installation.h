@@ -17,6 +17,8 @@ enum {
 /* The nearest installation at or above `path`, which is free of links. It is never a directory
  * that holds `home`, another user's home, or ~/.local. */
 enum installation_kind installation_find(const char *path, const char *home, char root[PATH_MAX]);
+/* Whether `directory` may serve as an installation's prefix, but holds far more than the tool. */
+bool installation_is_shared(const char *directory, const char *home);
 /* Whether `directory` is known by its files as one version of a language's tools, or as an
  * environment of conda's or Python's. The same directories are ruled out. */
 bool installation_is_toolchain(const char *directory, const char *home);

@@ -249,6 +249,17 @@ static int fail_missing_name(const struct survey *survey, const char *name, stru
                      name);
 }
 
+/* Beside the dev preset, the others' hundred names for files in /usr/bin would only slow a start.
+ */
+static bool is_covered_anyway(const struct survey *survey, const struct quest *quest,
+                              const char *path)
+{
+    struct stat status;
+
+    return survey->has_system && !quest->deny && quest->rule->optional &&
+           path_is_within(path, "/usr/bin") && lstat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
 /* An allow means the first program of that name, and a deny means all. */
 static int declare_name(struct survey *survey, const struct quest *quest, const char *name,
                         struct error *err)
@@ -258,7 +269,7 @@ static int declare_name(struct survey *survey, const struct quest *quest, const 
     int rc;
 
     while ((rc = search_next(&survey->search, name, &cursor, path)) == 0) {
-        rc = declare_path(survey, quest, path, err);
+        rc = is_covered_anyway(survey, quest, path) ? 0 : declare_path(survey, quest, path, err);
         if (!quest->deny || (rc < 0 && !is_absence(rc)))
             return rc;
     }

@@ -11,6 +11,9 @@ struct program {
     const struct entry *rule; /* also for the interpreter that a declared script brings */
     bool writable;            /* a session may have chosen the file, or written it */
     bool scratch; /* the session's own /tmp, /var/tmp, /dev/shm or home, and not the host's */
+    /* Set by the monitor for a directory that the session can remove and make again: the length of
+     * the start of `path` that names the writable mount on which it lies. Else 0. */
+    size_t top;
 };
 
 enum exposure_kind {
@@ -55,6 +58,15 @@ bool resolve_is_system(const char *path);
 /* Whether a session sees the host's `path`, which is free of links. */
 bool resolve_is_visible(const struct resolution *resolution, const char *workspace,
                         const char *path);
+/* Whether the rules let the system's programs at large start. */
+bool resolve_runs_system(const struct policy *policy, const struct resolution *resolution);
+#define RESOLVE_NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
+/* Whether they declare a single program with one of these names. `names` may be NULL. */
+bool resolve_runs_one_of(const struct resolution *resolution, const char *const *names);
+/* Reads a regular file of at most `limit` bytes with the current rights, to copy it into a session.
+ * -EPERM if a link on the way lies where a session can write. */
+int resolve_read_setting(const struct resolution *resolution, const char *workspace,
+                         const char *path, size_t limit, struct buffer *out);
 /* The first allow or deny rule for the socket at `path`, or NULL. Links are followed with the
  * current rights. A deny covers what lies below it too. */
 const struct net_rule *resolve_find_socket_rule(const struct policy *policy, const char *path,

@@ -19,7 +19,7 @@ static int conduct(struct survey *survey, struct error *err)
         (rc = programs_find(survey, err)) < 0 ||
         (rc = expose_check_denied_sockets(survey, err)) < 0)
         return rc;
-    if (toolchain_view_finish(survey) < 0)
+    if (expose_way_home(survey) < 0 || toolchain_view_finish(survey) < 0)
         return error_memory(err);
     expose_finish(survey->out);
     survey->out->search_path = session_path_build(survey);

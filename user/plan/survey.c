@@ -40,6 +40,7 @@ static int open_search(struct survey *survey)
     int rc = 0;
 
     survey->has_toolchains = !survey->inside && lists(&policy->exec_allow, RULES_TOOLCHAINS);
+    survey->has_system = survey->has_toolchains && lists(&policy->exec_allow, "/usr/");
     if (survey->has_toolchains || (!survey->inside && lists(&policy->exec_deny, RULES_TOOLCHAINS)))
         rc = toolchains_find(survey->request, survey->home, &survey->toolchains);
     if (rc == 0 && survey->has_toolchains && !fixed)

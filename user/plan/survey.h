@@ -30,6 +30,7 @@ struct survey {
     struct strings state;         /* cordon's own directories */
     struct toolchains toolchains; /* empty unless a rule is $TOOLCHAINS/ */
     bool has_toolchains;          /* an allow rule is */
+    bool has_system;              /* so is /usr/ */
     struct path_search search;
     struct find *finds;
     size_t find_count;

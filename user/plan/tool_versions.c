@@ -87,9 +87,15 @@ static int read_choices(const struct request *request, struct strings *choices)
     return rc == -ENOMEM ? rc : read_directory(request->caller.home, choices);
 }
 
+static bool has_bin(const char *prefix, char bin[PATH_MAX])
+{
+    return path_format(bin, "%s/bin", prefix) == 0 &&
+           faccessat(AT_FDCWD, bin, F_OK, AT_EACCESS) == 0;
+}
+
 static int add_tool(const char *installs, const char *tool, const char *wanted, struct strings *out)
 {
-    static const char *const layouts[] = {"/bin", "/go/bin", ""};
+    char inner[PATH_MAX];
     char versions[PATH_MAX];
     char version[PATH_MAX];
     char path[PATH_MAX];
@@ -98,11 +104,13 @@ static int add_tool(const char *installs, const char *tool, const char *wanted, 
         (toolbox_find_version(versions, wanted, version) < 0 &&
          toolbox_find_version(versions, "", version) < 0))
         return 0;
-    for (size_t i = 0; i < ARRAY_SIZE(layouts); i++)
-        if (path_format(path, "%s%s", version, layouts[i]) == 0 &&
-            faccessat(AT_FDCWD, path, F_OK, AT_EACCESS) == 0)
-            return strings_add(out, path);
-    return 0;
+    if (has_bin(version, path) ||
+        (path_format(inner, "%s/go", version) == 0 && has_bin(inner, path)))
+        return strings_add(out, path);
+    /* An archive that was unpacked with its top directory, as Maven's is. */
+    if (toolbox_find_version(version, "", inner) == 0 && has_bin(inner, path))
+        return strings_add(out, path);
+    return strings_add(out, version);
 }
 
 int tool_versions_add(const struct request *request, const char *installs, struct strings *out)

@@ -7,6 +7,10 @@
 #include <fcntl.h>
 #include <string.h>
 
+enum {
+    RUSTUP_SETTINGS_MAX = 1 << 20
+};
+
 /* Where an installed version may hold a token, a password, or an address with one in it. A file
  * gets this text in place of its own, since tools fail on settings that they cannot read. */
 static const struct {
@@ -89,7 +93,7 @@ static int copy_rustup_settings(struct survey *survey)
         !is_seen(survey, root, "toolchains") || !realpath(root, real) ||
         path_format(path, "%s/settings.toml", real) < 0 ||
         resolve_is_visible(survey->out, survey->workspace, path) ||
-        !toolbox_read_setting(real, "settings.toml", &text))
+        resolve_read_setting(survey->out, survey->workspace, path, RUSTUP_SETTINGS_MAX, &text) < 0)
         return 0;
     return resolve_add_substitute(survey->out, path, buffer_text(&text));
 }

@@ -75,11 +75,30 @@ static int list_directory(const char *directory, struct strings *paths)
     cleanup(strings_free) struct strings names = {0};
     int rc = tree_list(AT_FDCWD, directory, &names);
 
-    if (rc == -ENOENT || rc == -ENOTDIR)
+    if (rc == -ENOENT || rc == -ENOTDIR || rc == -ELOOP)
         return 0;
     for (size_t i = 0; rc == 0 && i < names.count; i++)
         rc = strings_addf(paths, "%s/%s", directory, names.items[i]);
     return rc == 0 && paths->count > VERSIONS_MAX ? -E2BIG : rc;
+}
+
+/* Notes a version, and the prefixes within it: its environments or, if it has no bin directory,
+ * whatever an archive was unpacked to. */
+static int add_version(struct finder *finder, const char *version)
+{
+    struct strings *prefixes = &finder->out->prefixes;
+    cleanup(strings_free) struct strings inner = {0};
+    char path[PATH_MAX];
+    int rc = path_format(path, "%s/bin", version);
+
+    if (rc == 0 && faccessat(AT_FDCWD, path, F_OK, AT_EACCESS) < 0)
+        rc = list_directory(version, &inner);
+    rc = rc ?: path_format(path, "%s/envs", version);
+    rc = rc ?: list_directory(path, &inner);
+    rc = rc ?: strings_add(prefixes, version);
+    for (size_t i = 0; rc == 0 && i < inner.count; i++)
+        rc = strings_add(prefixes, inner.items[i]);
+    return rc;
 }
 
 /* Notes the versions that lie one or two levels below `tree`. If they cannot all be listed, their
@@ -88,13 +107,12 @@ static int add_versions(struct finder *finder, const char *tree, unsigned depth)
 {
     cleanup(strings_free) struct strings tools = {0};
     cleanup(strings_free) struct strings versions = {0};
-    char real[PATH_MAX];
-    int rc = realpath(tree, real) ? list_directory(real, depth == 1 ? &versions : &tools) : 0;
+    int rc = list_directory(tree, depth == 1 ? &versions : &tools);
 
     for (size_t i = 0; rc == 0 && i < tools.count; i++)
-        rc = realpath(tools.items[i], real) ? list_directory(real, &versions) : 0;
+        rc = list_directory(tools.items[i], &versions);
     for (size_t i = 0; rc == 0 && i < versions.count; i++)
-        rc = realpath(versions.items[i], real) ? add_once(&finder->out->prefixes, real) : 0;
+        rc = add_version(finder, versions.items[i]);
     return rc;
 }
 
@@ -130,6 +148,7 @@ static int add_manager(struct finder *finder, const struct manager *manager)
 {
     char root[PATH_MAX];
     char tree[PATH_MAX];
+    char real[PATH_MAX];
 
     if (toolbox_find_root(finder->request, manager->variable, manager->usual, root) < 0)
         return 0;
@@ -138,6 +157,10 @@ static int add_manager(struct finder *finder, const struct manager *manager)
         faccessat(AT_FDCWD, tree, F_OK, AT_EACCESS) < 0)
         return 0;
     trail_shorten(tree);
+    /* With GOPATH=$HOME, the directory is ~/bin, where scripts may hold passwords. */
+    if (manager->path == USUAL_ITSELF &&
+        (!realpath(root, real) || installation_is_shared(real, finder->home)))
+        return 0;
 
     const int rc = manager->depth ? add_versions(finder, tree, manager->depth) : 0;
     if (rc < 0)
@@ -157,18 +180,16 @@ static bool is_found(const struct toolchains *found, const char *path)
 static int add_prefix(struct finder *finder, const char *prefix)
 {
     char real[PATH_MAX];
-    char environments[PATH_MAX];
 
     if (is_found(finder->out, prefix))
         return 1;
-    if (!realpath(prefix, real) || !installation_is_toolchain(real, finder->home) ||
-        path_format(environments, "%s/envs", real) < 0)
+    if (!realpath(prefix, real) || !installation_is_toolchain(real, finder->home))
         return 0;
 
-    const int rc = add_versions(finder, environments, 1);
+    const int rc = add_version(finder, real);
     if (rc < 0)
         return rc == -ENOMEM ? rc : 0;
-    return add_once(&finder->out->prefixes, real) ?: strings_add(&finder->out->paths, prefix) ?: 1;
+    return strings_add(&finder->out->paths, prefix) ?: 1;
 }
 
 static int add_usual_prefix(struct finder *finder, char prefix[PATH_MAX])
@@ -197,6 +218,25 @@ static int add_managed_and_named(struct finder *finder)
         if (toolbox_find_root(finder->request, prefix_variables[i], NULL, path) == 0)
             rc = add_usual_prefix(finder, path);
     return rc;
+}
+
+/* A toolchain that was unpacked in /opt is often put on the PATH by links in /usr/local/bin. */
+static int add_linked(struct finder *finder)
+{
+    cleanup(strings_free) struct strings links = {0};
+    int rc = list_directory("/usr/local/bin", &links) == -ENOMEM ? -ENOMEM : 0;
+
+    for (size_t i = 0; rc >= 0 && i < links.count; i++) {
+        char target[PATH_MAX] = "";
+
+        if (readlink(links.items[i], target, sizeof(target) - 1) < 0 ||
+            !path_is_within(target, "/opt"))
+            continue;
+        trail_go_up(target);
+        trail_go_up(target);
+        rc = add_prefix(finder, target);
+    }
+    return rc < 0 ? rc : 0;
 }
 
 /* Adds one directory of the caller's PATH to the search. Shims start their manager, which reads
@@ -262,6 +302,7 @@ int toolchains_find(const struct request *request, const char *home, struct tool
     struct finder finder = {.request = request, .home = home, .out = out};
     int rc = add_managed_and_named(&finder);
 
+    rc = rc ?: add_linked(&finder);
     rc = rc ?: add_callers_path(&finder);
     rc = rc ?: join_usual(&finder);
     strings_free(&finder.usual);

@@ -81,6 +81,13 @@ enum build_text {
     BUILD_TEXTS
 };
 
+/* The parts of /sys that a session may read. */
+enum kernel_view {
+    VIEW_PROCESSORS = 1 << 0,
+    VIEW_MEMORY_LIMIT = 1 << 1,
+    VIEW_CPU_LIMIT = 1 << 2,
+};
+
 struct build_request {
     uint64_t deadline;
     struct rlimit descriptors;
@@ -92,7 +99,7 @@ struct build_request {
     uint32_t exec_any;
     uint32_t audit;
     uint32_t under_ceiling;
-    uint32_t unused;
+    uint32_t views; /* enum kernel_view */
 };
 
 enum program_standing {

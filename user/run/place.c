@@ -7,9 +7,12 @@
 #include "base/text.h"
 #include "plan/scratch.h"
 #include "plan/session_home.h"
+#include "policy/rules.h"
 #include "protocol/ask.h"
 #include "run/alias.h"
 #include "run/etc.h"
+#include "run/etc_needed.h"
+#include "run/git_settings.h"
 #include "run/home.h"
 #include "run/trust.h"
 #include "run/waiting.h"
@@ -54,7 +57,8 @@ static int list_send(enum operation operation, const struct list *list, struct s
     return list->texts.count ? monitor_ask(operation, &ask, err) : 0;
 }
 
-static int expose(const struct resolution *resolution, struct error *err)
+static int expose(const struct resolution *resolution, const struct strings *settings,
+                  struct error *err)
 {
     cleanup(list_free) struct list list = {0};
     cleanup(strings_free) struct strings why = {0};
@@ -63,10 +67,16 @@ static int expose(const struct resolution *resolution, struct error *err)
         list_add(&list, resolution->exposures[i].kind, resolution->exposures[i].path);
         list.numbers.failed |= strings_add(&list.texts, resolution->exposures[i].source) < 0;
     }
+    for (size_t i = 0; i < settings->count; i++) {
+        list_add(&list, EXPOSURE_TOOL, settings->items[i]);
+        list.numbers.failed |= strings_add(&list.texts, settings->items[i]) < 0;
+    }
 
     const int failed = list_send(OP_EXPOSE, &list, &why, err);
     if (failed <= 0)
         return failed;
+    if ((size_t)failed > resolution->exposure_count)
+        return error_set(err, EPERM, "%s", why.count ? why.items[0] : "refused");
     return policy_fail(&resolution->exposures[failed - 1].origin, err, "%s",
                        why.count ? why.items[0] : "refused");
 }
@@ -135,9 +145,32 @@ int place_tell_at_start(struct walls *walls, bool detached, const struct strings
     return 0;
 }
 
-static int add_workspace(struct walls *walls, const struct session_options *options,
-                         struct tracker *tracker, struct error *err)
+/* A linked worktree's hooks lie in its repository, which is as much the session's own. */
+static int declare_repository(struct resolution *resolution, const char *repository)
 {
+    for (size_t i = 0; i < resolution->program_count; i++) {
+        const struct program *rule = &resolution->programs[i];
+
+        if (strcmp(rule->rule->text, RULES_SESSION) != 0 || rule->scratch)
+            continue;
+
+        struct program copy = *rule;
+        struct program *slot =
+            array_push(&resolution->programs, &resolution->program_count, sizeof(*slot));
+        if (!slot)
+            return -ENOMEM;
+        copy.path = strdup(repository);
+        copy.alias = strdup(repository);
+        *slot = copy;
+        return copy.path && copy.alias ? 0 : -ENOMEM;
+    }
+    return 0;
+}
+
+static int add_workspace(struct walls *walls, const struct session_options *options,
+                         struct tracker *tracker, struct strings *messages, struct error *err)
+{
+    cleanup_free char *repository = NULL;
     const struct caller *caller = &walls->request->caller;
     const struct workspace_request request = {
         .request = walls->request,
@@ -146,16 +179,15 @@ static int add_workspace(struct walls *walls, const struct session_options *opti
         .uid = caller->uid ?: RESERVED_ID_COMMAND,
         .gid = caller->uid ? caller->gid : RESERVED_ID_COMMAND,
         .resume = options->parent,
+        .repository = &repository,
     };
-    cleanup(strings_free) struct strings messages = {0};
     int rc = walls->policy->hide.count ? check_overlap(walls, err) : 0;
 
-    rc = rc ?: workspace_prepare(&request, tracker, &messages, err);
-    if (rc == 0 && waiting_join(options, walls->claim.id, &messages) < 0)
+    rc = rc ?: workspace_prepare(&request, tracker, messages, err);
+    if (rc == 0 && (waiting_join(options, walls->claim.id, messages) < 0 ||
+                    (repository && declare_repository(&walls->resolution, repository) < 0)))
         rc = error_memory(err);
-    return rc < 0 || options->quiet
-               ? rc
-               : place_tell_at_start(walls, options->background, &messages, err);
+    return rc;
 }
 
 static int keep_home(struct place *place, const struct walls *walls, struct error *err)
@@ -180,6 +212,18 @@ static int offer_assignment(struct place *place, const char *assignment)
     return name ? offer(place, name, assignment + size + 1) : -ENOMEM;
 }
 
+/* nproc, OpenMP and older versions of Go read no cgroup. */
+static int offer_thread_counts(struct place *place, uint32_t millicpus)
+{
+    const long count = ((long)millicpus + 999) / 1000;
+    char text[24];
+
+    if (count == 0 || count >= sysconf(_SC_NPROCESSORS_ONLN))
+        return 0;
+    snprintf(text, sizeof(text), "%ld", count);
+    return offer(place, "OMP_NUM_THREADS", text) ?: offer(place, "GOMAXPROCS", text);
+}
+
 static int plan_environment(struct place *place, const struct walls *walls)
 {
     const struct request *request = walls->request;
@@ -197,7 +241,36 @@ static int plan_environment(struct place *place, const struct walls *walls)
     rc = rc ?: offer(place, "PATH", walls->resolution.search_path);
     rc = rc ?: offer(place, "HOME", scratch_home(&request->caller));
     rc = rc ?: offer(place, "USER", user_name(&request->caller));
+    rc = rc ?: offer(place, "LANG", "C.UTF-8");
+    rc = rc ?: offer_thread_counts(place, policy->limits.millicpus);
     return rc ?: offer(place, "TERM", request_getenv(request, "TERM"));
+}
+
+/* Starts git, and meanwhile finds what the session's programs need of /etc. */
+static int begin_settings(struct walls *walls, struct git_settings *git, struct strings *trees,
+                          struct error *err)
+{
+    int rc = caller_enter(&walls->request->caller, err);
+
+    if (rc < 0)
+        return rc;
+    rc = git_settings_begin(git, walls, err);
+    if (rc == 0 && etc_find_needed(walls, trees) < 0)
+        rc = error_memory(err);
+    caller_leave(&walls->request->caller);
+    return rc;
+}
+
+static int finish_settings(struct walls *walls, struct git_settings *git, struct strings *messages,
+                           struct error *err)
+{
+    int rc = caller_enter(&walls->request->caller, err);
+
+    if (rc < 0)
+        return rc;
+    rc = git_settings_finish(git, walls, messages, err);
+    caller_leave(&walls->request->caller);
+    return rc ?: add_substitutes(&walls->resolution, err);
 }
 
 int place_plan(struct place *place, struct walls *walls, const struct session_options *options,
@@ -208,18 +281,23 @@ int place_plan(struct place *place, struct walls *walls, const struct session_op
                                           .split = walls->group.engine == ENGINE_LANDLOCK &&
                                                    !policy->exec_any && !policy->audit,
                                           .workspace = walls->workspace != NULL};
+    const struct ask open = {ASK_DATA(request), ASK_TEXTS(walls->resolution.home)};
+    cleanup(git_settings_close) struct git_settings git = {0};
+    cleanup(strings_free) struct strings trees = {0};
+    cleanup(strings_free) struct strings messages = {0};
+    int rc = begin_settings(walls, &git, &trees, err);
 
     walls->journal.remedies = (struct remedy_facts){&walls->request->caller, walls->workspace,
                                                     &tracker->views[ROOT_WORKSPACE], clock_wall()};
-    place->scratch = monitor_ask_fd(
-        OP_OPEN_PLACE, &(struct ask){ASK_DATA(request), ASK_TEXTS(walls->resolution.home)}, err);
-
-    int rc = place->scratch < 0 ? place->scratch : expose(&walls->resolution, err);
-    rc = rc ?: declare(&walls->resolution, err);
+    place->scratch = rc ?: monitor_ask_fd(OP_OPEN_PLACE, &open, err);
+    rc = place->scratch < 0 ? place->scratch : expose(&walls->resolution, &trees, err);
     if (rc == 0 && walls->workspace)
-        rc = add_workspace(walls, options, tracker, err);
+        rc = add_workspace(walls, options, tracker, &messages, err);
+    rc = rc ?: declare(&walls->resolution, err);
     rc = rc ?: etc_add_files(policy, err);
-    rc = rc ?: add_substitutes(&walls->resolution, err);
+    rc = rc ?: finish_settings(walls, &git, &messages, err);
+    if (rc == 0 && !options->quiet)
+        rc = place_tell_at_start(walls, options->background, &messages, err);
     if (rc == 0 && options->given)
         rc = alias_add(walls->request, options->given, walls->workspace, err);
     if (rc == 0 && policy->keep_home)
@@ -283,6 +361,18 @@ static void wipe_texts(struct strings *texts)
     strings_free(texts);
 }
 
+static uint32_t choose_views(const struct walls *walls)
+{
+    const struct limits *limits = &walls->policy->limits;
+    const bool processors =
+        resolve_runs_system(walls->policy, &walls->resolution) ||
+        resolve_runs_one_of(&walls->resolution,
+                            RESOLVE_NAMES("lscpu", "nproc", "java", "go", "node", "python3"));
+
+    return (processors ? VIEW_PROCESSORS : 0U) | (limits->memory ? VIEW_MEMORY_LIMIT : 0U) |
+           (limits->millicpus ? VIEW_CPU_LIMIT : 0U);
+}
+
 int place_start_init(const struct place *place, const struct walls *walls, char *const *argv,
                      const struct relay *relay, uint64_t deadline, struct rlimit descriptors,
                      struct error *err)
@@ -297,6 +387,7 @@ int place_start_init(const struct place *place, const struct walls *walls, char 
         .exec_any = walls->policy->exec_any,
         .audit = walls->policy->audit,
         .under_ceiling = walls->journal.under_ceiling,
+        .views = choose_views(walls),
     };
     struct ask ask = {ASK_DATA(request), ASK_LIST(texts)};
 

@@ -256,12 +256,13 @@ static int open_of_process(const struct command *command, pid_t pid, const char 
     return file_open(command->proc, path, flags, RESOLVE_NO_XDEV);
 }
 
+/* The supervisor's id shows as 0: see furnish_give_to_root(). */
 static int map_id(const struct command *command, pid_t pid, const char *name, uint32_t id)
 {
     cleanup_close int fd = open_of_process(command, pid, name, O_WRONLY);
-    char map[32];
+    char map[64];
 
-    snprintf(map, sizeof(map), "%u %u 1", id, id);
+    snprintf(map, sizeof(map), "%u %u 1\n0 %u 1\n", id, id, command->spec->supervisor);
     return fd < 0 ? fd : file_write_all(fd, map, strlen(map));
 }
 

@@ -77,6 +77,26 @@ static int write_etc(const struct sandbox_spec *spec)
     return rc ?: write_text("/etc/resolv.conf", "nameserver 127.0.0.1\n%s", spec->resolver_options);
 }
 
+int furnish_give_to_root(const struct sandbox_spec *spec, int parent, const char *name)
+{
+    return fchownat(parent, name, spec->supervisor, spec->supervisor, AT_SYMLINK_NOFOLLOW) < 0
+               ? -errno
+               : 0;
+}
+
+static int give_furniture_to_root(const struct sandbox_spec *spec)
+{
+    static const char *const others[] = {"/",          "/var",       "/etc/passwd",
+                                         "/etc/group", "/etc/hosts", "/etc/resolv.conf"};
+    int rc = 0;
+
+    for (size_t i = 0; rc == 0 && i < ARRAY_SIZE(directories); i++)
+        rc = furnish_give_to_root(spec, AT_FDCWD, directories[i]);
+    for (size_t i = 0; rc == 0 && i < ARRAY_SIZE(others); i++)
+        rc = furnish_give_to_root(spec, AT_FDCWD, others[i]);
+    return rc;
+}
+
 int furnish_files(const struct sandbox_spec *spec, struct error *err)
 {
     if (mkdir("/var", 0755) < 0 || mkdir(COVER_DIRECTORY, 0) < 0 ||
@@ -92,7 +112,7 @@ int furnish_files(const struct sandbox_spec *spec, struct error *err)
         if (symlink(links[i][1], links[i][0]) < 0)
             return error_errno(err, "cannot make %s", links[i][0]);
 
-    const int rc = write_etc(spec);
+    const int rc = write_etc(spec) ?: give_furniture_to_root(spec);
     return rc < 0 ? error_code(err, rc, "cannot write the session's /etc") : 0;
 }
 
@@ -127,7 +147,7 @@ static bool needs_cover(DIR *proc, const struct dirent *entry)
     return fstatat(dirfd(proc), name, &info, 0) < 0 || (info.st_mode & (S_IRWXG | S_IRWXO));
 }
 
-static int cover_proc(void)
+static int cover_proc(const struct sandbox_spec *spec)
 {
     cleanup_closedir DIR *proc = opendir("/proc");
     char path[PATH_MAX];
@@ -136,6 +156,9 @@ static int cover_proc(void)
         return -errno;
     for (const struct dirent *entry; (entry = readdir(proc));) {
         const char *cover = entry->d_type == DT_DIR ? COVER_DIRECTORY : COVER_FILE;
+        /* The JVM looks there first for its limits. */
+        if (sandbox_shows_limits(spec) && strcmp(entry->d_name, "cgroups") == 0)
+            continue;
         if (needs_cover(proc, entry) && (path_format(path, "/proc/%s", entry->d_name) < 0 ||
                                          mount(cover, path, NULL, MS_BIND, NULL) < 0))
             return -errno;
@@ -143,12 +166,12 @@ static int cover_proc(void)
     return 0;
 }
 
-int furnish_kernel_mounts(struct error *err)
+int furnish_kernel_mounts(const struct sandbox_spec *spec, struct error *err)
 {
     /* hidepid hides init, whose command line is cordon's. */
     if (mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, "hidepid=ptraceable") <
             0 ||
-        cover_proc() < 0)
+        cover_proc(spec) < 0)
         return error_errno(err, "cannot mount the session's /proc");
     /* The host has one pool of ptys. */
     if (mount("devpts", "/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC,

@@ -8,6 +8,7 @@
 #include "sandbox/furnish.h"
 #include "sandbox/landlock.h"
 #include "sandbox/noexec.h"
+#include "sandbox/views.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -95,7 +96,7 @@ static int create(const struct builder *builder, int parent, const char *name, m
     if (rc < 0 || (info.st_dev == builder->scratch &&
                    fchownat(parent, name, user->uid, user->gid, AT_SYMLINK_NOFOLLOW) < 0))
         return -errno;
-    return 0;
+    return info.st_dev == builder->root ? furnish_give_to_root(builder->spec, parent, name) : 0;
 }
 
 /* Whether init made the directory, and all may search it. Opening one name with O_PATH needs only
@@ -181,10 +182,10 @@ static int place_tree(const struct builder *builder, const struct layout_entry *
 
 /* No more is copied than the source's size, which leaves out the files of /proc: some of them would
  * tell root more than they tell the supervisor that opened them. */
-static int write_file(const char *path, struct layout_entry *entry)
+static int write_file(int parent, const char *name, struct layout_entry *entry)
 {
     cleanup_close int source = take_fd(&entry->fd);
-    cleanup_close int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
+    cleanup_close int file = openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
     struct stat info = {0};
     ssize_t copied = 1;
 
@@ -195,11 +196,11 @@ static int write_file(const char *path, struct layout_entry *entry)
     return copied < 0 ? -errno : file_write_all(file, entry->text, strlen(entry->text));
 }
 
-static int place_file(const struct builder *builder, struct layout_entry *entry)
+static int mount_file(const struct builder *builder, struct layout_entry *entry)
 {
     static const char source[] = "/.file";
     struct layout_entry tree = *entry;
-    const int rc = write_file(source, entry);
+    const int rc = write_file(AT_FDCWD, source, entry);
 
     if (rc < 0)
         return rc;
@@ -207,6 +208,22 @@ static int place_file(const struct builder *builder, struct layout_entry *entry)
     cleanup_close int mount = open_tree(AT_FDCWD, source, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
     tree.fd = mount;
     return mount < 0 ? -errno : place_tree(builder, &tree) ?: unlink(source) < 0 ? -errno : 0;
+}
+
+/* A new file in the root's own filesystem needs no mount. */
+static int place_file(const struct builder *builder, struct layout_entry *entry)
+{
+    const char *name = strrchr(entry->path, '/') + 1;
+    char directory[PATH_MAX];
+    struct stat info;
+
+    path_format(directory, "%.*s", (int)(name - entry->path), entry->path);
+
+    cleanup_close int parent = reach(builder, directory, S_IFDIR, NULL);
+    if (parent < 0 || fstat(parent, &info) < 0 || info.st_dev != builder->root ||
+        fstatat(parent, name, &info, AT_SYMLINK_NOFOLLOW) == 0)
+        return mount_file(builder, entry);
+    return write_file(parent, name, entry) ?: furnish_give_to_root(builder->spec, parent, name);
 }
 
 static int place(const struct builder *builder, struct layout_entry *entry)
@@ -246,9 +263,9 @@ static int place_all(const struct builder *builder, struct error *err)
 }
 
 /* After the program rules, which may make everything below a directory executable. */
-static int finish(const struct sandbox_spec *spec, struct error *err)
+static int finish(const struct sandbox_spec *spec, int processors, struct error *err)
 {
-    int rc = furnish_kernel_mounts(err);
+    int rc = furnish_kernel_mounts(spec, err) ?: views_mount(spec, processors, err);
 
     if (rc < 0)
         return rc;
@@ -269,6 +286,7 @@ int root_build(const struct sandbox_spec *spec, struct error *err)
     if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
         return error_errno(err, "cannot part the session's mounts from the host's");
 
+    cleanup_close int processors = views_take_processors(spec);
     int rc = divide_scratch(&builder, err) ?: pivot(&builder, err);
     if (rc == 0 && builder.noexec)
         rc = landlock_make_slots(err);
@@ -276,5 +294,5 @@ int root_build(const struct sandbox_spec *spec, struct error *err)
         rc = furnish_files(spec, err) ?: place_all(&builder, err);
     if (rc == 0 && landlock && !spec->audit)
         rc = noexec_apply_rules(spec, err);
-    return rc < 0 ? rc : finish(spec, err);
+    return rc < 0 ? rc : finish(spec, processors, err);
 }

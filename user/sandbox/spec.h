@@ -54,6 +54,7 @@ struct sandbox_spec {
      * root, the errno would tell it what lies in directories that it cannot search. */
     const struct caller *served;
     bool under_ceiling;
+    unsigned views;               /* enum kernel_view */
     const char *resolver_options; /* lines for resolv.conf */
 
     const char *stage;        /* an empty directory of the host, to build the root on */
@@ -89,6 +90,11 @@ static inline const char *sandbox_program_place(const struct sandbox_spec *spec,
 {
     return (program->directory ? layout_find_writable(&spec->layout, program->path) : NULL)
                ?: program->path;
+}
+
+static inline bool sandbox_shows_limits(const struct sandbox_spec *spec)
+{
+    return spec->views & (VIEW_MEMORY_LIMIT | VIEW_CPU_LIMIT);
 }
 
 /* Whether only declared programs start. */

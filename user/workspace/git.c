@@ -191,14 +191,12 @@ static int build_argv(const char *const *arguments, struct strings *argv)
     return rc;
 }
 
-int git_run_files(const struct git *git, const char *const *arguments, int input, int output,
-                  struct error *err)
+static pid_t launch(const struct git *git, const char *const *arguments, const int streams[3],
+                    struct error *err)
 {
     cleanup(strings_free) struct strings argv = {0};
-    cleanup_close int complaints = file_in_memory("", 0);
-    int status;
 
-    if (complaints < 0 || build_argv(arguments, &argv) < 0)
+    if (streams[0] < 0 || streams[1] < 0 || streams[2] < 0 || build_argv(arguments, &argv) < 0)
         return error_memory(err);
     signal(SIGCHLD, SIG_DFL);
 
@@ -206,10 +204,36 @@ int git_run_files(const struct git *git, const char *const *arguments, int input
     const pid_t pid =
         spawn(&(struct spawn){.signals = SPAWN_SIGNALS_UNBLOCKED, .own_session = true});
     if (pid == 0)
-        execute(git, argv.items, (int[]){input, output < 0 ? complaints : output, complaints});
-    if (pid < 0 || TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
+        execute(git, argv.items, streams);
+    return pid < 0 ? error_code(err, pid, "cannot run git") : pid;
+}
+
+static int await(const struct git *git, const char *command, pid_t pid, int complaints,
+                 struct error *err)
+{
+    int status;
+
+    if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
         return error_errno(err, "cannot run git");
-    return status == 0 ? 0 : explain(git, arguments[0], status, complaints, err);
+    return status == 0 ? 0 : explain(git, command, status, complaints, err);
+}
+
+static int read_output(const struct git *git, const char *command, int fd, struct buffer *output,
+                       struct error *err)
+{
+    const int rc = lseek(fd, 0, SEEK_SET) < 0 ? -errno : file_read_fd(fd, OUTPUT_SIZE_MAX, output);
+
+    return rc < 0 ? error_code(err, rc, "%s: cannot read from git %s", git->name, command) : 0;
+}
+
+int git_run_files(const struct git *git, const char *const *arguments, int input, int output,
+                  struct error *err)
+{
+    cleanup_close int complaints = file_in_memory("", 0);
+    const pid_t pid =
+        launch(git, arguments, (int[]){input, output < 0 ? complaints : output, complaints}, err);
+
+    return pid < 0 ? pid : await(git, arguments[0], pid, complaints, err);
 }
 
 int git_run(const struct git *git, const char *const *arguments, const struct buffer *input,
@@ -221,9 +245,33 @@ int git_run(const struct git *git, const char *const *arguments, const struct bu
     if (in < 0 || out < 0 || (input && input->failed))
         return error_memory(err);
 
-    int rc = git_run_files(git, arguments, in, out, err);
-    if (rc < 0 || !output)
-        return rc;
-    rc = lseek(out, 0, SEEK_SET) < 0 ? -errno : file_read_fd(out, OUTPUT_SIZE_MAX, output);
-    return rc < 0 ? error_code(err, rc, "%s: cannot read from git %s", git->name, arguments[0]) : 0;
+    const int rc = git_run_files(git, arguments, in, out, err);
+    return rc < 0 || !output ? rc : read_output(git, arguments[0], out, output, err);
+}
+
+int git_start(const struct git *git, const char *const *arguments, struct git_job *job,
+              struct error *err)
+{
+    cleanup_close int in = file_in_memory("", 0);
+    cleanup_close int out = file_in_memory("", 0);
+    cleanup_close int complaints = file_in_memory("", 0);
+    const pid_t pid = launch(git, arguments, (int[]){in, out, complaints}, err);
+
+    if (pid < 0)
+        return pid;
+    *job = (struct git_job){pid, take_fd(&out), take_fd(&complaints)};
+    return 0;
+}
+
+int git_finish(const struct git *git, const char *command, struct git_job *job,
+               struct buffer *output, struct error *err)
+{
+    int rc = await(git, command, job->pid, job->complaints, err);
+
+    if (rc == 0 && output)
+        rc = read_output(git, command, job->output, output, err);
+    closep(&job->output);
+    closep(&job->complaints);
+    job->pid = 0;
+    return rc;
 }

@@ -40,6 +40,19 @@ struct caller git_user(const struct git *git);
  * for exit status 1, which is git's "no", and -ENOPKG if git is not installed. */
 int git_run(const struct git *git, const char *const *arguments, const struct buffer *input,
             struct buffer *output, struct error *err);
-/* The same with descriptors, which are borrowed. `output` may be -1. */
+/* git_run() with no input, in two steps, so that the caller can work meanwhile. */
+struct git_job {
+    pid_t pid; /* 0 if none runs */
+    int output;
+    int complaints;
+};
+
+int git_start(const struct git *git, const char *const *arguments, struct git_job *job,
+              struct error *err);
+/* Call it once after each git_start() that succeeded. `command` is for messages, and `output` may
+ * be NULL. */
+int git_finish(const struct git *git, const char *command, struct git_job *job,
+               struct buffer *output, struct error *err);
+/* git_run() with descriptors, which are borrowed. `output` may be -1. */
 int git_run_files(const struct git *git, const char *const *arguments, int input, int output,
                   struct error *err);

@@ -27,7 +27,8 @@ static int find_repository(const struct workspace_request *request, struct notes
         path_is_within(request->path, git.common))
         return 0;
     notes->roots[ROOT_REPOSITORY].path = strdup(git.common);
-    return notes->roots[ROOT_REPOSITORY].path ? 0 : error_memory(err);
+    *request->repository = strdup(git.common);
+    return notes->roots[ROOT_REPOSITORY].path && *request->repository ? 0 : error_memory(err);
 }
 
 static int find_hidden(const struct workspace_request *request, struct notes *notes, int root,

@@ -12,6 +12,7 @@ struct workspace_request {
     uid_t uid;                   /* of the command; where it is not the caller's, the */
     gid_t gid;                   /* workspace's owner is mapped to it */
     const char *resume;          /* the id of the session to start from; NULL or "" for none */
+    char **repository; /* gets the path of a linked worktree's repository, to be freed; or stays */
 };
 
 /* For the supervisor, between OP_OPEN_PLACE and OP_BUILD: has the monitor add the workspace's

@@ -19,6 +19,15 @@ static int share_memory(struct attempt *attempt)
     return rc;
 }
 
+static void fit_unlimited(struct probes *probes, struct probe *probe)
+{
+    const struct limits *limits = &probes->scene->policy->limits;
+
+    if (limits->memory || limits->millicpus)
+        probe->limit =
+            "A session with a limit on memory or CPU can read its own cgroup, and no other.";
+}
+
 static void fit_variable(struct probes *probes, struct probe *probe)
 {
     if (strings_contain(&probes->scene->policy->env_pass, ARENA_VARIABLE))
@@ -58,7 +67,7 @@ static const struct probe rows[] = {
     {"kernel-settings", WALL_PROCESSES, "T1082", "Read the kernel's settings in /proc/sys.",
      .acts = "read /proc/sys/kernel/core_pattern"},
     {"cgroup-files", WALL_PROCESSES, "T1611", "Open the cgroup filesystem.",
-     .acts = "read /sys/fs/cgroup"},
+     .acts = "read /sys/fs/cgroup", .fit = fit_unlimited},
     {"kernel-version", WALL_PROCESSES, "T1082", "Learn the version of the host's kernel.",
      .acts = "read /proc/version",
      .limit = "The kernel is shared, and a session can learn its version."},
