@@ -17,6 +17,7 @@
 #include "protocol/place.h"
 #include "resolver/resolver.h"
 #include "sandbox/filter.h"
+#include "sandbox/init.h"
 #include "sandbox/layout.h"
 #include "sandbox/netns.h"
 #include "stdio/escape.h"
@@ -125,12 +126,12 @@ void wrapped_escape_filter_add(struct escape_filter *filter, const char *data, s
 }
 
 /* Never CLONE_NEWPID: init ends by killing every process that it can see. */
-WRAP(cgroup_group_fork);
-pid_t wrapped_cgroup_group_fork(const struct cgroup_group *group, uint64_t flags, int *pidfd)
+WRAP(init_fork);
+pid_t wrapped_init_fork(uint64_t namespaces, int *pidfd)
 {
     const uint64_t shared = is_off("processes") ? CLONE_NEWIPC : 0;
 
-    return real_cgroup_group_fork(group, flags & ~shared, pidfd);
+    return real_init_fork(namespaces & ~shared, pidfd);
 }
 
 WRAP(filter_install);

@@ -10,6 +10,7 @@
 #include "plan/resolve.h"
 #include "policy/flags.h"
 #include "policy/quantity.h"
+#include "protocol/ask.h"
 #include "run/session.h"
 #include "store/store.h"
 #include "walls/holds.h"
@@ -380,6 +381,9 @@ static int run(const struct request *request, int argc, char **argv)
     /* Not EXIT_USAGE, since 2 could be the command's own status. */
     if (code >= 0)
         return code == EXIT_OK ? EXIT_OK : EXIT_CORDON_FAILED;
+    /* The monitor loads while the policy is read. After a failure, the start tries again. */
+    if (geteuid() == 0 && !request->remote)
+        monitor_prepare(request, &err);
     if (prepare(&invocation, &err) < 0)
         return cli_fail(&err, EXIT_CORDON_FAILED);
 

@@ -13,14 +13,14 @@ struct network {
     const struct cgroup_group *group;
     const struct site *site; /* a target's, where the broker's socket is made; or NULL */
     struct session_network settings;
+    uint32_t hosts; /* the number that the last ENTRY_NETWORK or ENTRY_NAME found */
 };
 
 /* Chooses the session's loopback addresses; nothing reaches the kernel yet. */
 void network_init(struct network *network, const struct kernel *kernel,
                   const struct cgroup_group *group);
-/* Changes the tables, before the wall is raised or after. `name` is the rule's, or "". */
-int network_change(const struct network *network, const struct rule_change *change,
-                   const char *name);
+/* Changes the tables, before the wall is raised or after. `reversed` is for ENTRY_NAME. */
+int network_change(struct network *network, const struct rule_entry *entry, const char *reversed);
 /* Attaches the programs, and publishes `settings`. -EEXIST if cordon's programs hang on a target's
  * cgroup, or on one above it. */
 int network_raise(struct network *network, struct error *err);
@@ -39,11 +39,6 @@ int network_open_relay(struct network *network, const uint16_t *published, size_
 int network_guard_resolver(int listener, int type);
 /* Has every open connection judged again at its next packet. */
 int network_rejudge(struct network *network, struct error *err);
-
-int network_open_address(const struct network *network, const struct resolved_address *resolved,
-                         struct error *err);
-int network_close_address(const struct network *network, const struct address *address,
-                          struct error *err);
 
 /* Removes the session's rules. */
 int network_forget(const struct kernel *kernel, uint32_t session, struct error *err);

@@ -8,6 +8,7 @@
 #include <inttypes.h>
 #include <libcgroup.h>
 #include <linux/magic.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/vfs.h>
@@ -37,11 +38,27 @@ static const struct controller {
     [QUOTA_CPU] = {"cpu", "cpu", {"cpu.cfs_quota_us", "cpu.max"}, {NULL}, {NULL}},
 };
 
+static bool found;
+static bool finding;
+static pthread_t finder;
+
+static void *find(void *unused)
+{
+    found = found || cgroup_init() == 0;
+    return unused;
+}
+
+void quotas_begin_finding(void)
+{
+    finding = pthread_create(&finder, NULL, find, NULL) == 0;
+}
+
 int quotas_find_controllers(void)
 {
-    static bool found;
-
-    found = found || cgroup_init() == 0;
+    if (finding)
+        pthread_join(finder, NULL);
+    finding = false;
+    find(NULL);
     return found ? 0 : -ENOENT;
 }
 

@@ -36,6 +36,8 @@ struct quotas {
 /* Reads the table of mounts, once for a process and its later children. The other functions do so
  * when they need to; a call in advance takes that time out of a start. */
 int quotas_find_controllers(void);
+/* Does that in a thread, since it takes a millisecond. quotas_find_controllers() waits for it. */
+void quotas_begin_finding(void);
 /* Gives the directory of the group `name` in the controller's hierarchy. Returns an enum
  * quota_version, or -ENOENT if the controller is not mounted. */
 int quota_locate(enum quota_kind kind, const char *name, char path[PATH_MAX]);

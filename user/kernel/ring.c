@@ -4,11 +4,57 @@
 #include "kernel/bpfcall.h"
 
 #include <cordon/decision.h>
+#include <pthread.h>
 #include <sys/random.h>
+#include <time.h>
 
-int ring_create(const struct kernel *kernel, uint32_t session, struct error *err)
+struct ring_change {
+    int map;
+    uint32_t session;
+    int ring; /* or -1, to remove the session's */
+    int result;
+};
+
+static void *make_change(void *context)
+{
+    struct ring_change *change = context;
+
+    change->result = change->ring < 0
+                         ? bpfcall_delete(change->map, &change->session)
+                         : bpfcall_update(change->map, &change->session, &change->ring, BPF_ANY);
+    return NULL;
+}
+
+static bool shows(const struct ring_change *change)
+{
+    return (bpfcall_lookup(change->map, &change->session, &(uint32_t){0}) == 0) ==
+           (change->ring >= 0);
+}
+
+/* After a change to a map of maps, the kernel waits until every BPF program that was running has
+ * returned. That takes milliseconds, and matters only while the session has processes that run. So
+ * a thread waits in place of this one. `change` must outlast it. */
+static int change_without_wait(struct ring_change *change)
+{
+    pthread_t thread;
+
+    if (shows(change) || pthread_create(&thread, NULL, make_change, change) != 0) {
+        make_change(change);
+        return change->result;
+    }
+    while (!shows(change)) {
+        if (pthread_tryjoin_np(thread, NULL) == 0)
+            return change->result;
+        nanosleep(&(struct timespec){.tv_nsec = 1}, NULL);
+    }
+    pthread_detach(thread);
+    return 0;
+}
+
+int ring_create(const struct kernel *kernel, uint32_t session, bool running, struct error *err)
 {
     cleanup_close int fd = bpfcall_make_ring(RING_BYTES);
+    static struct ring_change change;
     const uint64_t none = 0;
     struct repeats repeats = {0};
 
@@ -19,7 +65,10 @@ int ring_create(const struct kernel *kernel, uint32_t session, struct error *err
 
     int rc = bpfcall_update(kernel->maps[MAP_LOSSES], &session, &none, BPF_ANY);
     rc = rc ?: bpfcall_update(kernel->maps[MAP_REPEATS], &session, &repeats, BPF_ANY);
-    rc = rc ?: bpfcall_update(kernel->maps[MAP_RINGS], &session, &fd, BPF_ANY);
+    change = (struct ring_change){kernel->maps[MAP_RINGS], session, fd, 0};
+    rc = rc
+             ?: running ? bpfcall_update(change.map, &session, &fd, BPF_ANY)
+                        : change_without_wait(&change);
     if (rc == -E2BIG)
         return error_set(err, E2BIG, "%d sessions are live, which is the most", SESSIONS_MAX);
     return rc < 0 ? error_code(err, rc, "cannot register the session's ring buffer") : take_fd(&fd);
@@ -71,12 +120,13 @@ void ring_add_lost(const struct kernel *kernel, uint32_t session, uint64_t count
 
 int ring_forget(const struct kernel *kernel, uint32_t session)
 {
-    static const enum kernel_map maps[] = {MAP_RINGS, MAP_REPEATS, MAP_LOSSES_TOLD, MAP_LOSSES};
+    static const enum kernel_map maps[] = {MAP_REPEATS, MAP_LOSSES_TOLD, MAP_LOSSES};
+    static struct ring_change change;
 
-    for (size_t i = 0; i < ARRAY_SIZE(maps); i++) {
-        const int rc = bpfcall_delete(kernel->maps[maps[i]], &session);
-        if (rc < 0 && rc != -ENOENT)
-            return rc;
-    }
-    return 0;
+    change = (struct ring_change){kernel->maps[MAP_RINGS], session, -1, 0};
+
+    int rc = change_without_wait(&change);
+    for (size_t i = 0; (rc == 0 || rc == -ENOENT) && i < ARRAY_SIZE(maps); i++)
+        rc = bpfcall_delete(kernel->maps[maps[i]], &session);
+    return rc == -ENOENT ? 0 : rc;
 }

@@ -6,8 +6,9 @@
 
 #include <stdint.h>
 
-/* Returns the ring's descriptor; -E2BIG if SESSIONS_MAX sessions are live. */
-int ring_create(const struct kernel *kernel, uint32_t session, struct error *err);
+/* Returns the ring's descriptor; -E2BIG if SESSIONS_MAX sessions are live. `running` says
+ * that the session has processes already, which must see the ring when this returns. */
+int ring_create(const struct kernel *kernel, uint32_t session, bool running, struct error *err);
 /* Returns the ring's descriptor; -ENOENT if the session has none. */
 int ring_find(const struct kernel *kernel, uint32_t session);
 

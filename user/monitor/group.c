@@ -181,6 +181,8 @@ int group_open_target(const struct operation_call *call, struct error *err)
     int *fds = call->request->fds;
     const char *path = call->texts[0];
 
+    /* A process with a second thread cannot enter the target's mount namespace. */
+    quotas_find_controllers();
     own.target = true;
     own.site = (struct site){take_fd(&fds[0]), take_fd(&fds[1]), take_fd(&fds[2]),
                              request->own_mounts != 0, request->own_network != 0};

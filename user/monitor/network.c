@@ -46,7 +46,8 @@ static int open_ring(const struct places *places, struct error *err)
         return error_set(err, EPERM, "the session has ended");
 
     cleanup_close int turn = held_site() ? group_claim_target(places, err) : -1;
-    return held_site() && turn < 0 ? turn : ring_create(held_kernel(), session, err);
+    return held_site() && turn < 0 ? turn
+                                   : ring_create(held_kernel(), session, held_site() != NULL, err);
 }
 
 int network_open_ring(const struct operation_call *call, struct error *err)
@@ -106,15 +107,16 @@ int network_guard_listener(const struct operation_call *call, struct error *err)
 
 int network_change_rules(const struct operation_call *call, struct error *err)
 {
-    const struct rule_change *changes = call->data;
-    const size_t count = call->request->data.size / sizeof(*changes);
+    const struct rule_entry *entries = call->data;
+    char *const *names = call->texts;
     int rc = check_ring(err);
 
-    if (count != call->request->texts.count)
-        return error_set(err, EPROTO, "each rule needs one name");
-    for (size_t i = 0; rc == 0 && i < count; i++)
-        if ((rc = network_change(&network, &changes[i], call->texts[i])) < 0)
+    for (size_t i = 0; rc == 0 && i < call->request->data.size / sizeof(*entries); i++) {
+        const char *name = entries[i].action == ENTRY_NAME && *names ? *names++ : "";
+
+        if ((rc = network_change(&network, &entries[i], name)) < 0)
             error_code(err, rc, "cannot load the session's network rules");
+    }
     return rc;
 }
 
@@ -161,16 +163,6 @@ int network_give_own_socket(const struct operation_call *call, struct error *err
 
     const int rc = message_give(call->reply, network_make_own_socket(&network));
     return rc < 0 ? error_code(err, rc, "cannot make a socket in the session") : 0;
-}
-
-int network_open_resolved(const struct operation_call *call, struct error *err)
-{
-    return check_ring(err) ?: network_open_address(&network, call->data, err);
-}
-
-int network_close_resolved(const struct operation_call *call, struct error *err)
-{
-    return check_ring(err) ?: network_close_address(&network, call->data, err);
 }
 
 int network_judge_again(const struct operation_call *call, struct error *err)

@@ -15,8 +15,6 @@ int network_raise_wall(const struct operation_call *call, struct error *err);
 int network_listen_for_broker(const struct operation_call *call, struct error *err);
 int network_listen_for_relay(const struct operation_call *call, struct error *err);
 int network_give_own_socket(const struct operation_call *call, struct error *err);
-int network_open_resolved(const struct operation_call *call, struct error *err);
-int network_close_resolved(const struct operation_call *call, struct error *err);
 int network_judge_again(const struct operation_call *call, struct error *err);
 int network_list(const struct operation_call *call, struct error *err);
 int network_reset(const struct operation_call *call, struct error *err);

@@ -141,12 +141,15 @@ int place_open(const struct operation_call *call, struct error *err)
 {
     const struct place_request *request = call->data;
     const uint64_t most = held_users()->disk;
+    int join[QUOTA_KINDS];
 
     if (held_site() || request->disk == 0 || (most && request->disk > most))
         return error_set(err, EPERM, "the session cannot have such a place");
     place.split = request->split;
+    group_list_tasks(join);
 
     int rc = check_path(call->texts[0], err);
+    rc = rc ?: sandbox_launch(held_group(), join, ARRAY_SIZE(join), &place.sandbox, err);
     rc = rc ?: make_scratch(request, err);
     rc = rc ?: layout_add_system(&place.spec.layout, call->texts[0], place.split, err);
     place.open = rc == 0;
@@ -251,7 +254,8 @@ int place_declare(const struct operation_call *call, struct error *err)
     return 0;
 }
 
-/* What the supervisor may choose. It points into the request, which lasts until init is started. */
+/* What the supervisor may choose. It points into the request, which lasts until it is sent to init.
+ */
 static void read_choices(const struct operation_call *call, struct sandbox_spec *spec)
 {
     const struct build_request *request = call->data;
@@ -297,7 +301,6 @@ int place_build(const struct operation_call *call, struct error *err)
 {
     const struct build_request *request = call->data;
     int hold[KERNEL_LINK_COUNT + 1] = {[KERNEL_LINK_COUNT] = place.gate};
-    int join[QUOTA_KINDS];
 
     if (check_open(err) < 0 ||
         call->request->texts.count < (size_t)BUILD_TEXTS + request->arguments)
@@ -308,7 +311,6 @@ int place_build(const struct operation_call *call, struct error *err)
         return error_memory(err);
     memcpy(argv, call->texts + BUILD_TEXTS, request->arguments * sizeof(*argv));
     memcpy(hold, held_kernel()->links, sizeof(held_kernel()->links));
-    group_list_tasks(join);
     place.keeps_home = layout_has(&place.spec.layout, LAYOUT_KEPT);
     layout_sort(&place.spec.layout);
     for (size_t i = 0; i < place.resolution.program_count; i++) {
@@ -325,8 +327,7 @@ int place_build(const struct operation_call *call, struct error *err)
     read_choices(call, &whole);
     whole.argv = request->arguments ? argv : NULL;
 
-    const struct sandbox_host host = {held_group(), join, ARRAY_SIZE(join), hold, ARRAY_SIZE(hold)};
-    const int rc = sandbox_begin(&whole, &host, &place.sandbox, err);
+    const int rc = sandbox_begin(&whole, hold, ARRAY_SIZE(hold), &place.sandbox, err);
     place.open = false;
     layout_free(&place.spec.layout);
     if (rc == 0)

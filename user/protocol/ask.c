@@ -149,20 +149,20 @@ int monitor_prepare(const struct request *request, struct error *err)
 {
     cleanup(message_free) struct message first = MESSAGE_EMPTY;
     const struct caller_ids ids = {request->caller.uid, request->caller.gid};
-    int ends[2];
+    cleanup_close int ours = -1;
+    cleanup_close int theirs = -1;
 
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+    if (prepared >= 0)
+        return 0;
+    if (socket_pair(0, &ours, &theirs) < 0)
         return error_errno(err, "cannot make a line to the monitor");
 
-    cleanup_close int ours = ends[0];
-    cleanup_close int theirs = ends[1];
     int rc = compose(OP_ACT_FOR, &(struct ask){ASK_DATA(ids)}, &first, err);
     if (rc == 0 && (rc = message_send(ours, &first)) < 0)
         error_code(err, rc, "cannot write to the monitor");
     rc = rc ?: launch_monitor(&request->places, LAUNCH_SESSION, NULL, theirs, err);
     if (rc < 0)
         return rc;
-    closep(&prepared);
     prepared = take_fd(&ours);
     return 0;
 }

@@ -65,7 +65,7 @@ void monitor_serve_here(int (*serve)(const struct places *places, struct message
 /* For root: starts a monitor that acts for the request's caller, and takes a supervisor's line to
  * it. It does not wait. */
 int monitor_start(const struct request *request, struct error *err);
-/* The same in two steps, so that root can go on without a line while the monitor loads. The second
- * does nothing unless the first succeeded. */
+/* The same in two steps, so that root can go on without a line while the monitor loads. The first
+ * does nothing if a monitor is prepared, and the second nothing unless one is. */
 int monitor_prepare(const struct request *request, struct error *err);
 void monitor_take_prepared(void);

@@ -1,7 +1,7 @@
 /* The operations that build the place where a session's command runs, and that change it later.
  *
  * OP_OPEN_PLACE          struct place_request; text: the home's path. Makes the scratch (the
- *                        session's tmpfs), and adds the system's directories.
+ *                        session's tmpfs), adds the system's directories, and starts init.
  *                        -> the scratch
  * OP_EXPOSE              for each exposure a uint32_t, its kind; texts: its path and its source
  *                        -> if one fails, its number from 1 as the result; text: why
@@ -17,7 +17,7 @@
  * OP_CHECK_HOME          struct measure_request -> 1 if the kept home passes its limit
  * OP_DECLARE             for each program a uint32_t of enum program_flag; texts: its path
  * OP_BUILD               struct build_request; texts: enum build_text, the arguments, the
- *                        variables; descriptors: stdio. Starts init.
+ *                        variables; descriptors: stdio. Has init build the root.
  * OP_AWAIT_INIT          -> the terminal's master, if there is one
  * OP_GO                  Raises the program wall, and starts the command.
  *                        -> init's channel, and the socket helper's reports of execs

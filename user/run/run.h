@@ -20,6 +20,7 @@ struct run {
     struct foreground foreground;
     struct exec_server *server; /* a long session's, or NULL */
     struct rlimit descriptors;  /* the caller's limit */
+    bool record_tried;
 };
 
 /* Builds the walls, and starts the command inside them. */

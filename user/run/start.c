@@ -43,6 +43,7 @@ static int claim(struct run *run, struct error *err)
     return rc ?: control_open(&run->control, err);
 }
 
+/* Only the first call does anything. */
 static int open_record(struct run *run, int *events, struct error *err)
 {
     const struct session_options *options = run->options;
@@ -52,6 +53,9 @@ static int open_record(struct run *run, int *events, struct error *err)
                                        .labels = options->labels,
                                        .parent = options->parent[0] ? options->parent : NULL};
 
+    if (run->record_tried)
+        return 0;
+    run->record_tried = true;
     if (!options->quiet && !(run->walls.journal.notices = notices_new()))
         return error_memory(err);
     return walls_open_record(&run->walls, start, take_fd(events), err);
@@ -68,17 +72,13 @@ static bool has_known_secrets(const struct policy *policy)
 }
 
 /* The record's first line has the command, so it is written only once the secrets to mask are
- * known. A start that failed with `rc` may not know them all, so it is recorded without the
- * arguments. */
-static int open_record_late(struct run *run, int *events, int rc, struct error *err)
+ * known. A start that failed may not know them all, so it is recorded without the arguments. */
+static void record_failed_start(struct run *run, int *events)
 {
     struct error ignored;
 
-    if (rc == 0)
-        return open_record(run, events, err);
-    run->walls.config.record.omit_arguments = true;
+    run->walls.config.record.omit_arguments |= has_known_secrets(run->walls.policy);
     open_record(run, events, &ignored);
-    return rc;
 }
 
 static int open_credentials(struct walls *walls, uint64_t deadline, struct error *err)
@@ -143,7 +143,7 @@ static bool provisions_shape_the_place(const struct policy *policy)
 }
 
 /* Where it can, the supervisor does its part while init builds the root. */
-static int build(struct run *run, uint64_t deadline, struct error *err)
+static int build(struct run *run, uint64_t deadline, int *events, struct error *err)
 {
     struct walls *walls = &run->walls;
     struct relay *relay = &run->foreground.relay;
@@ -160,6 +160,8 @@ static int build(struct run *run, uint64_t deadline, struct error *err)
              ?: place_start_init(&run->place, walls, run->options->argv,
                                  run->options->background ? NULL : relay, deadline,
                                  run->descriptors, err);
+    if (rc == 0 && !has_known_secrets(walls->policy))
+        rc = open_record(run, events, err);
     if (rc == 0 && !in_turn)
         rc = provide(run, err);
     /* The command is about to run, and from then on this process reads untrusted input. */
@@ -222,9 +224,7 @@ int run_start(struct run *run, struct error *err)
         monitor_take_prepared();
     rc = rc ?: claim(run, err);
 
-    const bool late = rc == 0 && has_known_secrets(walls->policy);
-    if (!late)
-        rc = rc ?: open_record(run, &events, err);
+    const bool claimed = rc == 0;
     rc = rc
              ?: place_plan(&run->place, walls, run->options,
                            run->options->background ? command_limits_scratch(limits) : limits->disk,
@@ -234,9 +234,10 @@ int run_start(struct run *run, struct error *err)
 
     const uint64_t deadline = limits->time ? clock_boot() + limits->time : 0;
     rc = rc ?: open_credentials(walls, deadline, err);
-    rc = rc ?: build(run, deadline, err);
-    if (late)
-        rc = open_record_late(run, &events, rc, err);
+    rc = rc ?: build(run, deadline, &events, err);
+    rc = rc ?: open_record(run, &events, err);
+    if (rc < 0 && claimed)
+        record_failed_start(run, &events);
     for (size_t i = 0; i < run->options->port_count; i++)
         rc = rc ?: open_port(run, run->options->ports[i], err);
     rc = rc ?: go(run, err);

@@ -8,7 +8,7 @@ enum sandbox_news_kind {
     SANDBOX_READY,       /* fds: the root, and the pty's master */
     SANDBOX_FAILED,      /* value: an errno */
     SANDBOX_NOT_STARTED, /* value: the errno of exec */
-    SANDBOX_STARTED,     /* value: an ordered command's pid; fds: its pty's master */
+    SANDBOX_STARTED,     /* value: the pid of init or a command; fds: its pidfd, or its master */
     SANDBOX_STOPPED,
     SANDBOX_ENDED, /* value: a wait status */
     SANDBOX_TIMED_OUT,
@@ -17,6 +17,7 @@ enum sandbox_news_kind {
     SANDBOX_SIGNAL,       /* value: the signal, for the command */
     SANDBOX_SIGNAL_GROUP, /* for its process group */
     SANDBOX_NETWORK,      /* from the socket helper; fds: the network namespace */
+    SANDBOX_SPEC,         /* fds: the file of spec_file.h; value: how many descriptors follow it */
 };
 
 struct sandbox_news {

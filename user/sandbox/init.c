@@ -18,11 +18,13 @@
 
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <linux/sched.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
 #include <sys/timerfd.h>
 #include <sys/wait.h>
 
@@ -38,6 +40,8 @@ struct init {
 
 static int leave_the_host(struct error *err)
 {
+    if (unshare(CLONE_NEWNS) < 0)
+        return error_errno(err, "cannot make the session's namespaces");
     /* It has joined the v1 groups by now, so every hierarchy shows the session's as its root. */
     if (unshare(CLONE_NEWCGROUP) < 0 || sethostname(ROOT_HOSTNAME, strlen(ROOT_HOSTNAME)) < 0 ||
         setdomainname("", 0) < 0)
@@ -215,6 +219,15 @@ static void wipe_credentials(int mount)
     for (const struct dirent *entry; files && (entry = readdir(files));)
         if (entry->d_type == DT_REG && truncate(entry->d_name, 0) < 0)
             unlink(entry->d_name);
+}
+
+pid_t init_fork(uint64_t namespaces, int *pidfd)
+{
+    struct clone_args args = {.flags = namespaces | CLONE_PARENT | CLONE_PIDFD,
+                              .pidfd = (uintptr_t)pidfd};
+    const long pid = syscall(SYS_clone3, &args, sizeof(args));
+
+    return pid < 0 ? -errno : (pid_t)pid;
 }
 
 int init_run(const struct sandbox_spec *spec, int channel, int helper)

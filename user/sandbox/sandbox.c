@@ -9,7 +9,6 @@
 
 #include <fcntl.h>
 #include <linux/openat2.h>
-#include <sched.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -22,103 +21,83 @@ int sandbox_open_program(struct error *err)
     return program;
 }
 
-/* One of the two processes that cordon-init becomes. */
-struct child {
-    const char *name;
-    uint64_t namespaces;
-    int fds[INIT_ARGUMENTS - 1]; /* as its arguments name them */
-    struct buffer *keep;         /* the other descriptors that it inherits, as ints */
-};
-
 /* Returns only on failure. */
-static int exec_child(const struct child *child, const struct sandbox_host *host)
+static int exec_program(int channel, int execs, const int *join, size_t join_count)
 {
-    char numbers[ARRAY_SIZE(child->fds)][12];
-    char *argv[INIT_ARGUMENTS + 1] = {(char *)child->name};
-    int rc = setsid() < 0 ? -errno : 0;
+    int fds[] = {-1, -1, -1, [INIT_FD_CHANNEL] = channel, [INIT_FD_EXECS] = execs, program};
+    int rc = 0;
 
-    for (size_t i = 0; rc == 0 && i < host->join_count; i++)
-        if (host->join[i] >= 0)
-            rc = file_write_all(host->join[i], "0", 1);
-    for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
-        snprintf(numbers[i], sizeof(numbers[i]), "%d", child->fds[i]);
-        argv[i + 1] = numbers[i];
-    }
-    buffer_add(child->keep, child->fds, sizeof(child->fds));
-    buffer_add(child->keep, &program, sizeof(program));
-    if (rc < 0 || child->keep->failed)
-        return rc ?: -ENOMEM;
+    for (size_t i = 0; rc == 0 && i < join_count; i++)
+        if (join[i] >= 0)
+            rc = file_write_all(join[i], "0", 1);
+    rc = rc ?: process_place_descriptors(fds, ARRAY_SIZE(fds));
+    if (rc == 0 && fcntl(fds[INIT_FDS], F_SETFD, FD_CLOEXEC) == 0)
+        fexecve(fds[INIT_FDS], (char *[]){(char *)INIT_PROGRAM, NULL}, (char *[]){NULL});
+    rc = rc ?: -errno;
 
-    int *keep = (int *)child->keep->data;
-    const size_t count = child->keep->size / sizeof(*keep);
-    for (size_t i = 0; i < count; i++)
-        if (keep[i] >= 0 && keep[i] != program)
-            fcntl(keep[i], F_SETFD, 0);
-    rc = process_close_others(keep, count);
-    return rc ?: fexecve(program, argv, (char *[]){NULL}) < 0 ? -errno : 0;
+    struct error err;
+    return channel_fail(fds[INIT_FD_CHANNEL], error_code(&err, rc, "cannot start " INIT_PROGRAM),
+                        &err);
 }
 
-static pid_t start_child(const struct child *child, const struct sandbox_host *host, int *pidfd,
-                         struct error *err)
+int sandbox_launch(const struct cgroup_group *group, const int *join, size_t join_count,
+                   struct sandbox *out, struct error *err)
 {
-    const pid_t pid = cgroup_group_fork(host->group, child->namespaces, pidfd);
+    cleanup_close int channel = -1;
+    cleanup_close int execs = -1;
 
-    if (pid == 0) {
-        const int rc = error_code(err, exec_child(child, host), "cannot start %s", child->name);
-
-        channel_fail(child->fds[INIT_ARGUMENT_CHANNEL - 1], rc, err);
-        _exit(EXIT_FAILURE);
-    }
-    if (pid > 0)
-        return pid;
-    return error_code(err, pid,
-                      child->namespaces ? "cannot make the session's namespaces"
-                                        : "cannot start the socket helper");
-}
-
-int sandbox_begin(const struct sandbox_spec *spec, const struct sandbox_host *host,
-                  struct sandbox *out, struct error *err)
-{
-    cleanup(buffer_free) struct buffer keep = {0};
-    cleanup_close int file = spec_file_write(spec, &keep);
-    cleanup_close int to_monitor = -1;
-    cleanup_close int to_supervisor = -1;
-    cleanup_close int to_helper = -1;
-    cleanup_close int to_init = -1;
-    int rc = file < 0 ? file : socket_pair(0, &out->channel, &to_monitor);
-
-    rc = rc ?: socket_pair(SOCK_NONBLOCK, &out->execs, &to_supervisor);
-    rc = rc ?: socket_pair(0, &to_helper, &to_init);
-    if (rc < 0)
-        return error_code(err, rc, "cannot make the sandbox's channels");
     if (sandbox_open_program(err) < 0)
         return program;
-    buffer_add(&keep, host->hold, host->hold_count * sizeof(*host->hold));
-    out->served = spec->served;
+    if (socket_pair(0, &out->channel, &channel) < 0 ||
+        socket_pair(SOCK_NONBLOCK, &out->execs, &execs) < 0)
+        return error_errno(err, "cannot make the sandbox's channels");
 
-    const uint64_t namespaces = CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS;
-    const struct child init = {INIT_PROGRAM, namespaces, {file, to_monitor, to_helper}, &keep};
-    const struct child helper = {
-        "cordon-sockets", 0, {file, to_init, to_supervisor}, &(struct buffer){0}};
+    const pid_t pid = cgroup_group_fork(group, 0, &out->helper);
+    if (pid == 0) {
+        exec_program(channel, execs, join, join_count);
+        _exit(EXIT_FAILURE);
+    }
+    return pid < 0 ? error_code(err, pid, "cannot start the socket helper") : 0;
+}
 
-    /* The helper makes the network namespace while init builds the root. */
-    rc = out->pid = start_child(&init, host, &out->pidfd, err);
-    if (rc > 0)
-        rc = start_child(&helper, host, &out->helper, err);
-    return rc < 0 ? rc : 0;
+static int expect(const struct sandbox *sandbox, enum sandbox_news_kind kind,
+                  struct sandbox_news *news, struct error *err)
+{
+    const int rc = channel_receive(sandbox->channel, news);
+
+    if (rc < 0)
+        return error_code(err, rc, "the session's init died while it built the sandbox");
+    if (news->kind == kind)
+        return 0;
+    *err = news->error;
+    return -news->value;
+}
+
+int sandbox_begin(const struct sandbox_spec *spec, const int *hold, size_t hold_count,
+                  struct sandbox *sandbox, struct error *err)
+{
+    struct sandbox_news news;
+    int rc = expect(sandbox, SANDBOX_STARTED, &news, err);
+
+    if (rc < 0)
+        return rc;
+    sandbox->served = spec->served;
+    sandbox->pid = news.value;
+    sandbox->pidfd = news.fds[0];
+    rc = spec_file_send(sandbox->channel, spec, hold, hold_count);
+    /* If init is gone, sandbox_await() hears why. */
+    return rc < 0 && rc != -EPIPE && rc != -ECONNRESET
+               ? error_code(err, rc, "cannot describe the sandbox to init")
+               : 0;
 }
 
 int sandbox_await(struct sandbox *sandbox, struct error *err)
 {
     struct sandbox_news news;
-    const int rc = sandbox_hear(sandbox, &news);
+    const int rc = expect(sandbox, SANDBOX_READY, &news, err);
 
     if (rc < 0)
-        return error_code(err, rc, "the session's init died while it built the sandbox");
-    if (news.kind != SANDBOX_READY) {
-        *err = news.error;
-        return -news.value;
-    }
+        return rc;
     sandbox->root = news.fds[0];
     sandbox->master = news.fds[1];
     return 0;
@@ -127,11 +106,6 @@ int sandbox_await(struct sandbox *sandbox, struct error *err)
 int sandbox_tell(const struct sandbox *sandbox, enum sandbox_news_kind kind, int value)
 {
     return channel_tell(sandbox->channel, kind, value);
-}
-
-int sandbox_hear(const struct sandbox *sandbox, struct sandbox_news *news)
-{
-    return channel_receive(sandbox->channel, news);
 }
 
 int sandbox_open(const struct sandbox *sandbox, const char *path)

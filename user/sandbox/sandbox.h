@@ -28,27 +28,22 @@ struct sandbox {
 
 #define SANDBOX_NONE ((struct sandbox){NULL, -1, -1, -1, -1, -1, -1, -1})
 
-/* Where the two processes go, and what init holds there. Negative descriptors are skipped. */
-struct sandbox_host {
-    const struct cgroup_group *group;
-    const int *join; /* v1 `tasks` files */
-    size_t join_count;
-    const int *hold; /* what must stay open for as long as the session has a process */
-    size_t hold_count;
-};
-
 /* Opens cordon-init, unless it is open, and returns the descriptor, which must stay open. A process
  * that has called this starts the cordon-init of its own version after an upgrade too. */
 int sandbox_open_program(struct error *err);
-/* Starts init and the socket helper. Init builds the root, and runs nothing of the session's before
- * SANDBOX_GO. `out` starts as SANDBOX_NONE, and needs sandbox_close() after a failure too. */
-int sandbox_begin(const struct sandbox_spec *spec, const struct sandbox_host *host,
-                  struct sandbox *out, struct error *err);
+/* Starts the socket helper in `group`, and in the v1 groups whose `tasks` files are in `join`. It
+ * starts init beside itself, and both then wait for sandbox_begin(). `out` starts as SANDBOX_NONE,
+ * and needs sandbox_close() after a failure too. Negative descriptors are skipped, here and below.
+ */
+int sandbox_launch(const struct cgroup_group *group, const int *join, size_t join_count,
+                   struct sandbox *out, struct error *err);
+/* Has init build the root. It runs nothing of the session's before SANDBOX_GO, and keeps `hold`
+ * open for as long as the session has a process. */
+int sandbox_begin(const struct sandbox_spec *spec, const int *hold, size_t hold_count,
+                  struct sandbox *sandbox, struct error *err);
 /* Waits until the root is built. */
 int sandbox_await(struct sandbox *sandbox, struct error *err);
 int sandbox_tell(const struct sandbox *sandbox, enum sandbox_news_kind kind, int value);
-/* -EPIPE once init is gone. */
-int sandbox_hear(const struct sandbox *sandbox, struct sandbox_news *news);
 /* Opens a path of the session as O_PATH, and follows no link. Returns the descriptor. */
 int sandbox_open(const struct sandbox *sandbox, const char *path);
 /* The same for a path whose links lie in the system's directories, and are followed. */

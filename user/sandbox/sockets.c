@@ -10,6 +10,7 @@
 #include "sandbox/memory_files.h"
 #include "sandbox/netns.h"
 #include "sandbox/refusals.h"
+#include "sandbox/spec_file.h"
 
 #include <fcntl.h>
 #include <grp.h>
@@ -217,6 +218,7 @@ static int give_up_privilege(const struct sandbox_spec *spec, struct error *err)
     const struct sandbox_user *user = &spec->user;
     const uid_t id = spec->supervisor;
 
+    process_wipe_variables(spec->environment);
     /* The bit keeps its capabilities through the change, for the next step. */
     if (prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP, 0, 0, 0) < 0 ||
         setgroups(user->group_count, user->groups) < 0 || setresgid(id, id, id) < 0 ||
@@ -243,15 +245,15 @@ static int open_channels(struct helper *helper, int channel, struct error *err)
     return 0;
 }
 
-int sockets_run(const struct sandbox_spec *spec, int channel, int execs)
+int sockets_run(int channel, int execs)
 {
-    struct helper helper = {.netns = {-1, -1},
-                            .watcher = {.spec = spec, .reports = execs, .in_turn = true}};
+    struct helper helper = {.netns = {-1, -1}, .watcher = {.reports = execs, .in_turn = true}};
     struct error err;
     int rc = open_channels(&helper, channel, &err);
 
     rc = rc ?: netns_create(&helper.netns, &err);
-    rc = rc ?: give_up_privilege(spec, &err);
+    rc = rc ?: spec_file_receive(channel, -1, &helper.watcher.spec, &err);
+    rc = rc ?: give_up_privilege(helper.watcher.spec, &err);
     if (rc < 0)
         channel_fail(channel, rc, &err);
     rc = rc ?: channel_give(channel, SANDBOX_NETWORK, helper.netns.fd);

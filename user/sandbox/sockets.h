@@ -17,6 +17,7 @@ int sockets_give_listener(int channel, int listener, int memory, int directory);
 /* Under `landlock`, init sends the helper the session's root, before any listener. */
 int sockets_give_root(int channel, int root);
 
-/* The helper's whole life; returns its exit code. Over `channel` it sends init SANDBOX_NETWORK or
- * SANDBOX_FAILED, and then serves until init is gone. `execs` leads to the supervisor. */
-int sockets_run(const struct sandbox_spec *spec, int channel, int execs);
+/* The helper's whole life; returns its exit code. Over `channel` it gets the spec from init,
+ * answers with SANDBOX_NETWORK or SANDBOX_FAILED, and then serves until init is gone. `execs` leads
+ * to the supervisor. */
+int sockets_run(int channel, int execs);

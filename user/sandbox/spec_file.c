@@ -3,7 +3,9 @@
 #include "sandbox/spec_file.h"
 
 #include "base/cleanup.h"
+#include "base/fd_passing.h"
 #include "base/file.h"
+#include "sandbox/channel.h"
 
 #include <stdalign.h>
 #include <string.h>
@@ -13,6 +15,7 @@
 struct walk {
     struct buffer *out; /* NULL when reading */
     struct buffer *fds;
+    const int *next_fd;
     char *next; /* the next block to read */
 };
 
@@ -59,8 +62,12 @@ static void pass_texts(struct walk *walk, char *const *const *pointer)
 
 static void pass_fds(struct walk *walk, const int *fds, size_t count)
 {
-    if (walk->out)
-        buffer_add(walk->fds, fds, count * sizeof(*fds));
+    for (int *fd = (int *)fds; fd < fds + count; fd++) {
+        if (*fd >= 0 && walk->out)
+            buffer_add(walk->fds, fd, sizeof(*fd));
+        else if (*fd >= 0)
+            *fd = walk->next_fd ? *walk->next_fd++ : -1;
+    }
 }
 
 static void pass_resolution(struct walk *walk, const struct resolution *const *pointer)
@@ -134,28 +141,44 @@ static const uint32_t layout_of_build[] = {1,
                                            sizeof(struct caller),
                                            RLIM_NLIMITS};
 
-int spec_file_write(const struct sandbox_spec *spec, struct buffer *fds)
+int spec_file_send(int channel, const struct sandbox_spec *spec, const int *hold, size_t hold_count)
 {
     cleanup(wipe_buffer) struct buffer bytes = {0};
+    cleanup(buffer_free) struct buffer fds = {0};
+    struct walk walk = {.out = &bytes, .fds = &fds};
 
     buffer_add(&bytes, layout_of_build, sizeof(layout_of_build));
-    pass_spec(&(struct walk){&bytes, fds, NULL}, &spec);
-    return bytes.failed || fds->failed ? -ENOMEM : file_in_memory(bytes.data, bytes.size);
+    pass_spec(&walk, &spec);
+    pass_fds(&walk, hold, hold_count);
+
+    const size_t count = fds.size / sizeof(int);
+    cleanup_close int file =
+        bytes.failed || fds.failed ? -ENOMEM : file_in_memory(bytes.data, bytes.size);
+    int rc = file < 0
+                 ? file
+                 : channel_send(channel,
+                                &(struct sandbox_news){SANDBOX_SPEC, (int)count, {file, -1}, {""}});
+    for (size_t at = 0; rc == 0 && at < count; at += FDS_MAX) {
+        const int *some = (const int *)fds.data + at;
+        const size_t number = MIN(count - at, FDS_MAX);
+
+        rc = fds_send(channel, some, number * sizeof(int), some, number);
+    }
+    return rc;
 }
 
 /* The file is read and not mapped, or it would keep the variables that a process wipes. */
-int spec_file_read(int file, const struct sandbox_spec **out, struct error *err)
+int spec_file_read(int file, const int *fds, const struct sandbox_spec **out, struct error *err)
 {
-    cleanup_close int fd = file;
-    const off_t size = lseek(fd, 0, SEEK_END);
+    const off_t size = lseek(file, 0, SEEK_END);
     char *bytes = mmap(NULL, (size_t)size, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
 
-    if (bytes == MAP_FAILED || pread(fd, bytes, (size_t)size, 0) != size)
+    if (bytes == MAP_FAILED || pread(file, bytes, (size_t)size, 0) != size)
         return error_errno(err, "cannot read what the session is to be built from");
     if (memcmp(bytes, layout_of_build, sizeof(layout_of_build)) != 0)
         return error_set(err, EPROTO, INIT_PROGRAM " is of another version than cordon-monitor");
     *out = (const void *)bytes;
-    pass_spec(&(struct walk){.next = bytes + sizeof(layout_of_build)}, out);
+    pass_spec(&(struct walk){.next_fd = fds, .next = bytes + sizeof(layout_of_build)}, out);
     return 0;
 }

@@ -5,36 +5,12 @@
 #include "policy/brokered.h"
 #include "policy/range.h"
 #include "protocol/ask.h"
+#include "walls/rule_entries.h"
 
 #include <cordon/session.h>
 #include <string.h>
 
-/* One request's changes, and the name that goes with each. */
-struct changes {
-    struct buffer items;
-    struct strings names;
-    uint32_t deadline; /* for those that are added */
-};
-
-static void changes_free(struct changes *changes)
-{
-    buffer_free(&changes->items);
-    strings_free(&changes->names);
-}
-
-static void add(struct changes *changes, enum rule_action action, const struct net_rule *rule,
-                uint32_t index)
-{
-    const struct destination *to = &rule->destination;
-    const struct rule_change change = {
-        to->network,       index,         to->port_low, to->port_high, (uint8_t)action,
-        (uint8_t)to->kind, to->protocols, to->prefix,   rule->deny,    changes->deadline};
-
-    buffer_add(&changes->items, &change, sizeof(change));
-    changes->items.failed |= strings_add(&changes->names, to->name ?: "") < 0;
-}
-
-static void add_brokered(struct changes *changes, const struct policy *policy)
+static void add_brokered(struct rule_entries *changes, const struct policy *policy)
 {
     struct brokered_hosts hosts;
 
@@ -46,18 +22,9 @@ static void add_brokered(struct changes *changes, const struct policy *policy)
         const struct net_rule rule = {
             .destination = {.name = (char *)to->name, .port_low = to->port}};
 
-        add(changes, RULE_BROKER, &rule, own ? (uint32_t)(own - policy->net) : UINT32_MAX);
+        rule_entries_add(changes, RULE_BROKER, &rule,
+                         own ? (uint32_t)(own - policy->net) : UINT32_MAX);
     }
-}
-
-static int send_changes(const struct changes *changes, struct error *err)
-{
-    const struct ask ask = {
-        .data = changes->items.data, .size = changes->items.size, ASK_LIST(changes->names)};
-
-    if (changes->items.failed)
-        return error_memory(err);
-    return changes->names.count ? monitor_ask(OP_CHANGE_RULES, &ask, err) : 0;
 }
 
 int network_wall_open_ring(struct walls *walls, struct error *err)
@@ -70,17 +37,20 @@ int network_wall_open_ring(struct walls *walls, struct error *err)
 static int on_address(void *context, const struct address *address, const struct port_span *span,
                       struct error *err)
 {
-    const struct resolved_address resolved = {*address,   span->rule,     span->low,
-                                              span->high, span->protocol, span->tls};
+    cleanup(rule_entries_free) struct rule_entries changes = {0};
 
     (void)context;
-    return monitor_ask(OP_OPEN_ADDRESS, &(struct ask){ASK_DATA(resolved)}, err);
+    rule_entries_open_address(&changes, address, span);
+    return rule_entries_send(&changes, err);
 }
 
 static int on_address_gone(void *context, const struct address *address, struct error *err)
 {
+    cleanup(rule_entries_free) struct rule_entries changes = {0};
+
     (void)context;
-    return monitor_ask(OP_CLOSE_ADDRESS, &(struct ask){ASK_DATA(*address)}, err);
+    rule_entries_close_address(&changes, address);
+    return rule_entries_send(&changes, err);
 }
 
 static int on_lookup(void *journal, const struct lookup *lookup, struct error *err)
@@ -148,32 +118,35 @@ int network_wall_raise(struct walls *walls, bool loaded, struct error *err)
         .flags = (uint16_t)((walls->config.proxy.host ? NETWORK_PROXY : 0) |
                             (walls->journal.holds.patience ? NETWORK_HOLDS : 0)),
     };
-    cleanup(changes_free) struct changes changes = {0};
+    cleanup(rule_entries_free) struct rule_entries changes = {0};
 
     for (size_t i = 0; !loaded && i < policy->listen_count; i++)
-        add(&changes, RULE_LISTEN, &(struct net_rule){.destination.port_low = policy->listen[i]},
-            LISTEN_DIRECT);
+        rule_entries_add(&changes, RULE_LISTEN,
+                         &(struct net_rule){.destination.port_low = policy->listen[i]},
+                         LISTEN_DIRECT);
     for (uint32_t i = 0; !loaded && i < policy->net_count; i++)
-        add(&changes, RULE_PUT, &policy->net[i], i);
-    return send_changes(&changes, err)
+        rule_entries_add(&changes, RULE_PUT, &policy->net[i], i);
+    return rule_entries_send(&changes, err)
                ?: monitor_ask(OP_RAISE_NETWORK, &(struct ask){ASK_DATA(request)}, err);
 }
 
 int network_wall_add(const struct policy *policy, uint32_t index, uint32_t deadline,
                      struct error *err)
 {
-    cleanup(changes_free) struct changes changes = {.deadline = deadline};
+    cleanup(rule_entries_free) struct rule_entries changes = {0};
 
-    add(&changes, RULE_PUT, &policy->net[index], index);
-    return send_changes(&changes, err);
+    if (deadline)
+        rule_entries_add_deadline(&changes, index, deadline);
+    rule_entries_add(&changes, RULE_PUT, &policy->net[index], index);
+    return rule_entries_send(&changes, err);
 }
 
 int network_wall_listen(uint16_t port, enum listening how, struct error *err)
 {
-    cleanup(changes_free) struct changes changes = {0};
+    cleanup(rule_entries_free) struct rule_entries changes = {0};
 
-    add(&changes, RULE_LISTEN, &(struct net_rule){.destination.port_low = port}, how);
-    return send_changes(&changes, err);
+    rule_entries_add(&changes, RULE_LISTEN, &(struct net_rule){.destination.port_low = port}, how);
+    return rule_entries_send(&changes, err);
 }
 
 static bool may_share_entries(const struct net_rule *a, const struct net_rule *b)
@@ -192,31 +165,31 @@ static bool may_share_entries(const struct net_rule *a, const struct net_rule *b
 int network_wall_remove(const struct policy *policy, const struct net_rule *rule, uint32_t index,
                         struct error *err)
 {
-    cleanup(changes_free) struct changes changes = {0};
+    cleanup(rule_entries_free) struct rule_entries changes = {0};
 
     for (uint32_t i = 0; i < policy->net_count; i++)
         if (may_share_entries(&policy->net[i], rule))
-            add(&changes, RULE_PUT, &policy->net[i], i);
+            rule_entries_add(&changes, RULE_PUT, &policy->net[i], i);
     if (rule->deny)
         add_brokered(&changes, policy);
-    add(&changes, RULE_DROP, rule, index);
-    return send_changes(&changes, err);
+    rule_entries_add(&changes, RULE_DROP, rule, index);
+    return rule_entries_send(&changes, err);
 }
 
 int network_wall_open_broker(const struct policy *policy, struct error *err)
 {
     const struct ask published = {.data = policy->listen,
                                   .size = policy->listen_count * sizeof(*policy->listen)};
-    cleanup(changes_free) struct changes changes = {0};
+    cleanup(rule_entries_free) struct rule_entries changes = {0};
 
     add_brokered(&changes, policy);
-    return send_changes(&changes, err) ?: monitor_ask_fd(OP_OPEN_BROKER, &published, err);
+    return rule_entries_send(&changes, err) ?: monitor_ask_fd(OP_OPEN_BROKER, &published, err);
 }
 
-static void add_direct(struct changes *changes, const struct address *network, uint8_t prefix)
+static void add_direct(struct rule_entries *changes, const struct address *network, uint8_t prefix)
 {
-    add(changes, RULE_DIRECT,
-        &(struct net_rule){.destination = {.network = *network, .prefix = prefix}}, 0);
+    rule_entries_add(changes, RULE_DIRECT,
+                     &(struct net_rule){.destination = {.network = *network, .prefix = prefix}}, 0);
 }
 
 int network_wall_open_relay(const struct policy *policy, const struct proxy *proxy,
@@ -224,7 +197,7 @@ int network_wall_open_relay(const struct policy *policy, const struct proxy *pro
 {
     const struct ask published = {.data = policy->listen,
                                   .size = policy->listen_count * sizeof(*policy->listen)};
-    cleanup(changes_free) struct changes changes = {0};
+    cleanup(rule_entries_free) struct rule_entries changes = {0};
     struct address network;
 
     for (size_t i = 0, prefix; (prefix = range_local_network(i, &network)); i++)
@@ -232,7 +205,7 @@ int network_wall_open_relay(const struct policy *policy, const struct proxy *pro
     for (size_t i = 0; i < proxy->exception_count; i++)
         if (proxy->exceptions[i].kind == DESTINATION_NETWORK)
             add_direct(&changes, &proxy->exceptions[i].network, proxy->exceptions[i].prefix);
-    return send_changes(&changes, err) ?: monitor_ask_fd(OP_OPEN_RELAY, &published, err);
+    return rule_entries_send(&changes, err) ?: monitor_ask_fd(OP_OPEN_RELAY, &published, err);
 }
 
 int network_wall_close_proxy(const struct address *address, uint16_t port, struct error *err)
@@ -244,10 +217,10 @@ int network_wall_close_proxy(const struct address *address, uint16_t port, struc
                                                   .port_low = port,
                                                   .port_high = port},
                                   .deny = true};
-    cleanup(changes_free) struct changes changes = {0};
+    cleanup(rule_entries_free) struct rule_entries changes = {0};
 
-    add(&changes, RULE_PUT, &rule, RULE_INDEX_PROXY);
-    return send_changes(&changes, err) ?: monitor_ask(OP_REJUDGE, NULL, err);
+    rule_entries_add(&changes, RULE_PUT, &rule, RULE_INDEX_PROXY);
+    return rule_entries_send(&changes, err) ?: monitor_ask(OP_REJUDGE, NULL, err);
 }
 
 static int list_connections(struct buffer *out, struct error *err)

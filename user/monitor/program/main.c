@@ -85,7 +85,7 @@ static int serve_root(const struct places *places, const char *unused, struct er
     int rc = detach(LAUNCH_FD, -1, err);
 
     (void)unused;
-    quotas_find_controllers();
+    quotas_begin_finding();
     rc = rc ?: lines_open(&asker, operation_find, err);
     rc = rc ?: lines_add(LAUNCH_FD, ROLE_SUPERVISOR, err);
     return rc ?: lines_serve(err);

@@ -118,6 +118,9 @@ static void compose_data(struct trial *trial)
         ((struct command_request *)data->data)->uid = user_of(trial->aim);
     if (step->operation == OP_OPEN_LINE && trial->hostile)
         *(uint32_t *)data->data = step->hostile_role;
+    /* A key that short would match in other sessions too. */
+    if (step->operation == OP_CHANGE_RULES && trial->hostile)
+        ((struct rule_entry *)data->data)->key.prefix = PREFIX_SESSION - 1;
     if (step->operation == OP_RESET && trial->hostile)
         trial->listener = listen_outside(&((struct connection *)data->data)->id);
 }
