@@ -398,3 +398,25 @@ END
     assert_event type=session.start container=web
     "$CORDON" detach "$SESSION"
 }
+
+@test "on fanotify, a container with user namespaces is sent to the wrapper, under the same rules" {
+    need_fanotify
+    policy <<<'exec: {allow: [sleep]}'
+    container_make box unshare -Urm sleep 3600
+    container_edit box ".linux.cgroupsPath = \"$LAB_CGROUP/docker-$ID.scope\""
+    container_start box
+    wait_until file_has "/proc/$CONTAINER_PID/comm" sleep
+    oci exec --detach box sleep 3600 </dev/null &>/dev/null
+    engine docker "$ID web" "$(inspection "$CONTAINER_PID")"
+    run -2 attach web
+    assert_contains "$output" 'it can make a user namespace'
+    assert_contains "$output" 'some of its processes have other mounts'
+    local command=${lines[-1]}
+    assert_contains "$command" 'install docker --policy walled-web && sudo docker run -d --runtime cordon-walled-web acme/agent:1'
+
+    stand_in sudo <<<'exec "$@"'
+    PATH=$TEST_DIR/clients:$PATH bash -c "${command%% && *}"
+    run -0 "$CORDON" runtime check
+    run -0 "$CORDON" policy show walled-web
+    assert_contains "$output" sleep
+}

@@ -1,5 +1,5 @@
 # A container's program rules, and its packet sockets, on whichever engine the kernel offers.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2016,SC2034,SC2154
 
 load attach
 
@@ -104,21 +104,28 @@ ROUTES=(exec /bin/undeclared exec-fd /bin/undeclared exec-loader /bin/undeclared
     refute_contains "$output" ran
 }
 
-@test "an exec that fails half-way leaves no leave for the loader" {
+@test "an exec that fails half-way gives the loader no leave, by either name of a program" {
     make_box
     root_add "$ROOTFS" bash
+    ln "$ROOTFS/bin/probe" "$ROOTFS/bin/linked"
+    mkdir upper scratch merged
+    mount -t overlay root -o "lowerdir=$ROOTFS,upperdir=upper,workdir=scratch,index=off" merged
+    container_edit box --arg root "$WORK/merged" '.root.path = $root'
     policy <<<'exec: {allow: [probe, bash]}'
     container_start box
-    # The argument is too long for the kernel, which learns that after it has opened the program.
-    local loader script='shopt -s execfail; exec /bin/probe "$(printf %200000s)"; exec "$0" /bin/undeclared print ran'
+    umount -l merged
+    # The argument is too long, which the kernel learns after it has opened the program.
+    local loader name script='shopt -s execfail; exec "$1" "$(printf %200000s)"; exec "$0" /bin/undeclared print ran'
     loader=$(ldd "$ROOTFS/bin/probe" | grep -oP '^\s\K/\S+')
-    run -0 container_exec box bash -c "$script" "$loader"
+    run -0 container_exec box bash -c "$script" "$loader" /bin/probe
     assert_contains "$output" ran
 
     wall
-    run ! container_exec box bash -c "$script" "$loader"
-    assert_contains "$output" 'Argument list too long'
-    refute_contains "$output" ran
+    for name in probe linked; do
+        run ! container_exec box bash -c "$script" "$loader" "/bin/$name"
+        assert_contains "$output" 'Argument list too long'
+        refute_contains "$output" ran
+    done
     wait_until has_event type=exec verdict=deny reason=loader
 }
 

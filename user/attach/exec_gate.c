@@ -73,18 +73,20 @@ static enum exec_sequel take_start(struct exec_gate *gate, pid_t thread)
 }
 
 static void note_start(struct exec_gate *gate, const struct fanotify_event_metadata *event,
-                       const struct exec_file *file)
+                       const struct stat *status)
 {
-    struct known_file *known = &gate->known[file->inode % KNOWN_FILES];
+    const struct exec_file file = exec_file_of(status, 0, 0);
+    struct known_file *known = &gate->known[file.inode % KNOWN_FILES];
     struct error ignored;
 
-    if (!exec_file_is_same(&known->file, file)) {
+    /* An overlay gives each hard link an inode of its own, under one number. */
+    if (status->st_nlink != 1 || !exec_file_is_same(&known->file, &file)) {
         const enum exec_sequel sequel = exec_sequel_of(event->fd);
         const struct ask ask = {ASK_FDS(gate->events.fd, event->fd)};
 
         if (sequel != SEQUEL_NONE && monitor_ask(OP_MARK_CLOSES, &ask, &ignored) < 0)
             return;
-        *known = (struct known_file){*file, sequel};
+        *known = (struct known_file){file, sequel};
     }
     if (known->sequel != SEQUEL_NONE)
         buffer_add(&gate->starts, &(struct start){event->pid, known->sequel}, sizeof(struct start));
@@ -137,7 +139,7 @@ static int judge(struct exec_gate *gate, const struct fanotify_event_metadata *e
 
     const bool allowed = ruling.finding == EXEC_DECLARED;
     if ((allowed || policy->audit) && awaited != SEQUEL_LOADER)
-        note_start(gate, event, &file);
+        note_start(gate, event, &status);
     answer(gate, event->fd, allowed || policy->audit);
     /* An exec that succeeds is one line. */
     return allowed && awaited != SEQUEL_NONE ? 0 : record(gate, ruling, event->pid, path, err);

@@ -1,9 +1,11 @@
 #include "container/identity.h"
 
+#include "base/apart.h"
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "container/spec.h"
 
+#include <fcntl.h>
 #include <glob.h>
 #include <string.h>
 
@@ -208,13 +210,14 @@ void identity_free(struct identity *identity)
     json_decref(take_pointer(&identity->held));
 }
 
-static int check_manifest(const char *path, struct error *err)
+static int check_text(void *bytes, struct buffer *unused, struct error *err)
 {
     cleanup(json_decrefp) json_t *manifest = NULL;
-    const int rc = spec_load(path, &manifest, err);
+    const int rc = spec_parse(bytes, &manifest, err);
     const char *key;
     json_t *member;
 
+    (void)unused;
     if (rc < 0)
         return rc;
     /* Under any key, since the engine takes "annotations" in several spellings. */
@@ -223,6 +226,18 @@ static int check_manifest(const char *path, struct error *err)
             return error_set(err, EPERM,
                              "the image sets it, and an image cannot choose its policy");
     return 0;
+}
+
+/* A manifest lies there as its registry sent it, so root does not parse it. */
+static int check_manifest(const char *path, struct error *err)
+{
+    cleanup(buffer_free) struct buffer bytes = {0};
+    cleanup(buffer_free) struct buffer answer = {0};
+    const int rc = file_read(AT_FDCWD, path, SPEC_BYTES_MAX, &bytes);
+
+    if (rc < 0)
+        return error_code(err, rc, "cannot read %s", path);
+    return apart_run(NULL, check_text, &bytes, &answer, err);
 }
 
 int identity_vouch(const struct identity *identity, struct error *err)

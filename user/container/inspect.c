@@ -102,7 +102,10 @@ static int judge_rights(struct survey *survey, const struct task *task)
         return rc;
     if (privilege_has(holder, CAP_NET_RAW) && (holder->own_network || !holder->own_users))
         out->packet_sockets = true;
-    return holder->own_network ? 0 : inspect_host_sockets(survey, task, NULL);
+    if (task->in.mounts != survey->mounts && policy_limits_programs(survey->policy))
+        rc = privilege_add(&out->unconfined, "some of its processes have other mounts, which no "
+                                             "program rule would cover (end them)");
+    return rc ?: holder->own_network ? 0 : inspect_host_sockets(survey, task, NULL);
 }
 
 static int blame(const struct task *task, int rc, struct error *err)
@@ -207,6 +210,7 @@ static int begin(struct survey *survey, struct error *err)
     rc = rc ?: task_read(survey->found->pid, &survey->host, &first);
     rc = rc ?: read_search_path(&first, &survey->out->search_path);
     survey->own_network = first.holder.own_network;
+    survey->mounts = first.in.mounts;
     survey->memfd &= !memfd_can_be_sealed() || first.in.pids == survey->host.pids;
     survey->out->uid = first.ids.uid;
     survey->out->gid = first.ids.gid;

@@ -37,6 +37,7 @@ struct survey {
     struct inspection *out;
     struct namespaces host;
     bool own_network; /* of the process that stands for the target */
+    ino_t mounts;     /* likewise */
     bool guarded;     /* BPF programs will judge its execs and its sockets */
     /* If not, what its own seccomp filters must close. Each leaves once it is found open. */
     uint64_t families; /* a bit for each socket family */
