@@ -402,11 +402,11 @@ END
 @test "on fanotify, a container with user namespaces is sent to the wrapper, under the same rules" {
     need_fanotify
     policy <<<'exec: {allow: [sleep]}'
-    container_make box unshare -Urm sleep 3600
+    container_make box
     container_edit box ".linux.cgroupsPath = \"$LAB_CGROUP/docker-$ID.scope\""
     container_start box
-    wait_until file_has "/proc/$CONTAINER_PID/comm" sleep
-    oci exec --detach box sleep 3600 </dev/null &>/dev/null
+    oci exec --detach box unshare -Urm sh -c '>/tmp/nested; sleep 3600' </dev/null &>/dev/null
+    wait_until test -e "$ROOTFS/tmp/nested"
     engine docker "$ID web" "$(inspection "$CONTAINER_PID")"
     run -2 attach web
     assert_contains "$output" 'it can make a user namespace'

@@ -235,6 +235,27 @@ waits_for_gate() {
     wait_until grep -q 'session.resume.*programs were not walled' "$RECORD"
 }
 
+@test "allow --exec adds a program for its time, also under a later keeper" {
+    policy <<<'exec: {allow: [probe], deny: [/bin/busybox]}'
+    make_box
+    container_start box
+    wall
+    find_session
+    gives 'REFUSED REFUSED' exec /bin/undeclared exec /opt/true
+    run ! "$CORDON" allow "$SESSION" --exec /bin/busybox
+    assert_contains "$output" 'exec.deny'
+    "$CORDON" allow "$SESSION" --exec /opt/true
+    kill_keeper
+    "$CORDON" ps
+    gives 'REFUSED ok' exec /bin/undeclared exec /opt/true
+
+    "$CORDON" allow "$SESSION" --exec /bin/undeclared --for 1h
+    gives ok exec /bin/undeclared
+    "$CORDON" allow "$SESSION" --exec /bin/undeclared --for 1s
+    wait_until has_event type=grant action=expire
+    gives 'REFUSED ok' exec /bin/undeclared exec /opt/true
+}
+
 @test "audit mode records programs, and holds none up without its keeper" {
     make_box
     container_start box

@@ -6,6 +6,7 @@
  */
 #include "attach/exec_gate.h"
 
+#include "attach/exec_grants.h"
 #include "attach/exec_holders.h"
 #include "attach/exec_mounts.h"
 #include "attach/exec_sequel.h"
@@ -41,6 +42,7 @@ struct exec_gate {
     int holders;
     struct exec_mounts mounts;
     struct exec_rules rules;
+    struct exec_grants grants;
     struct buffer starts; /* struct start */
     struct known_file known[KNOWN_FILES];
 };
@@ -206,6 +208,7 @@ static int listen_to_execs(struct exec_gate *gate, struct error *err)
 
     if (rc < 0)
         return error_code(err, rc, "cannot watch the target's programs");
+    exec_grants_offer(&gate->grants, gate->walls, &gate->rules);
     return exec_mounts_open(&gate->mounts, gate->walls, gate->events.fd, err);
 }
 
@@ -277,6 +280,7 @@ void exec_gate_freep(struct exec_gate **gate)
 {
     if (!*gate)
         return;
+    (*gate)->walls->own_programs = NULL;
     exec_mounts_close(&(*gate)->mounts);
     loop_watch(&(*gate)->walls->loop, &(*gate)->events, 0);
     closep(&(*gate)->events.fd);

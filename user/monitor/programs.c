@@ -109,6 +109,10 @@ static int judge(struct found_program *out)
         return 0;
     }
 
+    out->standing = PROGRAM_IS_UNJUDGED;
+    if (held_kernel()->would_start < 0)
+        return 0;
+
     const int rc = guard_identify(held_kernel(), found, held_site(), &out->file)
                        ?: guard_would_start(held_kernel(), session(), found);
     out->standing = rc > 0                                                 ? PROGRAM_IS_ALLOWED
@@ -122,8 +126,6 @@ int programs_look_up(const struct operation_call *call, struct error *err)
     const char *path = call->texts[0];
     struct found_program program = {0};
 
-    if (held_kernel()->would_start < 0 && !uses_slots())
-        return error_set(err, EOPNOTSUPP, "the session has no program rules in the kernel");
     closep(&found);
     found = open_program(path, *(const uint32_t *)call->data);
     if (found < 0)
@@ -131,9 +133,9 @@ int programs_look_up(const struct operation_call *call, struct error *err)
 
     const int rc = judge(&program);
     buffer_add(&call->reply->data, &program, sizeof(program));
-    return rc < 0 ? error_code(err, rc, "cannot identify %s", path)
-           : program.standing == PROGRAM_IS_UNJUDGED ? message_lend(call->reply, 0, found, err)
-                                                     : 0;
+    if (rc < 0)
+        return error_code(err, rc, "cannot identify %s", path);
+    return program.standing == PROGRAM_IS_NO_FILE ? 0 : message_lend(call->reply, 0, found, err);
 }
 
 int programs_allow(const struct operation_call *call, struct error *err)

@@ -25,7 +25,7 @@
  *                        -> text: the cgroup's path; descriptor: its cgroup.events
  * OP_KILL_JOB            a uint32_t, the job's number
  * OP_FIND_PROGRAM        a uint32_t, whether to follow links; text: a path in the session
- *                        -> struct found_program; on `landlock`, the file as an O_PATH descriptor
+ *                        -> struct found_program, and the file as an O_PATH descriptor
  * OP_ALLOW_PROGRAM       a uint32_t, the deadline as in struct file_value. Allows the program that
  *                        was found last.
  *                        -> 1 if a deny still keeps it from starting
@@ -107,8 +107,7 @@ enum program_standing {
     PROGRAM_IS_ALLOWED,
     PROGRAM_IS_DENIED,
     PROGRAM_IS_NO_FILE,
-    PROGRAM_IS_UNJUDGED, /* on `landlock`; the file's `number` is then its slot, or beyond the last
-                          */
+    PROGRAM_IS_UNJUDGED, /* no BPF program can; on `landlock`, the file's `number` is its slot */
 };
 
 struct found_program {

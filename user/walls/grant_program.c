@@ -71,7 +71,9 @@ static int find_path(const struct walls *walls, const char *path, struct found_p
                             ASK_ANSWER_FDS(file)};
     const int rc = monitor_ask(OP_FIND_PROGRAM, &ask, err);
 
-    if (rc == 0 && out->standing == PROGRAM_IS_UNJUDGED)
+    if (rc == 0 && out->standing != PROGRAM_IS_NO_FILE && walls->own_programs)
+        walls->own_programs->find(walls->own_programs->context, file[0], out);
+    else if (rc == 0 && out->standing == PROGRAM_IS_UNJUDGED)
         out->standing = standing_of(walls, file[0]);
     closep(&file[0]);
     return rc;
@@ -124,10 +126,6 @@ int grant_check_program(const struct walls *walls, const struct grant_order *ord
 {
     struct found_program found = {0};
 
-    if (walls->site && walls->group.engine != ENGINE_BPF_LSM)
-        return error_set(err, EOPNOTSUPP,
-                         "without BPF LSM this container has no program rules to widen");
-
     const int rc = find(walls, order->text, out->path, &found, err);
     if (rc < 0)
         return rc;
@@ -146,12 +144,16 @@ int grant_check_program(const struct walls *walls, const struct grant_order *ord
     return 0;
 }
 
-int grant_enforce_program(uint32_t deadline, struct error *err)
+int grant_enforce_program(const struct walls *walls, uint32_t deadline, struct error *err)
 {
+    if (walls->own_programs)
+        return walls->own_programs->allow(walls->own_programs->context, err);
     return monitor_ask(OP_ALLOW_PROGRAM, &(struct ask){ASK_DATA(deadline)}, err);
 }
 
-int grant_end_program(struct file_identity file, struct error *err)
+int grant_end_program(const struct walls *walls, struct file_identity file, struct error *err)
 {
+    if (walls->own_programs)
+        return walls->own_programs->withdraw(walls->own_programs->context, file, err);
     return monitor_ask(OP_WITHDRAW_PROGRAM, &(struct ask){ASK_DATA(file)}, err);
 }

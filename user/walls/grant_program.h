@@ -6,6 +6,16 @@
 
 #include <cordon/rules.h>
 
+struct found_program;
+
+/* Program rules that the supervisor judges itself. The functions stand in for the monitor's. */
+struct own_programs {
+    void *context;
+    void (*find)(void *context, int fd, struct found_program *out);
+    int (*allow)(void *context, struct error *err);
+    int (*withdraw)(void *context, struct file_identity file, struct error *err);
+};
+
 struct grant_program {
     struct file_identity file;
     char path[PATH_MAX];
@@ -19,5 +29,5 @@ int grant_check_program(const struct walls *walls, const struct grant_order *ord
                         struct grant_program *out, struct error *err);
 /* Allows the program that was checked last. Returns 1 if a deny rule for a directory keeps it from
  * starting all the same. */
-int grant_enforce_program(uint32_t deadline, struct error *err);
-int grant_end_program(struct file_identity file, struct error *err);
+int grant_enforce_program(const struct walls *walls, uint32_t deadline, struct error *err);
+int grant_end_program(const struct walls *walls, struct file_identity file, struct error *err);

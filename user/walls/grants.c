@@ -47,7 +47,7 @@ static int end_change(struct grants *grants, struct timed_rule *change, struct e
         .user = change->user,
         .message = change->kind == GRANT_DENY_NET ? "the deny has ended" : "the allow has ended",
     };
-    const int rc = change->path ? grant_end_program(change->file, err)
+    const int rc = change->path ? grant_end_program(grants->walls, change->file, err)
                                 : grant_end_rule(grants->walls, change->rule, err);
 
     return rc ?: record(grants, event, err) ?: remember(grants, err);
@@ -206,7 +206,7 @@ static int enforce_program(struct grants *grants, const struct grant_order *orde
                            const struct timed_rule *change, struct grant_answer *answer,
                            struct error *err)
 {
-    const int rc = grant_enforce_program(kernel_deadline(order), &answer->text);
+    const int rc = grant_enforce_program(grants->walls, kernel_deadline(order), &answer->text);
     struct timed_rule *stored = change_of_file(&grants->timed, &change->file);
     struct timed_rule untimed = *change;
 

@@ -26,6 +26,7 @@ struct walls {
     struct loop loop;
     struct journal journal;
     struct exec_reports *execs;              /* NULL but on `landlock` */
+    struct own_programs *own_programs;       /* NULL but on `fanotify` */
     struct broker *broker;                   /* a run's, or NULL */
     struct session_credentials *credentials; /* a run's, or NULL */
     bool over;
