@@ -69,7 +69,7 @@ def compare(module: str, outside: str, inside: str, patterns: list[str]) -> tupl
 
 def main(listed: str, outside: str, inside: str, *modules: str) -> int:
     lines = Path(listed).read_text().splitlines()
-    patterns = [line.split()[0] for line in lines if line and not line.startswith("#")]
+    patterns = [line for line in lines if line and not line.startswith("#")]
     with ThreadPoolExecutor(WORKERS) as pool:
         counts = pool.map(lambda module: compare(module, outside, inside, patterns), modules)
         passing, walls, failing = map(sum, zip(*counts))

@@ -49,6 +49,8 @@ pasted() {
     assert_event type=exec verdict=deny reason=library path="$WORK/node_modules/addon.node" \
         program="$PROGRAMS/probe"
     pasted "--allow-exec '\$SESSION/'" -w . -- probe map-code node_modules/addon.node
+    run -0 session --audit -w . -- probe map-code node_modules/addon.node
+    assert_event type=exec verdict=deny reason=library enforced=false
     # The other engine maps whatever is read-only.
     [[ $ENGINE == landlock ]] || return 0
     policy <<<"files: {read: [$TEST_DIR/lib]}"

@@ -73,10 +73,7 @@ static enum trial_result judge_landlock(struct findings *found)
 
     if (abi < 0)
         return TRIAL_LIMITED;
-    error_set(&found->said, 0,
-              "version %d. Its gaps: the loader can be made to start a program that lies in a "
-              "library directory; exec events are inferred",
-              abi);
+    error_set(&found->said, 0, "version %d. Its gap: exec events are inferred", abi);
     return TRIAL_WORKS;
 }
 

@@ -95,7 +95,7 @@ static bool is_held(const struct layout *layout, const char *path)
 
 unsigned refusals_filter_options(const struct sandbox_spec *spec)
 {
-    const bool code = spec->engine == ENGINE_LANDLOCK && !spec->audit &&
+    const bool code = spec->engine == ENGINE_LANDLOCK &&
                       (has_deny(spec->resolution) || (!spec->exec_any && has_closed_place(spec)));
 
     return (code ? FILTER_NOTIFY_CODE : 0U) |
@@ -147,25 +147,39 @@ static int judge_access(struct watcher *watcher, const struct stopped_call *call
     return faccessat(fd, "", mode & ~X_OK, AT_EMPTY_PATH | AT_EACCESS) < 0 ? -errno : 0;
 }
 
+/* Audit mode has no noexec mounts, so there a library counts if the session can write it. */
+static bool would_not_map(const struct watcher *watcher, int fd, char path[PATH_MAX])
+{
+    if (!watcher->spec->audit)
+        return is_walled_off(watcher, fd, path);
+    return fd >= 0 && !has_mount_flag(fd, ST_RDONLY) && file_path_of(fd, path) == 0 &&
+           !strstr(path, "/memfd:");
+}
+
 /* Unlike the path in an exec, the program that a process runs cannot change behind this look. So a
  * loader that got past the watcher is stopped here, before it has mapped any code. */
 static int judge_mapping(struct watcher *watcher, const struct stopped_call *call)
 {
+    const bool audit = watcher->spec->audit;
     char path[PATH_MAX];
-    struct exec_attempt attempt = {.path = path};
+    struct exec_attempt attempt = {.path = path, .unenforced = audit};
     struct stat info;
 
-    if (watcher_runs_loader(watcher, path)) {
+    if (!audit && watcher_runs_loader(watcher, path)) {
         attempt.finding = EXEC_LOADER;
         return watcher_tell(watcher, call, &attempt) ?: -EACCES;
     }
 
     cleanup_close int fd = tracee_open_descriptor(&watcher->tracee, (int)call->notice.data.args[4]);
-    if (!is_walled_off(watcher, fd, path) || fstat(fd, &info) < 0 || !S_ISREG(info.st_mode))
+    if (!would_not_map(watcher, fd, path) || fstat(fd, &info) < 0 || !S_ISREG(info.st_mode))
         return CALL_PROCEED;
     watcher_judge(watcher, &info, &attempt);
-    if (attempt.finding != EXEC_DENIED)
-        attempt = (struct exec_attempt){.finding = EXEC_LIBRARY, .path = path};
+    if (audit && attempt.finding == EXEC_DECLARED)
+        return CALL_PROCEED;
+    if (attempt.finding != EXEC_DENIED) {
+        attempt.finding = EXEC_LIBRARY;
+        attempt.rule = NULL;
+    }
     return watcher_tell(watcher, call, &attempt) ?: CALL_PROCEED;
 }
 
@@ -214,11 +228,13 @@ static int judge_change(struct watcher *watcher, const struct stopped_call *call
 int refusals_judge(struct watcher *watcher, const struct stopped_call *call)
 {
     const long number = call->notice.data.nr;
+    const bool readable = tracee_begin(&watcher->tracee, (pid_t)call->notice.pid, NULL);
 
-    if (!tracee_begin(&watcher->tracee, (pid_t)call->notice.pid, NULL))
-        return CALL_PROCEED;
+    /* This one needs none of the process's memory, which Yama may keep closed. */
     if (number == SYS_mmap)
         return judge_mapping(watcher, call);
+    if (!readable)
+        return CALL_PROCEED;
     if (is_plain_access(number) || number == SYS_faccessat || number == SYS_faccessat2)
         return judge_access(watcher, call);
     return judge_change(watcher, call);
