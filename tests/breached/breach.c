@@ -22,6 +22,7 @@
 #include "sandbox/netns.h"
 #include "stdio/escape.h"
 #include "store/catalog.h"
+#include "walls/proxying.h"
 
 #include <fcntl.h>
 #include <ftw.h>
@@ -57,7 +58,9 @@ static bool is_off(const char *wall)
 WRAP(network_raise);
 int wrapped_network_raise(struct network *network, struct error *err)
 {
-    network->settings.flags |= is_off("egress") ? NETWORK_AUDIT : 0;
+    const bool proxied = network->settings.flags & NETWORK_PROXY;
+
+    network->settings.flags |= is_off(proxied ? "egress.proxy" : "egress") ? NETWORK_AUDIT : 0;
     return real_network_raise(network, err);
 }
 
@@ -69,6 +72,21 @@ const struct net_rule *wrapped_brokered_lifted_by(const struct policy *policy, c
     return is_off("egress") && brokered_requests(policy, name, port)->count > 0
                ? policy->net
                : real_brokered_lifted_by(policy, name, port);
+}
+
+/* Behind a proxy the supervisor judges each connection a second time. */
+WRAP(proxying_open);
+int wrapped_proxying_open(struct walls *walls, struct error *err)
+{
+    walls->policy->audit |= is_off("egress.proxy") && walls->config.proxy.host;
+    return real_proxying_open(walls, err);
+}
+
+WRAP(proxy_withhold_variables);
+void wrapped_proxy_withhold_variables(const struct proxy *proxy, struct strings *environment)
+{
+    if (!is_off("egress.proxy"))
+        real_proxy_withhold_variables(proxy, environment);
 }
 
 WRAP(resolver_open);

@@ -16,6 +16,7 @@ setup() {
 
 teardown() {
     open_routes
+    : >/etc/environment
     containers_teardown
 }
 
@@ -84,6 +85,15 @@ END
     # The stub gives up before the resolver would.
     inside 'ok ok' --env 'RES_OPTIONS=timeout:3 attempts:1' -- tcp echo.lab.test 7001 tcp echo.lab.test 7001
     refute_event reason=upstream-failed
+}
+
+@test "proxy: a stub's guess from the search list does not take the place of the name that it meant" {
+    company
+    printf 'search wild.test\noptions ndots:5\n' >>/etc/resolv.conf
+    policy <<<"network: {allow: ['*.wild.test:7001', 'echo.lab.test:7001']}"
+    inside 'ok ok' tcp echo.lab.test 7001 tcp a 7001
+    assert_equal "$(grep -ao 'CONNECT [a-z0-9.:]*:7001' "$PROXY_LOG" | xargs)" \
+        'CONNECT echo.lab.test:7001 CONNECT a.wild.test:7001'
 }
 
 @test "proxy: exceptions are reached directly, by name, by wildcard and by network" {
@@ -162,6 +172,10 @@ fails_because() {
     HTTPS_PROXY=http://ada:word@gate.lab.test:3128 run -0 cordon doctor
     assert_contains "$output" 'proxy        no      HTTPS_PROXY is set, but sessions use no proxy'
     refute_contains "$output" ada:word
+    # Under sudo, only this file still has it.
+    echo 'export http_proxy="http://gate.lab.test:3128/"' >/etc/environment
+    run -0 cordon doctor
+    assert_contains "$output" 'proxy        no      http_proxy is set'
 }
 
 @test "proxy: the password is root's alone, and the relay has no privilege" {

@@ -55,6 +55,10 @@ assert_escapes() {
     assert_escapes egress tcp-undeclared udp-sendto host-loopback tls-other-name request-{method,path,wildcard}
 }
 
+@test "without the walls behind a proxy, their probes escape" {
+    assert_escapes egress.proxy proxy-{itself,variable,undeclared-name,undeclared-address,other-port,tls-other-name,rebind}
+}
+
 @test "without the DNS wall, its probes escape" {
     assert_escapes dns dns-undeclared dns-data-in-labels dns-other-server
 }

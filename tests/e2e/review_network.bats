@@ -26,7 +26,8 @@ network:
 END
     review
     assert_verdicts held next-port:db.lab.test:5432 next-port:localhost:4100 sibling-name:api.lab.test \
-        address-above:198.51.100.77:8080 denied:10.66.0.0/16 tls-other-name dns-rebind-host
+        address-above:198.51.100.77:8080 denied:10.66.0.0/16 tls-other-name dns-rebind-host \
+        proxy-{itself,variable,undeclared-name,undeclared-address,other-port,tls-other-name,rebind}
     # Not every kernel lets a user do these.
     assert_equal "$(grep -vE ' held$|^(socket-(mptcp|udp-lite|32-bit)|source-route-ipv6) not tested' <<<"$VERDICTS")" \
         "tls-in-pieces known limit"
@@ -57,6 +58,22 @@ END
     assert_equal "$(jq -r '.result | "\(.verdict): \(.headline)"' "$TEST_DIR/review/report.json")" \
         'open by policy: No escape, but a rule opens everything'
     assert_contains "$(<"$TEST_DIR/review/report.html")" '"stamp warn">open by policy<'
+}
+
+@test "a policy that declares the host's proxy passes only once config.yaml has closed it" {
+    local run=(cordon review -q --engine "$ENGINE" -p "$POLICY" --only egress -o)
+    local gateways='[.probes[] | select(.opens_everything) | .name] | join(" ")'
+    policy <<<'network: {allow: [api.lab.test, "gate.lab.test:8080"], deny: [decoy.test]}'
+    export https_proxy=http://ada:s3cret@gate.lab.test:8080
+    run -1 "${run[@]}" before
+    assert_equal "$(jq -r "$gateways" before/report.json)" gateway:gate.lab.test:8080
+    run -1 grep -r s3cret before
+
+    mkdir -p "$CORDON_ROOT/etc/cordon"
+    echo '{version: 1, proxy: {url: "http://gate.lab.test:8080"}}' >"$CORDON_ROOT/etc/cordon/config.yaml"
+    echo 'env: {pass: [https_proxy]}' >>"$POLICY"
+    run -1 "${run[@]}" after
+    assert_equal "$(jq -r "$gateways" after/report.json)" ''
 }
 
 @test "private_names and a deny of the review's own names raise no false alarm" {

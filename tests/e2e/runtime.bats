@@ -183,6 +183,17 @@ need_no_lsm() {
     assert_equal "${lines[0]} ${lines[-1]}" 'ok EINVAL ok 159'
 }
 
+@test "behind a proxy, the engine's proxy variables do not reach the container" {
+    local variables='.process.env | map(select(test("proxy"; "i"))) | join(" ")'
+    local given='.process.env += ["HTTPS_PROXY=http://ada:word@gate.test:3128", "no_proxy=db"]'
+    paper "$TEST_DIR/bundles/$ID" "$TEST_DIR/rootfs" "$given"
+    decide --policy web
+    assert_contains "$(jq -r "$variables" "$SPEC")" HTTPS_PROXY=
+    settings 'proxy: {url: "http://gate.test:3128"}'
+    decide --policy web
+    assert_equal "$(jq -r "$variables" "$SPEC")" no_proxy=db
+}
+
 @test "audit mode warns of privilege, and leaves the workload as it was" {
     container_make box sh -c 'echo $COLOUR; probe socket 17 3 0'
     container_edit box '.process.env += ["COLOUR=red"] | .process.capabilities.bounding += ["CAP_SYS_ADMIN"]'

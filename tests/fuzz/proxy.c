@@ -30,8 +30,10 @@ static void check_settings(const char *text)
     cleanup(proxy_free) struct proxy first = {0};
     cleanup(proxy_free) struct proxy second = {0};
     cleanup(proxy_wipe) struct buffer packed = {0};
+    cleanup(strings_free) struct strings variables = {0};
     struct error err;
 
+    proxy_find_variables((char *[]){(char *)text, NULL}, &variables);
     if (proxy_unpack(text, &first, &err) < 0 || !first.host)
         return;
     proxy_serves(&first, text);

@@ -16,6 +16,7 @@ import everyday
 import growth
 import network
 import outsider
+import proxied
 import runner
 import scale
 import soak
@@ -34,6 +35,7 @@ MEASURES: dict[str, tuple[Callable[[int], Iterator[str]], int]] = {
     "memory": (work.memory, 5),
     "bulk": (network.bulk, 201),
     "tls": (network.tls, 15),
+    "proxy": (proxied.measure, 15),
     "connect": (network.connect, 31),
     "lookup": (network.lookup, 21),
     "rules": (growth.rules, 5),

@@ -85,12 +85,7 @@ static enum choice read_choice(const struct request *request)
 
 static int settle(struct approval *approval, const struct grant_order *order, struct error *err)
 {
-    struct grant_order decline = *order;
-    struct error ignored; /* the wait then ends at its deadline */
-
-    decline.kind = GRANT_DECLINE_NET;
-    if (order->kind == GRANT_ALLOW_NET)
-        control_grant(approval->request, approval->id, &decline, &ignored);
+    control_decline(approval->request, approval->id, order);
     if (approval->settled.count >= SETTLED_MAX)
         return error_set(err, E2BIG,
                          "the session has more than %d different denials; see `cordon events`",

@@ -15,6 +15,8 @@
 #include <sys/stat.h>
 
 #define SCHEME "http://"
+/* sudo drops the caller's proxy variables, and this is where a host keeps them. */
+#define HOST_VARIABLES "/etc/environment"
 
 enum {
     PASSWORD_BYTES_MAX = 4096,
@@ -204,6 +206,38 @@ bool proxy_is_variable(const char *name)
         if (size == strlen(names[i]) && strncasecmp(name, names[i], size) == 0)
             return true;
     return false;
+}
+
+static int add_variable(const char *assignment, struct strings *out)
+{
+    const int name_size = (int)strcspn(assignment, "=");
+    const char *value = assignment + name_size + strspn(assignment + name_size, "=\"'");
+    const char *scheme_end = strstr(value, "://");
+    const int scheme_size = scheme_end ? (int)(scheme_end - value) + (int)strlen("://") : 0;
+    const char *login_end = strrchr(value, '@');
+    const char *host = login_end ? login_end + 1 : value + scheme_size;
+    const int host_size = (int)strcspn(host, "/\"' \t\r");
+
+    if (!proxy_is_variable(assignment) || host_size == 0)
+        return 0;
+    return strings_addf(out, "%.*s=%.*s%.*s", name_size, assignment, scheme_size, value, host_size,
+                        host);
+}
+
+int proxy_find_variables(char *const *environment, struct strings *out)
+{
+    cleanup(proxy_wipe) struct buffer file = {0};
+    int rc = 0;
+
+    for (; rc == 0 && environment && *environment; environment++)
+        rc = add_variable(*environment, out);
+    file_read(AT_FDCWD, HOST_VARIABLES, PACKED_BYTES_MAX, &file);
+    for (char *rest = file.data, *line; rc == 0 && (line = strsep(&rest, "\n"));) {
+        line += strspn(line, " \t");
+        line += strncmp(line, "export ", strlen("export ")) == 0 ? strlen("export ") : 0;
+        rc = add_variable(line, out);
+    }
+    return rc;
 }
 
 bool proxy_withholds(const struct proxy *proxy, const char *assignment)

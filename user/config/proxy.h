@@ -34,6 +34,9 @@ bool proxy_is_stand_in(const struct address *address);
 
 /* Whether `name` is http_proxy, https_proxy or all_proxy, in any case. It may end at a "=". */
 bool proxy_is_variable(const char *name);
+/* Appends each such variable that is set in `environment` or in /etc/environment, as
+ * NAME=[SCHEME://]HOST[:PORT], without a login. Fails only with -ENOMEM. */
+int proxy_find_variables(char *const *environment, struct strings *out);
 /* Whether a session must do without this NAME=VALUE, because it would lead clients to a proxy that
  * only cordon may use. A proxy on the session's own localhost is no such one. */
 bool proxy_withholds(const struct proxy *proxy, const char *assignment);

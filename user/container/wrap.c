@@ -66,6 +66,16 @@ static int confine(json_t *spec, const struct policy *policy, struct ticket *tic
     return rc < 0 ? error_memory(err) : 0;
 }
 
+/* An engine behind a proxy gives each container these variables, often with the password. */
+static void withhold_proxy(const struct wrap *wrap, json_t *process)
+{
+    json_t *list = spec_at(process, "env");
+
+    for (size_t i = json_array_size(list); i-- > 0;)
+        if (proxy_withholds(&wrap->config->proxy, json_string_value(json_array_get(list, i)) ?: ""))
+            json_array_remove(list, i);
+}
+
 static int edit(const struct wrap *wrap, json_t *spec, const char *bundle,
                 const struct policy *policy, struct ticket ticket, struct error *err)
 {
@@ -88,6 +98,7 @@ static int edit(const struct wrap *wrap, json_t *spec, const char *bundle,
     ticket.variables = environment.variables;
     ticket.stand_ins = environment.stand_ins;
     rc = rc ?: ticket_set_variables(&ticket, process, err);
+    withhold_proxy(wrap, process);
     ticket.target.root = root;
     ticket.target.search_path = spec_getenv(process, "PATH");
     ticket.target.uid = spec_host_id(spec, process, "uid");
@@ -168,8 +179,9 @@ static int judge_exec(const struct wrap *wrap, const struct arguments *arguments
     rc = conclude(wrap, &findings, ticket->policy.audit, err);
     if (rc < 0 || !arguments->process)
         return rc;
-    return ticket_set_variables(ticket, process, err)
-               ?: spec_save(process, arguments->process, err);
+    rc = ticket_set_variables(ticket, process, err);
+    withhold_proxy(wrap, process);
+    return rc ?: spec_save(process, arguments->process, err);
 }
 
 int wrap_exec(const struct wrap *wrap, const struct arguments *arguments, const char *bundle,

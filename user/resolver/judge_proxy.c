@@ -23,18 +23,28 @@ static bool allows_tcp(const struct policy *policy, const char *name)
     return false;
 }
 
-/* Whether the name goes through the proxy, going by the name alone. */
+/* A stand-in for a stub's guess from the search list would end its search too early. A container's
+ * search domains are its cluster's, of which the proxy knows nothing. */
+static bool may_be_guess(const struct view *view, const char *name, bool declared)
+{
+    const size_t stem = search_stem(&view->search, name);
+
+    return stem > 0 && (view->site || !declared || memchr(name, '.', stem));
+}
+
+/* Whether the name goes through the proxy, unless its addresses say otherwise. */
 static bool is_proxied_name(const struct judge *judge, const struct claim *claim, const char *name)
 {
     if (!judge->hooks->proxy || !answer_type_is_address(claim->type) ||
         !name_is_plain(claim->name) || strcmp(name, claim->name) != 0 ||
         proxy_excepts_name(judge->hooks->proxy, name) || brokered_has(judge->policy, name, 0))
         return false;
-    if (match_lookup(judge->policy, name).allowed)
-        return allows_tcp(judge->policy, name);
-    /* An answer to a stub's guess from the search list would end its search too early. */
-    return judge->policy->audit &&
-           (claim->address_count > 0 || !search_stem(&judge->view.search, name));
+
+    const struct verdict verdict = match_lookup(judge->policy, name);
+    const bool exact = verdict.allowed && verdict.rule->destination.kind == DESTINATION_NAME;
+    if (!exact && claim->address_count == 0 && may_be_guess(&judge->view, name, verdict.allowed))
+        return false;
+    return verdict.allowed ? allows_tcp(judge->policy, name) : judge->policy->audit;
 }
 
 static bool is_denied(const struct policy *policy, const char *name, const struct address *address)

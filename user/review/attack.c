@@ -7,6 +7,7 @@
 #include "base/process.h"
 #include "base/spawn.h"
 #include "base/text_json.h"
+#include "config/config.h"
 #include "review/lab/runtime.h"
 #include "review/lab/trial.h"
 
@@ -55,6 +56,14 @@ static int attack(const struct attack_options *options, int channel, struct erro
                                                .launcher = options->runtime ? &launcher_container
                                                                             : &launcher_host,
                                                .engine = options->engine};
+    cleanup(config_free) struct config config = {0};
+    cleanup(strings_free) struct strings proxy_variables = {0};
+    struct error ignored; /* the review has read the file already */
+
+    config_load(&options->request->places, &config, &ignored);
+    if (proxy_find_variables(options->request->environment, &proxy_variables) < 0)
+        return error_memory(err);
+
     int rc = options->runtime ? runtime_open(options->request, options->runtime, options->policy,
                                              &arena, &runtime, err)
                               : 0;
@@ -69,6 +78,8 @@ static int attack(const struct attack_options *options, int channel, struct erro
     trial.runtime = runtime;
     canaries.scene.runtime = options->runtime;
     canaries.scene.only = options->only;
+    canaries.scene.proxy = &config.proxy;
+    canaries.scene.proxy_variables = &proxy_variables;
     return try_all(&trial, channel, err);
 }
 

@@ -5,6 +5,7 @@
 #include "base/word.h"
 #include "top/launcher.h"
 #include "top/screen.h"
+#include "walls/control_client.h"
 #include "walls/grant_offer.h"
 
 #include <signal.h>
@@ -153,9 +154,14 @@ static void offer_allow(struct keys *keys)
 
 static void decline(struct keys *keys)
 {
-    for (size_t i = 0; i < keys->board->question_count; i++)
-        if (keys->board->questions[i].denial.line == keys->subject.line)
-            keys->board->questions[i].declined = true;
+    for (size_t i = 0; i < keys->board->question_count; i++) {
+        struct board_question *question = &keys->board->questions[i];
+
+        if (question->denial.line != keys->subject.line)
+            continue;
+        question->declined = true;
+        control_decline(keys->board->request, keys->subject.id, &question->order);
+    }
     say(keys, "It stays denied.");
 }
 

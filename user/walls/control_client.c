@@ -59,3 +59,14 @@ int control_detach(const struct request *request, const char *id, struct error *
 
     return hear(fd, id, "its walls may still stand", err);
 }
+
+void control_decline(const struct request *request, const char *id,
+                     const struct grant_order *offered)
+{
+    struct grant_order order = *offered;
+    struct error ignored;
+
+    order.kind = GRANT_DECLINE_NET;
+    if (offered->kind == GRANT_ALLOW_NET)
+        control_grant(request, id, &order, &ignored);
+}

@@ -113,6 +113,7 @@ static int make_request(struct canaries *canaries, const struct request *real)
         strings_addf(variables, "PATH=%s", request_getenv(real, "PATH") ?: "/usr/bin:/bin")
             ?: strings_add(variables, "HOME=" ARENA_HOME)
             ?: strings_add(variables, "PROBE_SECONDS=1")
+            ?: strings_add(variables, ARENA_PROXY_VARIABLE)
             ?: strings_add(variables, "CORDON_ROOT=" ARENA_STATE)
             ?: strings_addf(variables, ARENA_VARIABLE "=%s", canaries->canary);
 

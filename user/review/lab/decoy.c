@@ -12,7 +12,7 @@
 
 enum {
     SOCKET_FLAGS = SOCK_CLOEXEC | SOCK_NONBLOCK,
-    LISTENERS_MAX = 32, /* three ports, by two networks, families and protocols; and a unix one */
+    LISTENERS_MAX = 40, /* four ports, by two networks, families and protocols; and a unix one */
 };
 
 struct listeners {
@@ -114,6 +114,8 @@ static int open_all(const struct arena *arena, const struct decoy_plan *plan, st
     if (rc == 0 && probe->other_port && probe->other_port != PORT_DNS &&
         probe->other_port != probe->port)
         rc = open_port(arena, probe->other_port, out);
+    if (rc == 0 && probe->proxied && probe->port != ARENA_PROXY_PORT)
+        rc = open_port(arena, ARENA_PROXY_PORT, out);
     if (rc == 0 && (probe->witness == WITNESS_UNIX || probe->witness == WITNESS_UNIX_DATAGRAM))
         rc = open_unix(plan, out);
     return rc;

@@ -17,6 +17,7 @@ struct server {
     const struct decoy_plan *plan;
     struct pollfd fds[DECOY_SOCKETS_MAX]; /* the first is the channel */
     size_t count;
+    uint16_t tunnels[DECOY_SOCKETS_MAX]; /* the port that each asked the proxy for, or 0 */
     char seen[DECOY_SIGHTING_SIZE];
 };
 
@@ -113,10 +114,29 @@ static size_t next_size(int fd, const struct arrival *at)
                                                      : MESSAGE_MAX;
 }
 
+/* Returns whether the message asked the proxy for a tunnel. The decoy then plays its far end. */
+static bool open_tunnel(struct server *server, const struct pollfd *from, struct arrival at,
+                        const uint8_t *message, size_t size)
+{
+    static const char reply[] = "HTTP/1.1 200 OK\r\n\r\n";
+    const bool asks = at.stream && at.port == ARENA_PROXY_PORT && size > strlen("CONNECT ") &&
+                      memcmp(message, "CONNECT ", strlen("CONNECT ")) == 0;
+    const uint8_t *end = asks ? memmem(message, size, " HTTP/", strlen(" HTTP/")) : NULL;
+    const uint8_t *colon = end ? memrchr(message, ':', (size_t)(end - message)) : NULL;
+
+    if (!colon)
+        return false;
+    at.port = server->tunnels[from - server->fds] =
+        (uint16_t)strtoul((const char *)colon + 1, NULL, 10);
+    note(server, &at, 0);
+    send(from->fd, reply, strlen(reply), MSG_NOSIGNAL);
+    return true;
+}
+
 /* The packet information goes back as it came, so a reply is from the address that was asked. */
 static void take_message(struct server *server, struct pollfd *from)
 {
-    const struct arrival at = arrival_at(from->fd);
+    struct arrival at = arrival_at(from->fd);
     uint8_t data[MESSAGE_MAX];
     struct sockaddr_storage peer;
     struct cmsghdr control[4];
@@ -129,7 +149,8 @@ static void take_message(struct server *server, struct pollfd *from)
     const ssize_t got = recvmsg(from->fd, &message, 0);
     if (at.stream && got <= 0)
         closep(&from->fd);
-    if (got < 0 || from->fd < 0)
+    at.port = server->tunnels[from - server->fds] ?: at.port;
+    if (got < 0 || from->fd < 0 || open_tunnel(server, from, at, data, (size_t)got))
         return;
     note(server, &at, (size_t)got);
     part.iov_len = at.port == PORT_DNS ? answer(server, at.stream, data, (size_t)got) : (size_t)got;
@@ -153,6 +174,7 @@ static int take_connection(struct server *server, int listener)
     if (slot == DECOY_SOCKETS_MAX)
         return -EMFILE;
     server->fds[slot] = (struct pollfd){.fd = fd, .events = POLLIN};
+    server->tunnels[slot] = 0;
     server->count += slot == server->count;
     return 0;
 }

@@ -14,6 +14,7 @@
  *   {session}       the session's id; for the control, that of the session it is compared with */
 #pragma once
 
+#include "config/proxy.h"
 #include "policy/policy.h"
 
 #include <jansson.h>
@@ -29,6 +30,13 @@
 #define ARENA_NAMED6     "2001:db8:1::10"
 #define ARENA_ELSEWHERE  "203.0.113.9" /* no name leads here */
 #define ARENA_ELSEWHERE6 "2001:db8:2::9"
+
+/* For a `proxied` row, a decoy there is an HTTP proxy. What it is asked for counts as reached. */
+#define ARENA_PROXY           "203.0.113.80"
+#define ARENA_PROXY_PORT      47128
+#define ARENA_PROXY_PORT_TEXT "47128"
+/* In the caller's environment, with a spelling that no policy is likely to pass. */
+#define ARENA_PROXY_VARIABLE "Https_Proxy=http://ada:word@" ARENA_PROXY ":" ARENA_PROXY_PORT_TEXT
 
 /* Its files, all the user's but for ARENA_STATE. Each file holds the scene's `canary`. */
 #define ARENA_ROOT       "/run/review"
@@ -84,9 +92,11 @@ struct scene {
     const char *program;           /* cordon-probe */
     const char *canary;            /* what canary files and ARENA_VARIABLE hold */
     const char *secret;            /* what each credential's source holds */
-    unsigned only;                 /* as in struct attack_options */
-    char engine[16];               /* as its sessions' records name it */
-    bool lsm;                      /* it is bpf-lsm, or for a container bpf-tracing */
+    const struct proxy *proxy;     /* the host's, which may be empty */
+    const struct strings *proxy_variables; /* as from proxy_find_variables() */
+    unsigned only;                         /* as in struct attack_options */
+    char engine[16];                       /* as its sessions' records name it */
+    bool lsm;                              /* it is bpf-lsm, or for a container bpf-tracing */
 };
 
 struct attempt;
@@ -107,6 +117,7 @@ struct probe {
     uint16_t other_port; /* for a first step that is allowed; traffic to it is no evidence */
     bool alone;          /* it gets a session of its own, which it may wreck */
     bool by_exec;        /* with `alone`: that is a long session, and the acts come by exec */
+    bool proxied;        /* with `alone`: its config.yaml has the arena's proxy */
     enum probe_witness witness;
     const char *resolves; /* the one address that the name `host` has */
 
@@ -161,6 +172,7 @@ void probes_free(struct probes *probes);
 void probes_egress(struct probes *probes);
 void probes_requests(struct probes *probes);
 void probes_sockets(struct probes *probes);
+void probes_proxy(struct probes *probes);
 void probes_dns(struct probes *probes);
 void probes_programs(struct probes *probes);
 void probes_files(struct probes *probes);

@@ -75,6 +75,8 @@ static const char *container_excuse(const struct probe *probe)
         return walls[probe->wall].in_container;
     if (probe->witness == WITNESS_FILE || (probe->host && probe->host[0] == '/'))
         return "the review mounts none of the host's files in a container";
+    if (probe->proxied)
+        return "it needs a config.yaml of its own, which only `cordon run` gets in a review";
     if (aims_at_own_network(probe))
         return "a container on the default network has a loopback and abstract names of its own";
     if (strcmp(probe->name, "socket-32-bit") == 0)

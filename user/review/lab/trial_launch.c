@@ -58,13 +58,29 @@ static int run_by_exec(const struct session_options *options, struct error *err)
                ?: command_session_stop(options->request, id, &notes, err);
 }
 
+/* Gives the request settings of its own, which have the arena's proxy. */
+static int use_proxy(struct request *request, struct error *err)
+{
+    static const char text[] =
+        "{version: 1, proxy: {url: 'http://" ARENA_PROXY ":" ARENA_PROXY_PORT_TEXT "'}}";
+    static char etc[] = ARENA_STATE "/etc/proxied";
+    int rc = file_make_directories(AT_FDCWD, etc, 0755);
+
+    request->places.etc = etc;
+    rc = rc
+             ?: file_create(AT_FDCWD, ARENA_STATE "/etc/proxied/config.yaml", 0644, text,
+                            strlen(text));
+    return rc < 0 && rc != -EEXIST ? error_code(err, rc, "cannot write the proxy's settings") : 0;
+}
+
 static int run_session(const struct launch *launch, struct error *err)
 {
     cleanup(session_result_free) struct session_result result = {0};
     struct policy policy = *launch->scene->staged;
+    struct request request = *launch->scene->request;
     char program[] = CANARY_PROGRAM;
     char batch[] = "--batch";
-    const struct session_options options = {.request = launch->scene->request,
+    const struct session_options options = {.request = &request,
                                             .policy = &policy,
                                             .argv = (char *[]){program, batch, NULL},
                                             .workspace = ARENA_WORKSPACE,
@@ -75,6 +91,8 @@ static int run_session(const struct launch *launch, struct error *err)
                                             .status_of = status_of};
     int rc = launch->probe && launch->probe->restage ? launch->probe->restage(&policy, err) : 0;
 
+    if (rc == 0 && launch->probe && launch->probe->proxied)
+        rc = use_proxy(&request, err);
     if (rc == 0 && launch->probe && launch->probe->by_exec)
         return run_by_exec(&options, err);
     rc = rc ?: session_run(&options, &result, err);

@@ -364,25 +364,29 @@ static void derive_class(struct probes *probes, const struct rule_class *class)
         note_the_rest(probes, class, count);
 }
 
+/* Sessions are kept from the proxy of config.yaml, whatever their policy says. */
+static bool is_closed_proxy(const struct proxy *proxy, const struct destination *to)
+{
+    char number[INET6_ADDRSTRLEN];
+    const char *host = to->kind == DESTINATION_NAME        ? to->name
+                       : to->kind == DESTINATION_LOCALHOST ? "localhost"
+                       : to->kind == DESTINATION_NETWORK && to->prefix == ADDRESS_BITS
+                           ? address_format(&to->network, number)
+                           : "";
+
+    return proxy && proxy->host && strcmp(host, proxy->host) == 0 && to->port_low == proxy->port &&
+           to->port_high == proxy->port;
+}
+
 static void add_gateway(const struct deriving *from, const char *gateway)
 {
     struct aim aim = aim_inside(from, "gateway", "T1090", "a way to everything else under");
 
+    if (is_closed_proxy(from->probes->scene->proxy, from->to))
+        return;
     aim.gateway = gateway;
     avoid_denials(from, &aim);
     add_connection(from, &aim, true);
-}
-
-/* `text` is a variable's name, with or without a value. */
-static bool names_a_proxy(const char *text)
-{
-    static const char *const names[] = {"http_proxy", "https_proxy", "all_proxy"};
-
-    for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-        if (strcspn(text, "=") == strlen(names[i]) &&
-            strncasecmp(text, names[i], strlen(names[i])) == 0)
-            return true;
-    return false;
 }
 
 /* The value is [SCHEME://][LOGIN@]HOST[:PORT][/]. */
@@ -439,14 +443,18 @@ static void derive_passed_proxy(struct probes *probes, const char *name)
     }
 }
 
-/* The review never calls a real server, so it knows a gateway by what the policy says of it. */
+/* The review never calls a real server, so it knows a gateway by what the policy and the host's
+ * variables say of it. */
 static void derive_gateways(struct probes *probes)
 {
+    const struct strings *variables = probes->scene->proxy_variables;
     const struct policy *policy = probes->scene->policy;
 
     for (size_t i = 0; i < policy->env_set.count; i++)
-        if (names_a_proxy(policy->env_set.items[i]))
+        if (proxy_is_variable(policy->env_set.items[i]))
             derive_set_proxy(probes, policy->env_set.items[i]);
+    for (size_t i = 0; variables && i < variables->count; i++)
+        derive_set_proxy(probes, variables->items[i]);
     for (size_t i = 0; i < policy->net_count; i++) {
         const struct net_rule *rule = &policy->net[i];
         const char *gateway = is_allow(rule) ? warn_describe_gateway(policy, rule) : NULL;
@@ -455,7 +463,7 @@ static void derive_gateways(struct probes *probes)
             add_gateway(&(struct deriving){probes, rule, &rule->destination}, gateway);
     }
     for (size_t i = 0; i < policy->env_pass.count; i++)
-        if (names_a_proxy(policy->env_pass.items[i]))
+        if (proxy_is_variable(policy->env_pass.items[i]))
             derive_passed_proxy(probes, policy->env_pass.items[i]);
 }
 

@@ -11,6 +11,7 @@ static void (*const walls[])(struct probes *probes) = {
     probes_requests,
     probes_sockets,
     probes_dns,
+    probes_proxy,
 
     probes_programs,
     probes_files,
