@@ -2,6 +2,7 @@
 /* The backstop: every packet that a session's socket sends is judged here from its headers, with
  * no help from the socket hooks. It also holds a TLS stream at its hello until the server name
  * is accepted. */
+#include "askers.h"
 #include "relay.h"
 
 #include <cordon/hello.h>
@@ -107,6 +108,7 @@ static __always_inline enum owner receiver_of(const struct sending *sending)
         return OWNER_OTHER;
     if (is_resolver(sending->network, packet->protocol, &packet->to)) {
         sending->skb->priority = RESOLVER_PRIORITY;
+        note_asker(sending->network->session, sending->state->pid, packet->protocol, from.port);
         return OWNER_SESSION;
     }
     /* A SYN is for the listener, which an old connection in TIME_WAIT would hide. */

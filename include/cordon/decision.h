@@ -91,6 +91,13 @@ struct decision_with_text {
     char text[DECISION_TEXT_SIZE];
 };
 
+/* Where a query to the resolver came from: see bpf/askers.h. */
+struct asker_key {
+    __u32 session;
+    __be16 port;
+    __u16 protocol;
+};
+
 /* bpf/repeats.h explains. */
 struct repeats {
     __u64 key; /* random, so that a session cannot pass one denial off as a repeat of another */

@@ -567,3 +567,14 @@ print('got', int.from_bytes(first[:2], 'big'), first[3] & 15, socket.gethostbyna
 END
     assert_contains "$output" "got 512 2 $ECHO"
 }
+
+# bats test_tags=kernel
+@test "a lookup names the program that asked, and a denied name's A and AAAA are one denial" {
+    policy <<<$'network: {allow: [api.lab.test]}\nexec: {allow: [sh, curl, dig]}'
+    run session sh -c "curl -s http://undeclared.test/; curl -s http://undeclared.test/
+        dig +short +tcp api.lab.test; dig +short @$DNS6 undeclared.test TXT"
+    assert_contains "$output" 'the lookup of undeclared.test'
+    assert_equal "$(record 'select(.type == "dns") | "\(.verdict) \(.program) \(.pid > 0)"')" \
+        "$(printf '%s true\n' 'deny /usr/bin/'{curl,curl} {allow,deny}' /usr/bin/dig')"
+    assert_equal "$(record 'select(.type == "session.end") | .totals.dns.deny')" 3
+}

@@ -16,6 +16,7 @@ enum kernel_map {
     MAP_NETWORKS,
     MAP_RULES,
     MAP_NAMES,
+    MAP_ASKERS,
     /* only with a guard */
     MAP_GUARDS,
     MAP_FILES,

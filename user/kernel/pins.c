@@ -29,7 +29,7 @@ static const char *const map_names[MAP_COUNT] = {
     [MAP_RINGS] = "rings",     [MAP_LOSSES] = "losses",     [MAP_LOSSES_TOLD] = "losses_told",
     [MAP_REPEATS] = "repeats", [MAP_NETWORKS] = "networks", [MAP_RULES] = "rules",
     [MAP_NAMES] = "names",     [MAP_GUARDS] = "guards",     [MAP_FILES] = "files",
-    [MAP_SECRETS] = "secrets",
+    [MAP_SECRETS] = "secrets", [MAP_ASKERS] = "askers",
 };
 
 static const char *const lsm_links[KERNEL_LINK_COUNT] = {

@@ -1,12 +1,14 @@
 #include "monitor/network.h"
 
 #include "base/cleanup.h"
+#include "kernel/bpfcall.h"
 #include "kernel/diag.h"
 #include "kernel/network.h"
 #include "kernel/reset.h"
 #include "kernel/ring.h"
 #include "monitor/group.h"
 
+#include <cordon/decision.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/socket.h>
@@ -82,6 +84,19 @@ int network_collect(const struct operation_call *call, struct error *err)
             return error_code(err, repeats, "cannot count the repeats of a decision");
         buffer_add(out, &(uint64_t){(uint64_t)repeats}, sizeof(uint64_t));
     }
+    return 0;
+}
+
+int network_find_asker(const struct operation_call *call, struct error *err)
+{
+    struct asker_key key = *(const struct asker_key *)call->data;
+    struct decision asker = {0};
+
+    if (check_ring(err) < 0)
+        return -EPERM;
+    key.session = network.settings.session;
+    bpfcall_lookup(network.kernel->maps[MAP_ASKERS], &key, &asker);
+    buffer_add(&call->reply->data, &asker, sizeof(asker));
     return 0;
 }
 

@@ -8,6 +8,7 @@ bool network_is_raised(void);
 
 int network_open_ring(const struct operation_call *call, struct error *err);
 int network_collect(const struct operation_call *call, struct error *err);
+int network_find_asker(const struct operation_call *call, struct error *err);
 int network_add_losses(const struct operation_call *call, struct error *err);
 int network_guard_listener(const struct operation_call *call, struct error *err);
 int network_change_rules(const struct operation_call *call, struct error *err);

@@ -25,6 +25,8 @@
 #include "protocol/session.h"
 #include "protocol/workspace.h"
 
+#include <cordon/decision.h>
+
 #define SUPERVISOR  ROLE_SUPERVISOR
 #define ONCE        .once = true
 #define ROOT_ONLY   .root_only = true
@@ -65,6 +67,7 @@ static const struct operation_row rows[OP_COUNT] = {
     /* Its network */
     [OP_OPEN_RING]        = {network_open_ring,     SUPERVISOR,    PHASE_PLANNING | PHASE_BUILDING | PHASE_ENDED, ONCE},
     [OP_COLLECT]          = {network_collect,       SUPERVISOR,    PHASE_WALLED | PHASE_ENDED, MANY(uint32_t)},
+    [OP_FIND_ASKER]       = {network_find_asker,    SUPERVISOR,    PHASE_WALLED | PHASE_ENDED, ONE(struct asker_key)},
     [OP_ADD_LOSSES]       = {network_add_losses,    SUPERVISOR,    PHASE_WALLED | PHASE_ENDED, ONE(uint64_t)},
     [OP_GUARD_RESOLVER]   = {network_guard_listener, SUPERVISOR,   PHASE_WALLED,   ONE(uint32_t), FDS(1)},
     [OP_CHANGE_RULES]     = {network_change_rules,  SUPERVISOR,    PHASE_WALLED | PHASE_ENDED, MANY(struct rule_entry), TEXTS(ANY_NUMBER)},

@@ -5,6 +5,8 @@
  * OP_COLLECT             a uint32_t for each decision that was read: its slot
  *                        -> a uint64_t, how many decisions were lost since the last call; then a
  *                        uint64_t for each slot, its repeats
+ * OP_FIND_ASKER          struct asker_key, whose session is ignored
+ *                        -> a struct decision with the process that asked; zero if none is known
  * OP_ADD_LOSSES          a uint64_t, how many decisions were collected but could not be recorded
  * OP_GUARD_RESOLVER      a uint32_t, the socket's type; descriptor: a listener of the resolver's
  * OP_CHANGE_RULES        any number of struct rule_entry; a text for each ENTRY_NAME

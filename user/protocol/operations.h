@@ -92,6 +92,7 @@ enum operation {
     /* Its network: protocol/network.h */
     OP_OPEN_RING,
     OP_COLLECT,
+    OP_FIND_ASKER,
     OP_ADD_LOSSES,
     OP_GUARD_RESOLVER,
     OP_CHANGE_RULES,

@@ -13,6 +13,7 @@ enum claim_flag {
     CLAIM_NO_RULING = 1 << 1, /* a repeat, which the child answers without waiting */
     CLAIM_EARLY = 1 << 2,     /* with CLAIM_FAILED: upstream is slow, and may still answer */
     CLAIM_AGAIN = 1 << 3,     /* an earlier child held it, so its denial is on the record */
+    CLAIM_BY_TCP = 1 << 4,
 };
 
 enum {
@@ -25,6 +26,7 @@ struct claim {
     uint16_t flags;
     uint16_t slot; /* where its echoes are counted, from 1; or 0. See echo.h */
     uint16_t type;
+    uint16_t client_port; /* in network byte order */
     uint16_t address_count;
     char name[NAME_TEXT_SIZE];
     struct address addresses[ANSWER_MAX_RECORDS];

@@ -5,6 +5,7 @@
 #include "resolver/hash.h"
 #include "resolver/name.h"
 
+#include <cordon/decision.h>
 #include <string.h>
 
 enum {
@@ -19,6 +20,7 @@ struct held {
     unsigned count;
     bool unenforced;
     bool waits;
+    struct decision asker;
     char query[sizeof("TYPE65535")];
     char name[];
 };
@@ -96,6 +98,7 @@ static int release(struct guesses *guesses, struct held **link, bool quiet, stru
         .time = held->time,
         .unenforced = held->unenforced,
         .held = held->waits,
+        .asker = held->asker.pid ? &held->asker : NULL,
     };
 
     *link = held->next;
@@ -125,6 +128,8 @@ static int hold(struct guesses *guesses, const struct lookup *lookup, uint64_t n
                           .count = lookup->count,
                           .unenforced = lookup->unenforced,
                           .waits = lookup->held};
+    if (lookup->asker)
+        held->asker = *lookup->asker;
     snprintf(held->query, sizeof(held->query), "%s", lookup->query);
     memcpy(held->name, lookup->name, name_size);
     while (*link)

@@ -13,11 +13,14 @@ enum lookup_outcome {
     LOOKUP_REFUSED_PRIVATE, /* likewise */
 };
 
+struct decision;
+
 struct lookup {
     enum lookup_outcome outcome;
     const char *name;  /* odd bytes as \DDD */
     const char *query; /* "A", "AAAA", "SRV", "TYPE65" */
     const struct net_rule *rule;
+    const struct decision *asker; /* its process and program; or NULL */
     const struct address *addresses;
     size_t address_count;
     unsigned count; /* of the lookups that it stands for */
@@ -35,6 +38,8 @@ struct resolver_hooks {
     /* Undoes every `open` of the address. */
     int (*close)(void *context, const struct address *address, struct error *err);
     int (*report)(void *context, const struct lookup *lookup, struct error *err);
+    /* Fills in the process that asked from that port, which is in network byte order; or NULL. */
+    void (*find_asker)(uint16_t port, bool tcp, struct decision *out);
     int (*guard)(int listener, int type); /* called on each listener before bind(); or NULL */
     const struct proxy *proxy;            /* or NULL */
     bool (*is_proxy)(void *context, const struct address *address); /* set with `proxy` */

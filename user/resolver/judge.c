@@ -33,7 +33,8 @@ bool judge_accepts(const struct claim *claim, size_t size)
 {
     if (size < offsetof(struct claim, addresses) || claim->address_count > ANSWER_MAX_RECORDS ||
         size != claim_size(claim) || claim->slot > ECHO_SLOTS ||
-        (claim->flags & ~(CLAIM_FAILED | CLAIM_NO_RULING | CLAIM_EARLY | CLAIM_AGAIN)))
+        (claim->flags &
+         ~(CLAIM_FAILED | CLAIM_NO_RULING | CLAIM_EARLY | CLAIM_AGAIN | CLAIM_BY_TCP)))
         return false;
     if (claim->address_count > 0 &&
         (!answer_type_is_address(claim->type) || (claim->flags & CLAIM_FAILED)))
@@ -129,6 +130,7 @@ int judge_report(const struct judge *judge, const struct finding *finding, unsig
         .query = type_text(claim->type, spare),
         .rule = finding->rule.text ? &finding->rule : NULL,
         .count = count,
+        .asker = finding->asker.pid ? &finding->asker : NULL,
         .held = finding->held,
         .quiet = claim->type == ns_t_ptr,
     };
@@ -206,6 +208,12 @@ int judge_rule(struct judge *judge, struct finding *finding, struct ruling *out,
     out->evictions = address_table_evictions(judge->addresses);
     if (rc < 0 || out->premature || ((claim->flags & CLAIM_AGAIN) && !verdict.rule))
         return rc;
+    finding->asker = (struct decision){0};
+    if (judge->hooks->find_asker && !judge->silent)
+        judge->hooks->find_asker(claim->client_port, claim->flags & CLAIM_BY_TCP, &finding->asker);
+    if (!finding->allowed && finding->judged == 0 &&
+        twins_is_second(&judge->twins, claim, finding->asker.pid))
+        return 0;
     return judge_report(judge, finding, 1, err);
 }
 

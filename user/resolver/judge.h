@@ -9,7 +9,10 @@
 #include "resolver/claim.h"
 #include "resolver/guesses.h"
 #include "resolver/logbook.h"
+#include "resolver/twins.h"
 #include "resolver/view.h"
+
+#include <cordon/decision.h>
 
 struct judge {
     const struct policy *policy;
@@ -18,6 +21,7 @@ struct judge {
     struct address_table *addresses;
     struct guesses *guesses;
     struct logbook logbook;
+    struct twins twins;
     struct address broker;
     bool silent; /* the lookups are cordon's own, and are not reported */
 };
@@ -25,7 +29,8 @@ struct judge {
 /* The supervisor's judgement of a claim. A later change to the policy does not alter it. */
 struct finding {
     struct claim claim;
-    struct net_rule rule; /* a copy; its text is NULL if no rule matched */
+    struct decision asker; /* its pid is 0 if that is not known */
+    struct net_rule rule;  /* a copy; its text is NULL if no rule matched */
     bool allowed;
     bool audit;
     bool held;

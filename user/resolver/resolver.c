@@ -190,6 +190,7 @@ static int take_claim(struct resolver *resolver, struct finding *finding, struct
     if (!resolver->echoes_due.deadline)
         loop_schedule(resolver->loop, &resolver->echoes_due,
                       clock_boot() + ECHO_HOLD_MS * NS_PER_MS);
+    finding->asker.pid = 0; /* an echo may be any process's */
     return echoes_hold(&resolver->echoes, finding) < 0 ? error_memory(err) : 0;
 }
 

@@ -63,12 +63,15 @@ struct server {
 };
 
 static int send_claim(const struct server *server, const struct query *query,
-                      const struct answer *answer, unsigned flags, uint16_t slot)
+                      const struct sender *sender, const struct answer *answer, unsigned flags,
+                      uint16_t slot)
 {
     struct claim claim;
 
     claim.flags = (uint16_t)((answer->head.rcode == ns_r_servfail ? CLAIM_FAILED : 0) | flags);
+    claim.flags |= sender->stream ? CLAIM_BY_TCP : 0;
     claim.slot = slot;
+    claim.client_port = sender->address.v4.sin_port; /* where IPv6 has it too */
     claim.type = query->type;
     claim.address_count = answer_type_is_address(query->type) ? answer->head.count : 0;
     memcpy(claim.name, query->name, sizeof(claim.name));
@@ -110,8 +113,9 @@ static int await_ruling(struct server *server, uint16_t type, struct answer *ans
  * A cache entry gets its stamp from a ruling, before which the supervisor closes every echo slot.
  * So no slot can still be open for an earlier entry whose stamp had the same pointer.
  */
-static int tell_supervisor(struct server *server, const struct query *query, struct answer *answer,
-                           uint64_t *stamp, unsigned flags)
+static int tell_supervisor(struct server *server, const struct query *query,
+                           const struct sender *sender, struct answer *answer, uint64_t *stamp,
+                           unsigned flags)
 {
     const bool open = stamp && *stamp == server->era;
 
@@ -119,9 +123,9 @@ static int tell_supervisor(struct server *server, const struct query *query, str
     if (open && echoes_add(server->echoes, stamp))
         return 0;
     if (open && ++server->unread_claims < CLAIM_MAX_UNREAD)
-        return send_claim(server, query, answer, CLAIM_NO_RULING,
+        return send_claim(server, query, sender, answer, CLAIM_NO_RULING,
                           echoes_begin(server->echoes, stamp));
-    return send_claim(server, query, answer, flags, 0)
+    return send_claim(server, query, sender, answer, flags, 0)
                ?: await_ruling(server, query->type, answer, stamp);
 }
 
@@ -163,8 +167,8 @@ static void conclude(struct server *server, const struct query *query, const str
                      struct answer *answer, uint64_t *stamp)
 {
     struct backlog_entry *entry = backlog_find(server->backlog, sender);
-    const int rc =
-        tell_supervisor(server, query, answer, stamp, entry && entry->held_until ? CLAIM_AGAIN : 0);
+    const int rc = tell_supervisor(server, query, sender, answer, stamp,
+                                   entry && entry->held_until ? CLAIM_AGAIN : 0);
 
     if (rc < 0) {
         server->failure = rc;
@@ -278,7 +282,8 @@ static int on_impatience(void *context, struct error *err)
     answer_reset(&answer, ns_r_servfail, PROXIED_TTL);
 
     const struct answer failure = answer;
-    const int rc = tell_supervisor(server, &waiter->query, &answer, NULL, CLAIM_EARLY);
+    const int rc =
+        tell_supervisor(server, &waiter->query, &waiter->sender, &answer, NULL, CLAIM_EARLY);
     if (rc < 0 || server->ruling.premature)
         return rc;
     cache_put(&server->cache, waiter->query.name, waiter->query.type, now, &failure);

@@ -14,6 +14,7 @@ struct stream {
     struct watch watch; /* no events once the client has finished sending */
     struct timer idle;
     uint64_t serial; /* 0 for a free slot */
+    union socket_name peer;
     size_t replies_owed;
     size_t received;
     uint8_t message[NS_INT16SZ + QUERY_MAX_SIZE];
@@ -135,7 +136,7 @@ static bool read_stream(struct stream *stream)
     stream->replies_owed++;
     keep_stream(stream);
     return dispatch(stream->transport, &stream->message[NS_INT16SZ], size - NS_INT16SZ,
-                    &(struct sender){.stream = stream->serial});
+                    &(struct sender){.stream = stream->serial, .address = stream->peer});
 }
 
 static int on_stream(void *context, uint32_t events, struct error *err)
@@ -173,7 +174,9 @@ static int on_connection(void *context, uint32_t events, struct error *err)
 {
     const struct port *port = context;
     struct transport *transport = port->transport;
-    const int fd = accept4(port->watch.fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    union socket_name peer = {0};
+    const int fd = accept4(port->watch.fd, &peer.any, &(socklen_t){sizeof(peer)},
+                           SOCK_NONBLOCK | SOCK_CLOEXEC);
 
     (void)events;
     (void)err;
@@ -188,6 +191,7 @@ static int on_connection(void *context, uint32_t events, struct error *err)
         .watch = {.ready = on_stream, .context = stream, .fd = fd},
         .idle = {.due = on_idle, .context = stream},
         .serial = ++transport->serials,
+        .peer = peer,
     };
     keep_stream(stream);
     if (loop_watch(transport->loop, &stream->watch, EPOLLIN) < 0)

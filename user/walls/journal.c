@@ -158,7 +158,7 @@ int journal_lookup(struct journal *journal, const struct lookup *lookup, struct 
         .address_count = lookup->address_count,
     };
 
-    return journal_add(journal, &event, err);
+    return journal_add_by(journal, &event, lookup->asker, err);
 }
 
 int journal_exec(struct journal *journal, const struct exec_attempt *attempt, struct error *err)

@@ -69,6 +69,9 @@ void journal_mask_messages(const struct journal *journal, struct strings *messag
 void journal_mask_error(const struct journal *journal, struct error *err);
 
 int journal_add(struct journal *journal, const struct event *given, struct error *err);
+/* The same for an event of the process that `by` describes, which may be NULL. */
+int journal_add_by(struct journal *journal, const struct event *event, const struct decision *by,
+                   struct error *err);
 /* Records a batch from the ring, and what it lost. Returns the size of the batch. */
 int journal_drain(struct journal *journal, struct error *err);
 int journal_flush(struct journal *journal, struct error *err);

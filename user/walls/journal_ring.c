@@ -85,6 +85,19 @@ static void name_program(struct journal *journal, const struct decision *decisio
     }
 }
 
+int journal_add_by(struct journal *journal, const struct event *event, const struct decision *by,
+                   struct error *err)
+{
+    struct line line;
+
+    line.event = *event;
+    if (by) {
+        line.event.pid = by->pid;
+        name_program(journal, by, &line);
+    }
+    return journal_add(journal, &line.event, err);
+}
+
 static const char *name_protocol(uint16_t protocol, struct line *line)
 {
     if (protocol == IPPROTO_TCP || protocol == IPPROTO_UDP)

@@ -58,6 +58,14 @@ static int on_lookup(void *journal, const struct lookup *lookup, struct error *e
     return journal_lookup(journal, lookup, err);
 }
 
+static void find_asker(uint16_t port, bool tcp, struct decision *out)
+{
+    const struct asker_key key = {.port = port, .protocol = tcp ? IPPROTO_TCP : IPPROTO_UDP};
+    struct error ignored;
+
+    monitor_ask(OP_FIND_ASKER, &(struct ask){ASK_DATA(key), ASK_ANSWER(*out)}, &ignored);
+}
+
 static bool is_proxy(void *context, const struct address *address)
 {
     const struct journal *journal = context;
@@ -92,6 +100,7 @@ int network_wall_open_resolver(struct walls *walls, struct error *err)
                                          .proxy =
                                              walls->config.proxy.host ? &walls->config.proxy : NULL,
                                          .is_proxy = is_proxy,
+                                         .find_asker = find_asker,
                                          .hold = journal->holds.patience ? on_undeclared : NULL,
                                          .guard = walls->site ? NULL : guard_listener};
     const int rc =

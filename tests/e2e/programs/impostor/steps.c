@@ -12,6 +12,7 @@
 #include "protocol/workspace.h"
 #include "walls/grant.h"
 
+#include <cordon/decision.h>
 #include <fcntl.h>
 #include <signal.h>
 
@@ -98,6 +99,7 @@ const struct step steps[] = {
     {SUPERVISOR(MARK_CLOSES), ROOTS, .fds = "nn"},
     {SUPERVISOR(OPEN_RING), .flags = NEEDED},
     {SUPERVISOR(COLLECT), 0, NUMBER(0)},
+    {SUPERVISOR(FIND_ASKER), 0, DATA(struct asker_key, 0)},
     {SUPERVISOR(ADD_LOSSES), 0, DATA(uint64_t, 0)},
     {SUPERVISOR(GUARD_RESOLVER), 0, NUMBER(SOCK_DGRAM), .fds = "s"},
     {SUPERVISOR(CHANGE_RULES), AIMED, DATA(struct rule_entry, ENTRY_PUT, 0, {PREFIX_PORT, .table = TABLE_LISTEN})},
