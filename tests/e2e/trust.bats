@@ -87,6 +87,19 @@ for url in sys.argv[1:]: print(urllib.request.urlopen(url).read().decode(), end=
         $(($("${list[@]}" | grep -c trustedCertEntry) + 3))
 }
 
+@test "a Java of the user's own gets them too, but one in the workspace is left as it is" {
+    local home
+    for home in "$TEST_DIR/jdk" "$WORK/jdk"; do
+        install -D /bin/true "$home/bin/java"
+        install -D -m 644 /etc/ssl/certs/java/cacerts "$home/lib/security/cacerts"
+        touch "$home/lib/jvm.cfg"
+    done
+    echo "files: {read: [$TEST_DIR/jdk]}" >>"$POLICY"
+    local count=(grep -c 'cordon CA')
+    run -0 session -q --allow-exec "$TEST_DIR/jdk/bin/java" -- "${count[@]}" "$TEST_DIR/jdk/lib/security/cacerts"
+    run -1 session -q -w . --allow-exec "$WORK/jdk/bin/java" -- "${count[@]}" jdk/lib/security/cacerts
+}
+
 @test "ca_files hold in a session without a broker too" {
     sed -i 's/, {to: .*}//' "$POLICY"
     run -0 session -q -- curl -fsS "${URLS[0]}" "${URLS[2]}"

@@ -57,6 +57,7 @@ def all_roots() -> Iterator[None]:
     before = bundle.read_text()
     others = sorted(Path("/usr/share/ca-certificates/mozilla").glob("*.crt"))
     bundle.write_text("".join(path.read_text() for path in others) + before)
+    Path("/etc/ssl/certs/java/cacerts").touch()  # as update-ca-certificates leaves it
     try:
         yield
     finally:
@@ -116,7 +117,8 @@ def publish(name: str) -> None:
             archive.addfile(entry, io.BytesIO(data))
     digest = base64.b64encode(hashlib.sha512(tarball.read_bytes()).digest()).decode()
     dist = {"tarball": f"https://registry.npmjs.org/{tarball.name}", "integrity": f"sha512-{digest}"}
-    listing = {"name": name, "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": {**manifest, "dist": dist}}}
+    versions = {"1.0.0": {"name": name, "version": "1.0.0", "dist": dist}}
+    listing = {"name": name, "dist-tags": {"latest": "1.0.0"}, "versions": versions}
     Path(f"/run/lab/www/{name}").write_text(json.dumps(listing))
 
 
@@ -127,13 +129,13 @@ def npm_install(rounds: int) -> Iterator[str]:
 
     def rate(name: str, plain: list[str]) -> float:
         trust = {"NODE_EXTRA_CA_CERTS": "/run/lab/ca.pem"} if plain else {}
-        policy = {
+        policy: dict[str, object] = {
             "include": ["node", "npm"],
             "network": {"allow": plain},
             "env": {"set": trust},
             "files": {"read": [*trust.values()]},
         }
-        seconds = runner.wall_seconds([*session(name, dict(policy)), "sh", "-c", script, "sh", *names])
+        seconds = runner.wall_seconds([*session(name, policy), "sh", "-c", script, "sh", *names])
         if not plain:
             runner.require_recorded(2 * PACKAGES, type="http", verdict="allow", status=200)
         return PACKAGES / seconds

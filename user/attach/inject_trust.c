@@ -95,8 +95,8 @@ static int run_merge(void *context, struct buffer *out, struct error *err)
 {
     const struct merge *merge = context;
 
-    return keystore_merge(&merge->old, buffer_text(&merge->bundle), out) < 0 ? error_memory(err)
-                                                                             : 0;
+    buffer_add(out, merge->old.data, merge->old.size);
+    return keystore_extend(out, buffer_text(&merge->bundle)) < 0 ? error_memory(err) : 0;
 }
 
 static int extend_java(const struct injection *injection, const struct ramfs *files, size_t index,

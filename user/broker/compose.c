@@ -53,8 +53,8 @@ void compose_request(struct buffer *out, const struct plan *plan, const struct w
         buffer_printf(out, "Content-Length: %" PRId64 "\r\n", request->length);
     buffer_puts(out, finding->masked ? "Accept-Encoding: identity\r\n" : "");
     buffer_puts(out, finding->websocket ? WEBSOCKET : finding->last ? CLOSE : "");
-    /* Last, so that the buffer leaves no copy of it behind as it grows. */
-    buffer_printf(out, "%s%s\r\n", key, key[0] ? "\r\n" : "");
+    buffer_puts(out, key);
+    buffer_puts(out, key[0] ? "\r\n\r\n" : "\r\n");
 }
 
 void compose_response(struct buffer *out, const struct wire *response,

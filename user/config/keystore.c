@@ -87,28 +87,32 @@ static void add_sized(struct buffer *out, const void *data, size_t size, size_t 
     buffer_add(out, data, size);
 }
 
-/* Counts the entry that was just added, whose certificate has at least TAIL_SIZE bytes. */
-static void note_entry(struct store *store)
+/* Counts the entry that ends at `end`, whose certificate has at least TAIL_SIZE bytes. */
+static void note_entry(struct store *store, size_t end)
 {
     struct buffer *out = store->out;
     struct tail *tail =
         out->failed ? NULL : array_push(&store->tails, &store->count, sizeof(*tail));
 
     if (tail)
-        memcpy(tail->bytes, out->data + out->size - TAIL_SIZE, TAIL_SIZE);
+        memcpy(tail->bytes, out->data + end - TAIL_SIZE, TAIL_SIZE);
     out->failed |= !tail;
 }
 
-/* Up to the first entry that is not a certificate's. */
-static void copy_entries(struct store *store, const struct buffer *old)
+bool keystore_is_known(const struct buffer *store)
 {
-    struct reader reader = {(const uint8_t *)old->data, old->size, false};
+    return store->size >= HEAD_SIZE + COUNT_SIZE &&
+           memcmp(store->data, MAGIC_AND_VERSION, HEAD_SIZE) == 0;
+}
 
-    if (old->size < HEAD_SIZE || memcmp(old->data, MAGIC_AND_VERSION, HEAD_SIZE) != 0)
-        return;
+/* Notes the entries up to the first that is not a certificate's. Returns where they end. */
+static size_t read_entries(struct store *store)
+{
+    struct reader reader = {(const uint8_t *)store->out->data, store->out->size, false};
+    size_t end = HEAD_SIZE + COUNT_SIZE;
+
     skip(&reader, HEAD_SIZE);
     for (uint64_t left = take_number(&reader, COUNT_SIZE); left > 0; left--) {
-        const uint8_t *start = reader.at;
         const uint64_t kind = take_number(&reader, 4);
 
         skip(&reader, take_number(&reader, 2));
@@ -118,10 +122,11 @@ static void copy_entries(struct store *store, const struct buffer *old)
         const uint64_t size = take_number(&reader, 4);
         skip(&reader, size);
         if (reader.failed || kind != KIND_CERTIFICATE || size < TAIL_SIZE)
-            return;
-        buffer_add(store->out, start, (size_t)(reader.at - start));
-        note_entry(store);
+            break;
+        end = store->out->size - reader.left;
+        note_entry(store, end);
     }
+    return end;
 }
 
 /* Returns the size, or 0 if it is not base64. */
@@ -169,18 +174,22 @@ static void add_entry(struct store *store, const struct pem_block *block)
     add_number(store->out, 0, 8);
     add_sized(store->out, "X.509", strlen("X.509"), 2);
     add_sized(store->out, der, size, 4);
-    note_entry(store);
+    note_entry(store, store->out->size);
 }
 
-int keystore_merge(const struct buffer *old, const char *pem, struct buffer *out)
+int keystore_extend(struct buffer *out, const char *pem)
 {
     struct store store = {.out = out};
     struct sha1_ctx context;
     uint8_t digest[SHA1_DIGEST_SIZE];
 
-    buffer_add(out, MAGIC_AND_VERSION, HEAD_SIZE);
-    add_number(out, 0, COUNT_SIZE);
-    copy_entries(&store, old);
+    if (keystore_is_known(out)) {
+        out->size = read_entries(&store);
+    } else {
+        out->size = 0;
+        buffer_add(out, MAGIC_AND_VERSION, HEAD_SIZE);
+        add_number(out, 0, COUNT_SIZE);
+    }
     for (struct pem_block block; pem_next(&pem, &block);)
         if (!has(&store, &block))
             add_entry(&store, &block);

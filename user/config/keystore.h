@@ -6,9 +6,11 @@
 /* Where distributions and the usual images keep it, up to a NULL. */
 extern const char *const keystore_places[];
 
+/* Whether the bytes start as a keystore of this format. */
+bool keystore_is_known(const struct buffer *store);
 /*
- * Fills `out` with the certificates of the keystore `old`, and then those of the PEM in `pem` that
- * it lacks. An `old` of another format adds nothing, and no key is ever copied. Returns 0 or
- * -ENOMEM.
+ * Adds to the keystore in `out` those certificates of the PEM in `pem` that it lacks. It first
+ * drops a store of another format, and all from the first entry that is not a certificate's, so
+ * that no key is ever kept. Returns 0 or -ENOMEM.
  */
-int keystore_merge(const struct buffer *old, const char *pem, struct buffer *out);
+int keystore_extend(struct buffer *out, const char *pem);

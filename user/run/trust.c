@@ -4,12 +4,14 @@
 #include "base/file.h"
 #include "config/keystore.h"
 #include "config/pem.h"
+#include "plan/search.h"
 #include "protocol/place.h"
 #include "walls/brokering.h"
 
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 
 /* Clients read the system's bundle unless these name another, so they need no default. */
 static const char *const other_variables[] = {"GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO", "PIP_CERT",
@@ -19,6 +21,7 @@ struct trust {
     const struct walls *walls;
     struct buffer added;    /* PEM, after an empty line: `ca_files`, and the broker's CA */
     struct strings covered; /* the host's files that have a replacement by now */
+    time_t roots_changed;
 };
 
 static void trust_free(struct trust *trust)
@@ -42,8 +45,10 @@ static int add_bundles(struct trust *trust, struct error *err)
 {
     const char *found = NULL;
     cleanup_close int roots = config_open_system_roots(&found, err);
+    struct stat status;
     int rc = roots < 0 ? roots : 0;
 
+    trust->roots_changed = fstat(roots, &status) == 0 ? status.st_mtime : time(NULL);
     for (const char *const *path = config_system_bundles; rc == 0 && *path; path++) {
         const char *real = claim(trust, *path);
 
@@ -147,58 +152,96 @@ static int add_variables(const struct trust *trust, struct strings *environment,
     return rc;
 }
 
+/* A distribution writes its store from its roots, after it has written its bundle. */
+static bool has_system_roots(const struct trust *trust, const char *path,
+                             const struct buffer *store)
+{
+    struct stat status;
+
+    return path_is_within(path, "/etc") && keystore_is_known(store) && stat(path, &status) == 0 &&
+           status.st_mtime >= trust->roots_changed;
+}
+
 static int add_java_store(struct trust *trust, const char *path, struct error *err)
 {
-    cleanup(buffer_free) struct buffer old = {0};
+    cleanup(buffer_free) struct buffer store = {0};
     cleanup(buffer_free) struct buffer pem = {0};
-    cleanup(buffer_free) struct buffer merged = {0};
     const char *real = claim(trust, path);
-    int rc = real ? read_shown(trust->walls, real, &old, err) : 0;
+    int rc = real ? read_shown(trust->walls, real, &store, err) : 0;
 
-    if (rc < 0 || old.size == 0 || (rc = config_read_system_roots(&pem, err)) < 0)
+    if (rc < 0 || store.size == 0)
+        return rc;
+    if (!has_system_roots(trust, real, &store) && (rc = config_read_system_roots(&pem, err)) < 0)
         return rc;
     buffer_puts(&pem, trust->added.data);
-    rc = pem.failed ? -ENOMEM : keystore_merge(&old, pem.data, &merged);
+    rc = pem.failed ? -ENOMEM : keystore_extend(&store, pem.data);
 
-    cleanup_close int fd = rc ?: file_in_memory(merged.data, merged.size);
+    cleanup_close int fd = rc ?: file_in_memory(store.data, store.size);
     if (fd < 0)
         return error_code(err, fd, "cannot add to Java's roots in %s", real);
     return place_ask_copy(real, fd, "", err);
 }
 
-/* A rule may name Java's program, its directory of programs, or its whole installation. */
-static int add_java_near(struct trust *trust, const struct program *program, struct error *err)
+/* `java` is the program's path, free of links. The session's own files are left as they are. */
+static int add_java_of(struct trust *trust, const char *java, struct error *err)
 {
-    const char *name = strrchr(program->path, '/');
-    const char *up = strcmp(name, "/bin") == 0 ? "/.." : "";
+    const char *workspace = trust->walls->workspace;
     char path[PATH_MAX];
 
-    if (program->deny || program->scratch || (!program->directory && strcmp(name, "/java") != 0))
-        return 0;
-
-    const int size = program->directory ? (int)strlen(program->path) : (int)(name - program->path);
-    if (path_format(path, "%.*s%s/lib/security/cacerts", size, program->path,
-                    program->directory ? up : "/..") < 0)
+    if ((workspace && path_is_within(java, workspace)) ||
+        path_format(path, "%.*s/../lib/security/cacerts", (int)(strrchr(java, '/') - java), java) <
+            0)
         return 0;
     return add_java_store(trust, path, err);
+}
+
+/* For a session that may run more than the programs that it names. */
+static int add_usual_java(struct trust *trust, struct error *err)
+{
+    const struct walls *walls = trust->walls;
+    cleanup(search_close) struct path_search search = {0};
+    char path[PATH_MAX];
+    char real[PATH_MAX];
+    size_t cursor = 0;
+    int rc = caller_enter(&walls->request->caller, err);
+
+    if (rc < 0)
+        return rc;
+
+    const bool found = search_open(&search, walls->request, walls->resolution.search_path) == 0 &&
+                       search_next(&search, "java", &cursor, path) == 0 && realpath(path, real);
+    caller_leave(&walls->request->caller);
+    rc = found ? add_java_of(trust, real, err) : 0;
+    for (size_t i = 0; rc == 0 && keystore_places[i]; i++)
+        rc = add_java_store(trust, keystore_places[i], err);
+    return rc;
+}
+
+/* Presets name directories such as git's or a compiler's, and their starts need not pay for Java.
+ */
+static bool may_hold_java(const char *directory)
+{
+    return !resolve_is_system(directory) || path_is_within("/usr/lib/jvm", directory) ||
+           path_is_within(directory, "/usr/lib/jvm") || path_is_within("/usr/local", directory);
 }
 
 /* Java reads no PEM, and to name a store in a variable makes it print a line at each start. */
 static int add_java(struct trust *trust, struct error *err)
 {
     const struct walls *walls = trust->walls;
-    bool any = walls->policy->exec_any || walls->policy->audit;
+    bool more = walls->policy->exec_any || walls->policy->audit;
     int rc = 0;
 
     for (size_t i = 0; rc == 0 && i < walls->resolution.program_count; i++) {
         const struct program *program = &walls->resolution.programs[i];
 
-        any |= program->directory && path_is_within("/usr/lib/jvm", program->path);
-        rc = add_java_near(trust, program, err);
+        if (program->deny || program->scratch)
+            continue;
+        more |= program->directory && may_hold_java(program->path);
+        if (!program->directory && strcmp(strrchr(program->path, '/'), "/java") == 0)
+            rc = add_java_of(trust, program->path, err);
     }
-    for (size_t i = 0; rc == 0 && any && keystore_places[i]; i++)
-        rc = add_java_store(trust, keystore_places[i], err);
-    return rc;
+    return rc == 0 && more ? add_usual_java(trust, err) : rc;
 }
 
 int trust_add(const struct walls *walls, struct strings *environment, struct error *err)

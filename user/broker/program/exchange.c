@@ -447,7 +447,8 @@ static void keep_time(struct exchange *exchange, bool moved)
     if (now - exchange->active >= IDLE_SECONDS * NS_PER_SECOND) {
         exchange->abandoned = !waiting;
         exchange->active = now;
-        fail(exchange, link_refusal(REFUSAL_UPSTREAM, "the host has been silent for too long"));
+        if (waiting)
+            fail(exchange, link_refusal(REFUSAL_UPSTREAM, "the host has been silent for too long"));
     } else if (exchange->host && now - exchange->judged >= TICK_MS * NS_PER_MS) {
         /* A session must not use a key after its expiry by holding back the request's end. */
         const bool sending = waiting && exchange->request.stage != WIRE_DONE;
