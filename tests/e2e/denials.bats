@@ -137,3 +137,24 @@ pasted() {
     refute_contains "$stderr" "will not work"
     assert_event type=session.start workspace="$WORK/a b"
 }
+
+@test "under dev, tests of programs, libraries and writes do not go through the socket helper" {
+    git init -q .
+    mkfifo "$TEST_DIR/in"
+    exec {TO}<>"$TEST_DIR/in"
+    policy <<<'include: [dev, claude-code]'
+    ANTHROPIC_API_KEY=none start_session -q -w . -- /usr/bin/python3 -uc 'import os
+input("ready\n")
+import _ssl
+os.close(os.memfd_create("data"))
+os.mkdir("new")
+print(os.access("/usr/bin/true", os.X_OK))' <"$TEST_DIR/in" >"$TEST_DIR/out"
+    local cordon=$! helper
+    wait_until file_has "$TEST_DIR/out" ready
+    helper=$(session_helper cordon-sockets)
+    kill -STOP "$helper"
+    echo >&"$TO"
+    wait_until file_has "$TEST_DIR/out" True || { kill -CONT "$helper" && false; }
+    kill -CONT "$helper" || true
+    wait "$cordon"
+}
