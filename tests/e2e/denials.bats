@@ -41,7 +41,7 @@ pasted() {
     assert_equal "$output" own
 }
 
-# bats test_tags=engines
+# bats test_tags=engines,once
 @test "a library that may not be mapped gets a line and a record" {
     install -D -m 644 "$TRUE" node_modules/addon.node
     install -D -m 644 "$TRUE" "$TEST_DIR/lib/libx.so"
@@ -76,7 +76,7 @@ pasted() {
     assert_event verdict=deny reason=deny-rule path="$TRUE"
 }
 
-# bats test_tags=engines
+# bats test_tags=kernel,once
 @test "a write to a held file gets a line and a record" {
     mkdir .vscode
     touch .vscode/settings.json .envrc

@@ -70,6 +70,19 @@ expiries_are() {
     assert_equal "$(jq 'select(.action == "allow") | has("expires")' "$RECORD")" $'true\ntrue'
 }
 
+@test "a name's address stays open past the end of an allow, if another allow covers it" {
+    start_shell --allow-net echo.lab.test:7002
+    gives ok tcp echo.lab.test 7002
+    cordon allow "$SESSION" --net echo.lab.test:7001 --for 2s
+    cordon allow "$SESSION" --net echo.lab.test:7001
+    wait_until expiries_are 1
+    # The kernel's own deadline is at most two seconds later, which a second allow measures.
+    cordon allow "$SESSION" --net "$PRIVATE:7001" --for 2s
+    wait_until expiries_are 2
+    gives ok tcp "$ECHO" 7001
+    gives ok tcp echo.lab.test 7001
+}
+
 @test "a deny ends on time, and leaves a lasting deny of the same place" {
     policy <<<"network: {allow: [\"echo.lab.test:7001\", \"$PRIVATE:7001\"]}"
     start_shell
@@ -202,12 +215,12 @@ expiries_are() {
     expiries_are 1
 }
 
-# bats test_tags=engines
+# bats test_tags=engines,once,slow
 @test "the kernel ends an allow while the supervisor is frozen, also for an open connection" {
     make_signs
     policy <<<"files: {write: [$SIGNS]}"
     start_shell --allow-exec /usr/bin/bash
-    local freezer seconds=$((${LAB_SLOWDOWN:-1} * 3))
+    local freezer seconds=$((${LAB_SLOWDOWN:-1} * 2 + 4))
     freezer=$(findmnt -nfo TARGET -t cgroup2)$LAB_CGROUP/frozen
     find_supervisor
     mkdir -p "$freezer"
@@ -223,6 +236,7 @@ read -rt 1.1 <&3; /usr/bin/true 2>/dev/null || : >$SIGNS/refused
 END
     echo "bash $SIGNS/script" >&"$TO"
     hears ready
+    wait_until has_event type=exec verdict=allow path=/usr/bin/true
     echo 1 >"$freezer/cgroup.freeze"
     wait_until -t 20 test -e "$SIGNS/done" || true
     expiries_are 0 || rm -f "$SIGNS/cut"

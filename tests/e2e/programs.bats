@@ -228,7 +228,7 @@ os.execve(os.open("/usr/bin/true", os.O_RDONLY), ["true"], {})'
     assert_event type=exec verdict=allow path="$TRUE"
 }
 
-# bats test_tags=engines
+# bats test_tags=engines,once
 @test "a program that cannot be read starts declared programs, and no other, nor the loader" {
     install -D -m 711 -o "$OTHER_UID" -g "$OTHER_UID" "$PROGRAMS/probe" "$TEST_DIR/bin/closed"
     local library=/usr/lib/git-core/git-sh-i18n--envsubst

@@ -67,7 +67,7 @@ static int change(unsigned slot, int target, int from, uint32_t deadline, int ow
     cleanup_close int mount = mount_clone(file, false);
     rc = mount_change(mount, 0, MOUNT_ATTR_NOEXEC, false) ?: mount_attach(mount, target);
     if (rc == 0)
-        mounts[latest = slot] = take_fd(&mount);
+        mounts[slot] = take_fd(&mount);
     return rc;
 }
 
@@ -94,7 +94,10 @@ int slots_fill(int fd, uint32_t deadline)
 
     cleanup_close int from =
         caller_open(place_sandbox()->served, AT_FDCWD, path, O_RDONLY | O_NONBLOCK, 0);
-    return slot < 0 ? slot : from < 0 ? from : visit((unsigned)slot, fd, from, deadline);
+    if (slot < 0 || from < 0)
+        return slot < 0 ? slot : from;
+    latest = (unsigned)slot;
+    return visit(latest, fd, from, deadline);
 }
 
 int slots_empty(uint64_t slot)

@@ -331,6 +331,15 @@ static int review_holder(const struct address_table *addresses, const struct kno
     return rc < 0 ? rc : 0;
 }
 
+/* The kernel honours an entry only as long as the rule that it names, also if another covers it. */
+static bool names_ended_rule(const struct policy *policy, const struct port_spans *spans)
+{
+    for (size_t i = 0; i < spans->count; i++)
+        if (spans->items[i].protocol && !policy->net[spans->items[i].rule].destination.protocols)
+            return true;
+    return false;
+}
+
 static int review(struct address_table *addresses, struct known_address *known, struct error *err)
 {
     cleanup(spans_free) struct port_spans wanted = {0};
@@ -338,7 +347,8 @@ static int review(struct address_table *addresses, struct known_address *known, 
 
     for (struct holder *holder = known->holders; holder && rc == 0; holder = holder->next)
         rc = review_holder(addresses, known, holder, &wanted, err);
-    if (rc == 0 && count_uncovered(&wanted, &known->spans) > 0)
+    if (rc == 0 && (count_uncovered(&wanted, &known->spans) > 0 ||
+                    names_ended_rule(addresses->policy, &known->spans)))
         rc = close_ports(addresses, known, err);
     return rc < 0 ? rc : open_ports(addresses, known, &wanted, err);
 }
