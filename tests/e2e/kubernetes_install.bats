@@ -8,7 +8,7 @@ IMAGE=$LAB_SCRATCH/node-image
 setup_file() {
     mkdir "$IMAGE"
     "$REPO/tools/kubernetes/image" | tar -xO layer.tar | tar -xC "$IMAGE"
-    mkdir -p "$IMAGE"/{proc,dev,settings,opt/cordon,etc/cordon,etc/containerd}
+    mkdir -p "$IMAGE"/{proc,dev,settings,opt/cordon,etc/cordon}
 }
 
 setup() {
@@ -68,10 +68,10 @@ configmap() {
 start_pod() {
     rm -f "$IMAGE/ready"
     background nsenter -t "$NODE" -m unshare --mount bash -ec '
-        for place in /proc /dev /opt/cordon /etc/cordon /etc/containerd; do mount --rbind $place $0$place; done
+        for place in /proc /dev /opt/cordon /etc/cordon; do mount --rbind $place $0$place; done
         mount --bind $1/settings $0/settings
         exec env -i PATH=/bin NODE_PID=$2 POLL_SECONDS=0.05 RESTART_CONTAINERD="sh $1/restart $3" \
-            /usr/sbin/chroot $0 /install' "$IMAGE" "$WORK" "$NODE" "${1-}" >pod.out 2>pod.err
+            ${3:+RESTART_TIMEOUT=2s} /usr/sbin/chroot $0 /install' "$IMAGE" "$WORK" "$NODE" "${1-}" >pod.out 2>pod.err
     POD=$!
 }
 
@@ -95,7 +95,7 @@ refused() {
 runtimes() {
     on_node containerd config dump | /usr/bin/python3 -c \
         'import json, sys, tomllib; print(json.dumps(tomllib.load(sys.stdin.buffer)))' |
-        jq -c ".plugins[\"io.containerd.grpc.v1.cri\"].containerd.runtimes | $1"
+        jq -c ".plugins | (.[\"io.containerd.cri.v1.runtime\"] // .[\"io.containerd.grpc.v1.cri\"]).containerd.runtimes | $1"
 }
 
 @test "the runtime is added beside the built-in one, and a second run changes nothing" {
@@ -120,6 +120,44 @@ runtimes() {
     install
     assert_equal "$(runtimes '[.[] | .options.SystemdCgroup, .pod_annotations]')" \
         '[true,["cordon.policy","a.*"],true,["a.*"]]'
+}
+
+# Debian has no containerd that reads format 4, which moves only the servers' settings. For that one,
+# a script changes the number on the way in and out.
+@test "containerd 2 gets the runtime in each of its formats, with the node's cgroup driver" {
+    local new format plugin=io.containerd.grpc.v1.cri
+    new=$("$REPO/tools/vm/docker" new)
+    mkdir programs
+    ln -s "$new/ctr" programs
+    cat >programs/containerd <<END
+#!/bin/bash
+config=/etc/containerd/config.toml
+[[ \$1 != --config ]] || { config=\$2 && shift 2; }
+sed 's/^version = 4/version = 3/' "\$config" >$WORK/format-3.toml
+[[ \$1 ]] || exec $new/containerd --config $WORK/format-3.toml
+$new/containerd --config $WORK/format-3.toml "\$@" | sed 's/^version = 3/version = 4/'
+END
+    chmod +x programs/containerd
+    on_node mount --bind "$WORK/programs" /usr/local/sbin
+    PATH=/usr/local/sbin:$PATH
+    for format in 2 3 4; do
+        printf "version = $format\n[plugins.'%s'.containerd.runtimes.runc.options]\nSystemdCgroup = true\n" "$plugin" >"$CONFIG"
+        ((format > 2)) || printf "[plugins.'%s'.containerd.runtimes.runc]\nruntime_type = 'io.containerd.runc.v2'\n" "$plugin" >>"$CONFIG"
+        install
+        assert_equal "$(runtimes '[.runc.options.SystemdCgroup, (.cordon | .options.SystemdCgroup, .options.BinaryName, .pod_annotations)]')" \
+            '[true,true,"/opt/cordon/current/bin/cordon-runtime",["cordon.policy"]]'
+        stop "$POD"
+        plugin=io.containerd.cri.v1.runtime
+    done
+    echo 'version = 5' >"$CONFIG"
+    refused 'is in format 5'
+}
+
+@test "the block of an earlier release is replaced, and not added to" {
+    printf '%s\n' 'version = 2' '# BEGIN cordon-node: this block is rewritten each time that the DaemonSet starts' \
+        '[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.cordon]' '# END cordon-node' >"$CONFIG"
+    install
+    assert_equal "$(grep -c '^# BEGIN' "$CONFIG") $(runtimes keys)" '1 ["cordon","runc"]'
 }
 
 @test "a node without a config.toml gets one" {
@@ -210,7 +248,7 @@ runtimes() {
     echo "touch $WORK/restarting; while [ -e $WORK/restarting ]; do sleep 0.02; done" >restart
     start_pod
     wait_until test -e restarting
-    kill -KILL "$POD"
+    kill -KILL "$POD" "$(pgrep -f "cordon runtime install .*$WORK/")"
     rm restarting
     mv restart.real restart
     install

@@ -43,7 +43,6 @@ spec:
             - {name: settings, mountPath: /settings, readOnly: true}
             - {name: opt-cordon, mountPath: /opt/cordon}
             - {name: etc-cordon, mountPath: /etc/cordon}
-            - {name: etc-containerd, mountPath: /etc/containerd}
       volumes:
         - name: settings
           configMap: {name: cordon}
@@ -51,5 +50,3 @@ spec:
           hostPath: {path: /opt/cordon, type: DirectoryOrCreate}
         - name: etc-cordon
           hostPath: {path: /etc/cordon, type: DirectoryOrCreate}
-        - name: etc-containerd
-          hostPath: {path: /etc/containerd, type: DirectoryOrCreate}

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/timestamp.h"
+#include "cli/runtime_install.h"
 #include "container/delegate.h"
 #include "container/rehearsal.h"
 #include "container/spec.h"
@@ -318,14 +319,13 @@ static int serve(struct wrapper *wrapper, struct error *err)
     return rc < 0 || command->own ? rc : delegate_become(wrapper->runtime, arguments, err);
 }
 
-static int run(const struct request *request, int argc, char **argv)
+static int stand_in(int argc, char **argv)
 {
     cleanup(wrapper_free) struct wrapper wrapper = {0};
     struct error err;
     const int rc = arguments_read(argv + 1, &wrapper.arguments, &err);
     char *const *words = wrapper.arguments.command;
 
-    (void)request;
     if (argc == 1)
         return cli_usage(&verb_runtime, "name a command of runc, such as `run`");
     if (rc == 0 &&
@@ -337,10 +337,18 @@ static int run(const struct request *request, int argc, char **argv)
     return EXIT_FAILURE;
 }
 
+static int run(const struct request *request, int argc, char **argv)
+{
+    if (argc > 1 && strcmp(argv[1], "install") == 0)
+        return verb_runtime_install.run(request, argc - 1, argv + 1);
+    return stand_in(argc, argv);
+}
+
 const struct verb verb_runtime = {
     .name = "runtime",
     .summary = "stand in for runc or crun, and wall each container that starts",
     .help = "usage: cordon runtime [OPTIONS] [RUNC'S OPTIONS] COMMAND...\n"
+            "       cordon runtime install [OPTION...] docker|podman|containerd\n"
             "       cordon runtime check | engine\n\n"
             "Passes every command to the real runtime. A container that `create` or `run` starts\n"
             "is walled before its first instruction, or does not start. `cordon-runtime` is the\n"
