@@ -234,6 +234,57 @@ reads() {
     assert_contains "$output" 'comes from the variable SOME_KEY, and a runtime has no caller'
 }
 
+# ask_from NAME HOST: through the broker, with the origin's view of it in $SEEN.
+ask_from() {
+    container_exec "$1" curl -sS --fail-with-body -m 20 --cacert /run/broker/ca.pem "https://$2:9443/v1/plain"
+}
+
+# bats test_tags=sanitized
+@test "the broker finds its host by the container's names, and through its network" {
+    # The server listens where only the container can reach it. Its name servers know it by a longer name.
+    SEEN=$TEST_DIR/seen
+    container_make box
+    root_add "$ROOTFS" curl
+    container_network service
+    local service=$CONTAINER_ADDRESS
+    nsenter --net=/run/netns/service ip address add 10.66.0.77/32 dev lo
+    nsenter --net=/run/netns/box ip route add 10.66.0.77 via "$service"
+    background nsenter --net=/run/netns/service python3 "$BATS_TEST_DIRNAME/origin.py" "$SEEN" \
+        10.66.0.77 9443 "$LAB/server.pem" "$LAB/server.key"
+    background nsenter --net=/run/netns/service dnsmasq -k -C /dev/null -R -h --pid-file= --log-facility=/dev/null \
+        --local=/#/ --host-record=api.lab.test.svc.cluster.local,10.66.0.77
+    wait_until test -e "$SEEN"
+    wait_until dig +tries=1 +time=1 "@$service" api.lab.test.svc.cluster.local
+    printf 'nameserver %s\nsearch other.local svc.cluster.local\noptions ndots:5\n' "$service" >"$ROOTFS/etc/resolv.conf"
+    credentials "$BROKERED" "www: {issuer: static, from: {file: $STATE/key},
+        broker: {to: 'www.lab.test:9443', requests: [GET /v1/**]}}"
+    wrapped
+    container_start box
+    run -0 ask_from box api.lab.test
+    assert_equal "$(grep -c "$KEY" "$SEEN")" 1
+    run -22 ask_from box www.lab.test
+    assert_contains "$output" "the container's name servers have no address"
+    refute_contains "$(<"$LAB/log/dns")" lab.test
+    container_stop box
+
+    echo '10.66.0.77 www.lab.test' >>"$ROOTFS/etc/hosts"
+    container_start box
+    run -0 container_exec box curl -sSf --connect-to "::api.lab.test" --cacert /run/broker/ca.pem https://www.lab.test:9443/v1/plain
+    ip netns delete service
+}
+
+@test "the broker of a container without a network uses the host's" {
+    origin
+    credentials "$BROKERED"
+    container_make box
+    root_add "$ROOTFS" curl
+    container_edit box 'del(.linux.namespaces[].path)'
+    wrapped
+    container_start box
+    run -0 ask_from box api.lab.test
+    assert_equal "$(grep -c "$KEY" "$SEEN")" 1
+}
+
 # bats test_tags=kernel,once
 @test "the broker serves a container, with the same CA and stand-in after its keeper is killed" {
     origin

@@ -10,6 +10,12 @@ struct address {
     uint8_t bytes[16];
 };
 
+union socket_name {
+    struct sockaddr_in6 v6; /* the largest is first, so that {0} clears it all */
+    struct sockaddr_in v4;
+    struct sockaddr any;
+};
+
 enum {
     ADDRESS_V4_PREFIX = 96
 }; /* the bits before the IPv4 part */

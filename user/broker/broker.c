@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/fd_passing.h"
 #include "broker/authority.h"
 #include "broker/launch.h"
 #include "broker/refusal.h"
@@ -11,6 +12,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/random.h>
 #include <sys/socket.h>
@@ -136,6 +138,26 @@ static int judge(const struct broker *broker, const struct message_report *repor
     return own < 0 ? own : 0;
 }
 
+/* Answers a question about the container's network. Returns 1 if the broker takes no answer. */
+static int show_network(const struct broker *broker, const struct message_report *report)
+{
+    const struct broker_hooks *hooks = &broker->hooks;
+    const int to = broker->launch.reports;
+    struct message_names names = {0};
+
+    if (poll(&(struct pollfd){to, POLLOUT, 0}, 1, 0) != 1)
+        return 1;
+    if (report->kind == MESSAGE_NAMES) {
+        hooks->names(hooks->context, broker->routes[report->route].host, &names);
+        return fds_send(to, &names, sizeof(names), NULL, 0) < 0;
+    }
+
+    cleanup_close int fd =
+        hooks->socket(hooks->context, report->kind == MESSAGE_SOCKET_V4 ? AF_INET : AF_INET6,
+                      (int)report->status);
+    return fds_send(to, &fd, sizeof(fd), &fd, 1) < 0;
+}
+
 /* Returns 1 if the broker has gone or broken the protocol. */
 static int take_report(struct broker *broker, struct error *err)
 {
@@ -156,6 +178,8 @@ static int take_report(struct broker *broker, struct error *err)
         return record(broker, &report, err);
     if (broker->launch.lifeline < 0)
         return 0;
+    if (report.kind >= MESSAGE_NAMES)
+        return show_network(broker, &report);
     if (report.request == MESSAGE_NONE &&
         !may_pass_unlisted(broker->policy, &broker->routes[report.route]))
         ruling.refusal = REFUSAL_UNDECLARED;

@@ -29,6 +29,9 @@ struct broker_hooks {
     /* Returns 1 if the address is this host's own, or 0. */
     int (*is_own)(void *context, const struct address *address, struct error *err);
     int (*report)(void *context, const struct broker_event *event, struct error *err);
+    /* For a container. Neither can end the session; `socket` returns a negative errno. */
+    void (*names)(void *context, const char *host, struct message_names *out);
+    int (*socket)(void *context, int family, int type);
 };
 
 struct broker_session {

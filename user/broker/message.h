@@ -5,12 +5,15 @@
 #include "base/address.h"
 
 enum {
-    BROKER_MESSAGE_VERSION = 3,
+    BROKER_MESSAGE_VERSION = 4,
     MESSAGE_CONNECTIONS_MAX = 256, /* from the session at once, and so requests in flight */
     MESSAGE_HELLO_SIZE = 1024,
     MESSAGE_METHOD_SIZE = 24,
     MESSAGE_PATH_SIZE = 1024,
     MESSAGE_RULE_SIZE = 320,
+    MESSAGE_SERVERS_MAX = 3,
+    MESSAGE_LISTED_MAX = 16,
+    MESSAGE_DOMAINS_MAX = 32,
     MESSAGE_NONE = -1,
 };
 
@@ -64,6 +67,9 @@ enum message_kind {
     MESSAGE_ASK,      /* may the route's host be reached at `address`? */
     MESSAGE_SENDING,  /* the same, while the request goes out */
     MESSAGE_UNLISTED, /* may a request without a key go on, though no rule of the route lists it? */
+    MESSAGE_NAMES,    /* answered with a struct message_names */
+    MESSAGE_SOCKET_V4, /* answered with an int: a socket of the container's, of the type `status` */
+    MESSAGE_SOCKET_V6,
     MESSAGE_DONE,
 };
 
@@ -81,7 +87,18 @@ struct message_report {
     char path[MESSAGE_PATH_SIZE];
 };
 
-/* The answer to each report but MESSAGE_DONE. */
+/* How a container would look up the route's host. All zero for a session that is none. */
+struct message_names {
+    uint32_t listed_count;
+    uint32_t server_count;
+    uint32_t domain_count;
+    uint32_t ndots;
+    struct address listed[MESSAGE_LISTED_MAX]; /* what its hosts file has for that name */
+    struct address servers[MESSAGE_SERVERS_MAX];
+    char domains[MESSAGE_DOMAINS_MAX][256];
+};
+
+/* The answer to each other report but MESSAGE_DONE. */
 struct message_ruling {
     uint32_t refusal;
     int32_t denial;

@@ -80,14 +80,15 @@ static void start_wrapped(struct mend *mend, const char *engine, const char *nam
         path_format(wrapper, "%s-runtime", self);
     if (strcmp(engine, "docker") == 0) {
         path_format(setting, "cordon-%s", policy);
-        ADD(mend,
-            "sudo cordon runtime install docker --policy % && sudo docker run -d --runtime % %",
-            policy, setting, image);
+        ADD(mend, "sudo cordon runtime install docker && sudo docker run -d --runtime % %", setting,
+            image);
         return;
     }
     path_format(setting, "cordon.policy=%s", policy);
     if (strcmp(engine, "podman") == 0)
-        ADD(mend, "sudo cordon runtime install podman && sudo podman run -d --annotation % %",
+        ADD(mend,
+            "sudo cordon runtime install podman && sudo podman --runtime cordon run -d "
+            "--annotation % %",
             setting, image);
     else
         ADD(mend, "sudo ctr run -d --runc-binary % --annotation % % %-walled", wrapper, setting,

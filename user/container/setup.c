@@ -202,7 +202,7 @@ int setup_describe(const struct setup *setup, struct strings *lines)
     return rc;
 }
 
-static int put(const struct setup *setup, const char *text, struct error *err)
+int setup_put(const struct setup *setup, const char *text, struct error *err)
 {
     int rc = *text ? write_like_settings(setup, setup->path, text) : 0;
 
@@ -233,7 +233,7 @@ static int roll_back(struct setup *setup, bool changed, int failure, struct erro
                            read_settings(path, &backup, &later) == 0;
     const char *old = buffer_text(by_backup ? &backup : &setup->before);
 
-    if (put(setup, old, &later) < 0)
+    if (setup_put(setup, old, &later) < 0)
         return error_wrap(err, failure, "%.300s, so mend it by hand", later.text);
     if (setup->engine->activate(setup, old, &later) < 0)
         strings_addf(&setup->notes, "%s does not take its old settings either: %s",
@@ -248,7 +248,7 @@ int setup_apply(struct setup *setup, struct error *err)
     const bool changed = strcmp(text, buffer_text(&setup->before)) != 0;
     char marker[PATH_MAX];
     char backup[PATH_MAX];
-    int rc = changed ? keep_way_back(setup, err) ?: put(setup, text, err) : 0;
+    int rc = changed ? keep_way_back(setup, err) ?: setup_put(setup, text, err) : 0;
 
     if (access(beside(setup, MARKER, marker), F_OK) == 0 && rc == 0 &&
         (rc = setup->engine->activate(setup, text, err)) < 0)

@@ -191,6 +191,30 @@ static pid_t find_daemon(void)
     return strcmp(buffer_text(&name), "dockerd\n") == 0 ? pid : 0;
 }
 
+static int reload(const struct setup *setup, pid_t pid, const char *text, struct error *err)
+{
+    if (kill(pid, SIGHUP) < 0)
+        return error_errno(err, "cannot signal dockerd");
+    return setup_await(setup, text, check_runtimes, err);
+}
+
+/* Docker keeps its runtimes if the file does not mention any, so it is shown an empty list first.
+ */
+static int reload_without(const struct setup *setup, pid_t pid, json_t *settings, const char *text,
+                          struct error *err)
+{
+    cleanup(buffer_free) struct buffer interim = {0};
+    struct error later;
+    int rc = json_object_set_new(settings, "runtimes", json_object()) < 0 ? error_memory(err) : 0;
+
+    rc = rc ?: dump(settings, INDENT_USUAL, &interim, err);
+    rc = rc ?: setup_put(setup, buffer_text(&interim), err);
+    rc = rc ?: reload(setup, pid, text, err);
+
+    const int restored = setup_put(setup, text, rc < 0 ? &later : err);
+    return rc ?: restored;
+}
+
 static int activate(struct setup *setup, const char *text, struct error *err)
 {
     const pid_t pid = find_daemon();
@@ -202,9 +226,13 @@ static int activate(struct setup *setup, const char *text, struct error *err)
                     "found no running dockerd; it reads the file when it next starts");
         return 0;
     }
-    if (kill(pid, SIGHUP) < 0)
-        return error_errno(err, "cannot signal dockerd");
-    return setup_await(setup, text, check_runtimes, err);
+
+    cleanup(json_decrefp) json_t *settings = NULL;
+    const int rc = parse(text, &settings, err);
+    if (rc < 0 || json_object_get(settings, "runtimes"))
+        return rc ?: reload(setup, pid, text, err);
+    return check_runtimes(setup, text, err) < 0 ? reload_without(setup, pid, settings, text, err)
+                                                : 0;
 }
 
 const struct setup_engine setup_docker = {

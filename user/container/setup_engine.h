@@ -22,6 +22,8 @@ extern const struct setup_engine setup_docker;
 extern const struct setup_engine setup_podman;
 extern const struct setup_engine setup_containerd;
 
+/* Replaces the settings in one step. An empty `text` removes the file. */
+int setup_put(const struct setup *setup, const char *text, struct error *err);
 /* Runs `argv` with `text` in a file beside the settings, whose path takes the place of argv[2]. */
 int setup_try_draft(const struct setup *setup, const char *text, const char **argv,
                     struct buffer *output, struct error *err);

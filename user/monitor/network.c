@@ -195,6 +195,17 @@ int network_list(const struct operation_call *call, struct error *err)
     return rc < 0 ? error_code(err, rc, "cannot list the session's connections") : 0;
 }
 
+int network_give_target_socket(const struct operation_call *call, struct error *err)
+{
+    const struct socket_kind *kind = call->data;
+    const int family = kind->family == AF_INET ? AF_INET : AF_INET6;
+    const int type = kind->type == SOCK_STREAM ? SOCK_STREAM : SOCK_DGRAM;
+    const int rc =
+        message_give(call->reply, held_site() ? site_socket(held_site(), family, type, 0) : -EPERM);
+
+    return rc < 0 ? error_code(err, rc, "cannot make a socket in the target's network") : 0;
+}
+
 /* The kernel grants a read lease only on a file that nobody has open or mapped for writing. If a
  * writer comes while it is held, the signal that says so is one that does nothing. */
 int network_check_unwritten(const struct operation_call *call, struct error *err)

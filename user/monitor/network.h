@@ -19,4 +19,5 @@ int network_give_own_socket(const struct operation_call *call, struct error *err
 int network_judge_again(const struct operation_call *call, struct error *err);
 int network_list(const struct operation_call *call, struct error *err);
 int network_reset(const struct operation_call *call, struct error *err);
+int network_give_target_socket(const struct operation_call *call, struct error *err);
 int network_check_unwritten(const struct operation_call *call, struct error *err);

@@ -78,6 +78,7 @@ static const struct operation_row rows[OP_COUNT] = {
     [OP_REJUDGE]          = {network_judge_again,   SUPERVISOR, .phases = PHASE_WALLED},
     [OP_LIST_CONNECTIONS] = {network_list,          SUPERVISOR, .phases = PHASE_WALLED},
     [OP_RESET]            = {network_reset,         SUPERVISOR,    PHASE_WALLED,   MANY(struct connection)},
+    [OP_OPEN_TARGET_SOCKET] = {network_give_target_socket, SUPERVISOR, PHASE_RUNNING, ROOT_ONLY, ONE(struct socket_kind)},
     [OP_CHECK_UNWRITTEN]  = {network_check_unwritten, SUPERVISOR,  PHASE_RUNNING,  ROOT_ONLY, FDS(1)},
 
     /* Its place and its programs */

@@ -19,6 +19,7 @@
  * OP_LIST_CONNECTIONS    -> a uint64_t for each of the session's cgroups, its id; descriptor: a
  *                        sock_diag socket in the session's network
  * OP_RESET               a struct connection for each one to end
+ * OP_OPEN_TARGET_SOCKET  struct socket_kind -> a socket of the target's network, outside its walls
  * OP_CHECK_UNWRITTEN     descriptor: a target's resolv.conf or hosts. Fails if it has a writer.
  */
 #pragma once
@@ -52,6 +53,12 @@ struct rule_entry {
     uint32_t action; /* enum entry_action */
     uint32_t number;
     struct rule_key key;
+};
+
+/* As for socket(); only TCP and UDP can be had. */
+struct socket_kind {
+    int32_t family;
+    int32_t type;
 };
 
 struct network_request {

@@ -104,6 +104,7 @@ enum operation {
     OP_LIST_CONNECTIONS,
     OP_RESET,
     OP_CHECK_UNWRITTEN,
+    OP_OPEN_TARGET_SOCKET,
 
     /* Its place and its programs: protocol/place.h */
     OP_OPEN_PLACE,

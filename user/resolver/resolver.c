@@ -338,6 +338,11 @@ in_addr_t resolver_name_server(const struct resolver *resolver)
     return 0;
 }
 
+const struct view *resolver_view(const struct resolver *resolver)
+{
+    return &resolver->judge.view;
+}
+
 void resolver_set_broker(struct resolver *resolver, const struct address *address)
 {
     resolver->judge.broker = *address;

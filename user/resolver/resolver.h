@@ -20,6 +20,7 @@ enum {
 };
 
 struct resolver;
+struct view;
 
 /* Listens on `address`, an IPv4 loopback address. `policy` and `loop` must outlive it. */
 int resolver_open(const struct policy *policy, const struct address *address, struct loop *loop,
@@ -39,6 +40,8 @@ int resolver_prime(struct resolver *resolver, bool ask, struct error *err);
  * that is past the limits is passed over. `live` is as for resolver_open_inside(). */
 int resolver_take_file(struct resolver *resolver, int live, const char *path,
                        const struct buffer *text, struct error *err);
+/* The files by which it resolves names. The resolver owns them. */
+const struct view *resolver_view(const struct resolver *resolver);
 /* For session_network.name_server; 0 if there is none. */
 in_addr_t resolver_name_server(const struct resolver *resolver);
 /* Before the first query: what the policy's brokered names resolve to. */

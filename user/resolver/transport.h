@@ -1,6 +1,7 @@
 /* Queries from the session and replies to it, over UDP and TCP. Nothing here waits for a client. */
 #pragma once
 
+#include "base/address.h"
 #include "base/loop.h"
 #include "resolver/query.h"
 
@@ -13,12 +14,6 @@ enum listener {
 
 enum {
     TRANSPORT_MAX_STREAMS = 128
-};
-
-union socket_name {
-    struct sockaddr_in6 v6; /* the largest is first, so that {0} clears it all */
-    struct sockaddr_in v4;
-    struct sockaddr any;
 };
 
 /* Where a reply goes. It stays safe to use after the client has left. */

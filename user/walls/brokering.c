@@ -4,8 +4,13 @@
 #include "base/cleanup.h"
 #include "config/config.h"
 #include "policy/brokered.h"
+#include "protocol/ask.h"
+#include "resolver/hosts.h"
 #include "resolver/route.h"
+#include "resolver/view.h"
 #include "walls/network_wall.h"
+
+#include <string.h>
 
 const char *const brokering_variables[] = {
     "NODE_EXTRA_CA_CERTS", "DENO_CERT",     "SSL_CERT_FILE",     "REQUESTS_CA_BUNDLE",
@@ -26,11 +31,55 @@ static int on_request(void *journal, const struct broker_event *request, struct 
     return journal_request(journal, request, err);
 }
 
+struct listing {
+    const char *host;
+    struct message_names *names;
+};
+
+static int add_listed(void *context, const char *name, const struct address *address)
+{
+    const struct listing *listing = context;
+    struct message_names *names = listing->names;
+
+    if (strcmp(name, listing->host) == 0 && names->listed_count < MESSAGE_LISTED_MAX)
+        names->listed[names->listed_count++] = *address;
+    return 0;
+}
+
+static void tell_names(void *context, const char *host, struct message_names *out)
+{
+    const struct view *view = resolver_view(((const struct journal *)context)->resolver);
+    const struct search_list *search = &view->search;
+
+    if (!view->site)
+        return;
+
+    cleanup_fclose FILE *hosts = view_open_hosts(view);
+    if (address_parse(host, &out->listed[0]) == 0)
+        out->listed_count = 1;
+    hosts_each(hosts, add_listed, &(struct listing){host, out});
+    out->ndots = search->ndots;
+    for (size_t i = 0; i < search->server_count && i < MESSAGE_SERVERS_MAX; i++)
+        out->servers[out->server_count++] = search->servers[i];
+    for (size_t i = 0; i < search->domains.count && i < MESSAGE_DOMAINS_MAX; i++)
+        snprintf(out->domains[out->domain_count++], sizeof(out->domains[0]), "%s",
+                 search->domains.items[i]);
+}
+
+static int make_socket(void *context, int family, int type)
+{
+    const struct socket_kind kind = {family, type};
+    struct error ignored;
+
+    (void)context;
+    return monitor_ask_fd(OP_OPEN_TARGET_SOCKET, &(struct ask){ASK_DATA(kind)}, &ignored);
+}
+
 int brokering_open(struct broker_session session, const struct places *places,
                    const struct config *config, struct journal *journal, struct loop *loop,
                    struct broker **out, struct error *err)
 {
-    const struct broker_hooks hooks = {journal, is_own, on_request};
+    const struct broker_hooks hooks = {journal, is_own, on_request, tell_names, make_socket};
     cleanup(config_free) struct config fresh = {0};
     cleanup(buffer_free) struct buffer roots = {0};
 

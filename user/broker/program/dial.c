@@ -1,6 +1,7 @@
 #include "broker/program/dial.h"
 
 #include "base/cleanup.h"
+#include "broker/program/inside.h"
 #include "proxy/connect.h"
 
 #include <curl/curl.h>
@@ -16,6 +17,7 @@ struct dialling {
     struct message_report *report;
     struct message_ruling *ruling; /* the last refusal of an address */
     char error[CURL_ERROR_SIZE];
+    struct curl_slist *inside; /* the host's addresses as a container sees them, or NULL */
 };
 
 static curl_socket_t on_socket(void *context, curlsocktype purpose, struct curl_sockaddr *to)
@@ -33,10 +35,29 @@ static curl_socket_t on_socket(void *context, curlsocktype purpose, struct curl_
         return CURL_SOCKET_BAD;
 
     const struct message_ruling ruling = link_ask(dialling->link, MESSAGE_ASK, dialling->report);
+    if (!ruling.refusal && dialling->inside)
+        return inside_socket(dialling->link, dialling->report, to->family, to->socktype);
     if (!ruling.refusal)
         return socket(to->family, to->socktype, to->protocol);
     *dialling->ruling = ruling;
     return CURL_SOCKET_BAD;
+}
+
+static bool look_up_inside(struct dialling *dialling)
+{
+    const struct route *route = &dialling->link->plan->routes[dialling->report->route];
+    cleanup(buffer_free) struct buffer addresses = {0};
+    cleanup(buffer_free) struct buffer entry = {0};
+    const char *why;
+    const int found = inside_look_up(dialling->link, dialling->report, &addresses, &why);
+
+    if (found < 0)
+        snprintf(dialling->error, sizeof(dialling->error), "%s", why);
+    if (found <= 0)
+        return found == 0;
+    buffer_printf(&entry, "%s:%u:%s", route->host, route->port, addresses.data);
+    dialling->inside = entry.failed ? NULL : curl_slist_append(NULL, entry.data);
+    return dialling->inside != NULL;
 }
 
 /* The scheme is http, so that libcurl starts no TLS. It sends no request either. */
@@ -50,6 +71,7 @@ static CURLcode configure(CURL *easy, struct dialling *dialling)
     CURLcode rc = curl_easy_setopt(easy, CURLOPT_URL, url);
     rc = rc ?: curl_easy_setopt(easy, CURLOPT_CONNECT_ONLY, 1L);
     rc = rc ?: curl_easy_setopt(easy, CURLOPT_PROXY, "");
+    rc = rc ?: curl_easy_setopt(easy, CURLOPT_RESOLVE, dialling->inside);
     rc = rc ?: curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
     rc = rc ?: curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
     rc = rc ?: curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
@@ -96,14 +118,16 @@ static int dial_by_proxy(struct link *link, const struct route *route,
 static int dial_directly(struct link *link, struct message_report *report,
                          struct message_ruling *ruling)
 {
-    struct dialling dialling = {link, report, ruling, "cannot connect"};
+    struct dialling dialling = {link, report, ruling, "cannot connect", NULL};
     CURL *easy = curl_easy_init();
 
     *ruling = (struct message_ruling){.denial = MESSAGE_NONE};
 
-    const bool connected = easy && !configure(easy, &dialling) && !curl_easy_perform(easy);
+    const bool connected = easy && look_up_inside(&dialling) && !configure(easy, &dialling) &&
+                           !curl_easy_perform(easy);
     const int fd = connected ? take_socket(easy, &report->address) : -1;
     curl_easy_cleanup(easy);
+    curl_slist_free_all(dialling.inside);
     if (fd < 0 && !ruling->refusal)
         *ruling = link_refusal(REFUSAL_UPSTREAM, dialling.error);
     return fd;

@@ -1,6 +1,7 @@
 #include "broker/program/link.h"
 
 #include "base/cleanup.h"
+#include "base/fd_passing.h"
 #include "broker/header.h"
 
 #include <string.h>
@@ -142,4 +143,15 @@ struct message_ruling link_ask(struct link *link, enum message_kind kind,
         ruling = link_refusal(REFUSAL_UPSTREAM, "the session is ending");
     pthread_mutex_unlock(&link->asking);
     return ruling;
+}
+
+int link_fetch(struct link *link, const struct message_report *report, void *answer, size_t size,
+               int *fd)
+{
+    pthread_mutex_lock(&link->asking);
+    const int rc = send(link->reports, report, sizeof(*report), MSG_NOSIGNAL) < 0
+                       ? -errno
+                       : fds_receive(link->reports, answer, size, fd, fd != NULL);
+    pthread_mutex_unlock(&link->asking);
+    return rc;
 }

@@ -33,6 +33,9 @@ int link_lend_key(struct link *link, size_t route, struct buffer *header, struct
 void link_tell(const struct link *link, const struct message_report *report);
 struct message_ruling link_ask(struct link *link, enum message_kind kind,
                                struct message_report *report);
+/* For a report whose answer is no ruling. `fd`, unless it is NULL, is a descriptor in `answer`. */
+int link_fetch(struct link *link, const struct message_report *report, void *answer, size_t size,
+               int *fd);
 /* A ruling of the broker's own. */
 struct message_ruling link_refusal(enum refusal refusal, const char *why);
 

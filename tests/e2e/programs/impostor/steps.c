@@ -133,6 +133,7 @@ const struct step steps[] = {
     {SUPERVISOR(GO), .flags = NEEDED | ADVANCES},
 
     {SUPERVISOR(GIVE_UP_ROOT), .flags = ROOTS},
+    {SUPERVISOR(OPEN_TARGET_SOCKET), ROOTS, DATA(struct socket_kind, AF_INET, SOCK_STREAM)},
     {SUPERVISOR(CHECK_UNWRITTEN), ROOTS, .fds = "n"},
     {SUPERVISOR(OPEN_JOB), NEEDED, NUMBER(1)},
     {SUPERVISOR(KILL_JOB), 0, NUMBER(1)},
