@@ -12,7 +12,7 @@ SANITIZED     = $(SUBMAKE) -s BUILD=$(BUILD)/sanitized CC=$(CLANG) \
                 CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link'
 # The longest first, so that the processors finish together.
 CHECK_TIERS  := e2e guest-6.1 guest-6.12 guest-systemd unit guest-docker guest-podman e2e-member projects \
-                e2e-sanitized arm64 fuzz guest-projects guest-without-bpf guest-power-cut
+                e2e-sanitized kubernetes arm64 fuzz guest-projects guest-without-bpf guest-power-cut
 
 names_in = $(basename $(notdir $(wildcard $1)))
 # The linker's options for each WRAP() in a file: see tests/wrap.h.
@@ -64,8 +64,7 @@ kubernetes:
 	@tools/setup check
 	@tools/kubernetes/fetch
 	@tools/build lab
-	@tools/kubernetes/image >$(BUILD)/cordon-node.tar
-	@tools/guest --engine bpf-lsm --all --tap --timing tests/e2e/kubernetes/kubelet.bats
+	@tools/check kubernetes
 
 bench:
 	@tools/setup check

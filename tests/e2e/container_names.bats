@@ -54,7 +54,7 @@ reaches() {
 
 @test "docker 28: a container that joins a network later finds its peers, also under a new keeper" {
     start_peer
-    docker run -d --name agent "${ATTACHABLE[@]}" "$IMAGE" sleep 3600
+    docker run -d --name agent "$IMAGE" sleep 3600
     SESSION=$(cordon attach -q -p agent agent 3>&- 4>&-)
     reaches echo.lab.test
     run -1 reaches peer
@@ -106,9 +106,8 @@ END
         'exec 3>>/etc/hosts; echo "$0 listed" >&3; sleep 3600 <&- >&- 2>&- &'; do
         container_make box
         echo '127.0.0.1 localhost' >"$BUNDLE/hosts"
-        container_edit box --arg hosts "$BUNDLE/hosts" --slurpfile filter "$ENGINES/seccomp.json" \
-            '.mounts += [{destination: "/etc/hosts", source: $hosts, type: "bind", options: ["bind"]}] |
-            .process.capabilities[] -= ["CAP_NET_RAW"] | .linux.seccomp = $filter[0]'
+        container_edit box --arg hosts "$BUNDLE/hosts" \
+            '.mounts += [{destination: "/etc/hosts", source: $hosts, type: "bind", options: ["bind"]}]'
         container_start box
         cordon attach -q --once -p agent --pid "$CONTAINER_PID" 3>&- 4>&-
 

@@ -3,17 +3,11 @@
 
 load engines
 
-# The flags of `docker run` or `podman run` for a container that `attach` takes on any kernel.
-ATTACHABLE=(--cap-drop NET_RAW --security-opt "seccomp=$ENGINES/seccomp.json")
-
 use_new_engines() {
     local programs=$LAB_GUEST/docker-new
     [[ $LAB_GUEST ]] || programs=$("$REPO/tools/vm/docker" new)
     export PATH=$programs:$PATH
     mkdir -p "$ENGINES"
-    jq -n '{defaultAction: "SCMP_ACT_ALLOW", syscalls: [{names: ["io_uring_setup"], action: "SCMP_ACT_ERRNO"},
-        ((21, 29, 30, 31, 33, 40, 42, 43) | {names: ["socket"], action: "SCMP_ACT_ERRNO",
-         args: [{index: 0, op: "SCMP_CMP_MASKED_EQ", value: 255, valueTwo: .}]})]}' >"$ENGINES/seccomp.json"
 }
 
 # start_new_docker [MEMBERS OF daemon.json]: with its bridge, and with $IMAGE.

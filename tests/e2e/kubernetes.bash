@@ -72,9 +72,10 @@ END
 
 # The node
 
-# start_containerd: as a node's own, with its files in the usual places.
+# start_containerd: as a node's own, with its files in the usual places. It starts anew when it ends.
 start_containerd() {
-    daemon containerd containerd
+    # shellcheck disable=SC2016
+    daemon init bash -c 'while :; do containerd & echo $! >"$0"; wait; sleep 0.1; done' "$CLUSTER/node-containerd.pid"
     eventually 30 test -S /run/containerd/containerd.sock
 }
 
@@ -85,11 +86,9 @@ provide_systemctl() {
 #!/bin/bash
 [[ \$* == 'restart containerd' ]] || exit 1
 echo restart >>$CLUSTER/restarts
-pid=\$(<$CLUSTER/containerd.pid)
+pid=\$(<$CLUSTER/node-containerd.pid)
 kill "\$pid"
 while [[ -e /proc/\$pid/exe ]]; do sleep 0.1; done
-setsid bash -c '[[ ! -e $CLUSTER/cgroup ]] || echo \$\$ >$CLUSTER/cgroup/cgroup.procs
-    echo \$\$ >$CLUSTER/containerd.pid; exec containerd' </dev/null &>>$CLUSTER/containerd.log &
 END
     chmod +x /usr/local/sbin/systemctl
 }

@@ -34,7 +34,7 @@ teardown() {
 
 # start_looping ENGINE OPTION...: once it is attached, it sends to the decoy as the first thing it does.
 start_looping() {
-    "$1" run -d --name agent "${ATTACHABLE[@]}" "${@:2}" "$IMAGE" sh -c \
+    "$1" run -d --name agent "${@:2}" "$IMAGE" sh -c \
         'while :; do [ -e /go ] && PROBE_SECONDS=1 probe udp "$0" "$1"; usleep 100000; done' \
         "$DECOY" "$DECOY_PORT" 3>&- 4>&-
     FIRST=$(cordon attach -q -p "$POLICY" agent 3>&- 4>&-)
@@ -116,7 +116,7 @@ has_crossed() {
 
 @test "a container's name or id stands for its session, and ps --unwalled lists those without one" {
     local id
-    id=$(docker run -d --name db "${ATTACHABLE[@]}" "$IMAGE" sleep 3600)
+    id=$(docker run -d --name db "$IMAGE" sleep 3600)
     docker run -d --name bare "$IMAGE" sleep 3600
     docker create --name idle "$IMAGE" true
     ctr image import --local --snapshotter native "$ENGINES/agent.tar"

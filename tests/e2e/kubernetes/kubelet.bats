@@ -1,4 +1,4 @@
-# `make kubernetes`: the manifests on a real API server, kubelet and containerd, in a guest. The tests
+# `make kubernetes`: the manifests on a real API server, kubelet and containerd. The tests
 # share one cluster, and follow one another.
 # shellcheck disable=SC2016
 load ../helpers
@@ -9,7 +9,7 @@ EXAMPLE=/api/v1/namespaces/agents/pods/example
 NODE_POD=/api/v1/namespaces/cordon-system/pods/cordon-node
 
 setup_file() {
-    [[ -x $KUBERNETES/kube-apiserver ]] && in_guest || return 0
+    [[ -x $KUBERNETES/kube-apiserver ]] || return 0
     prepare_machine
     provide_systemctl
     lab_dns "$WEB warehouse.data.svc.cluster.local" "$DECOY decoy.data.svc.cluster.local"
@@ -31,7 +31,6 @@ teardown_file() {
 
 setup() {
     need_kubernetes
-    in_guest || skip "it makes the machine a node, so it runs only in a guest"
     : >"$LAB/log/decoy"
 }
 
@@ -80,7 +79,8 @@ api_says() {
     eventually 60 is_ready "$EXAMPLE"
     assert_equal "$(<"$CLUSTER/restarts")" restart
     assert_equal "$(container default plain plain)" "$plain"
-    eventually 10 logged '.type == "session.start" and .container == "agent" and .engine == "bpf-lsm"'
+    eventually 10 logged ".type == \"session.start\" and .container == \"agent\"
+        and .engine == \"$(cordon runtime engine)\""
 }
 
 @test "a declared Service is reached by its short name" {
@@ -132,6 +132,13 @@ api_says() {
     assert_contains "$output" localhost/pause:local
     assert_equal "$(api "$NODE_POD/log" | jq -cRn '[inputs | fromjson? | select(.type == "session.start").container] | sort')" \
         '["agent","sidecar"]'
+}
+
+@test "a container is called by its pod's name, and ps --unwalled has the other pods but no pause container" {
+    assert_equal "$(cordon events --format json agents/example/sidecar | jq -rs '.[0].container')" sidecar
+    run -2 cordon events other/sidecar
+    assert_equal "$(cordon ps --unwalled --json | jq -c 'map("\(.namespace)/\(.pod)") | sort')" \
+        '["cordon-system/cordon-node","default/plain"]'
 }
 
 @test "a pod with no policy does not start, and says why; a change of the ConfigMap gives it one" {
