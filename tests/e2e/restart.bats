@@ -74,14 +74,16 @@ says() {
 
 # bats test_tags=kernel,once,sanitized
 @test "a restarted container is walled before its first instruction, under the same policy, until detach" {
-    start_box tcp "$DECOY" "$DECOY_PORT"
+    find_container_engine
+    sed -i 's/^exec: any/exec: {allow: [busybox, probe]}/' "$POLICY"
+    start_box tcp "$DECOY" "$DECOY_PORT" exec /bin/undeclared
     attach_box --name job --label team=red
     local digest
     digest=$(record 'select(.type == "session.start").policy_sha256')
     rm "$POLICY"
     for _ in 1 2; do
         restart_box
-        assert_equal "$(acts)" 'ok ok EPERM'
+        assert_equal "$(acts)" "ok ok EPERM $REFUSED_EXEC"
         wait_until has_event type=connect verdict=deny "address=$DECOY"
         assert_event "restart_of=$FIRST" gap_ms=0 name=job team=red policy=kept "policy_sha256=$digest"
     done
@@ -93,7 +95,7 @@ says() {
     no_live_session
     assert_equal "$(find "$CORDON_ROOT" -path '*/attachments/*')" ''
     restart_box unwatched
-    assert_equal "$(acts)" 'ENOENT ok ok'
+    assert_equal "$(acts)" 'ENOENT ok ok ok'
     assert_edge_crossed
 }
 
