@@ -29,6 +29,7 @@ static struct {
     char scratch_path[PATH_MAX];
     int scratch;
     int gate;
+    int network; /* init's namespace */
     bool open;
     bool split;
     bool keeps_home;
@@ -338,7 +339,13 @@ int place_build(const struct operation_call *call, struct error *err)
 int place_await_init(const struct operation_call *call, struct error *err)
 {
     const int rc = sandbox_await(&place.sandbox, err);
+    char path[PATH_MAX];
 
+    /* The kernel takes a millisecond to clear a network namespace away. This puts that off until
+     * the monitor ends, when nobody waits for it. */
+    path_format(path, "/proc/%d/ns/net", place.sandbox.pid);
+    if (rc == 0)
+        place.network = open(path, O_RDONLY | O_CLOEXEC);
     call->reply->fds[0] = take_fd(&place.sandbox.master);
     return rc;
 }
