@@ -66,6 +66,9 @@ refused() {
     MONITOR_LINES_MAX=100 run -1 "$REPO/tools/monitor-size" "$REPO/build/cordon-monitor"
     assert_contains "$output" 'from 1 to 100'
 
+    run -0 "$REPO/tools/monitor-size" -v "$REPO/build/cordon-init"
+    assert_contains "$output" ' user/sandbox/root.c '
+
     ln -s "$REPO"/build/{user,monitor.map} .
     cp "$REPO/build/cordon" cordon-monitor
     run -1 "$REPO/tools/monitor-size" cordon-monitor

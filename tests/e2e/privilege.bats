@@ -145,3 +145,16 @@ reads_without_root() {
     run -1 assert_only_the_monitor_was_root
     assert_contains "$output" 'got: cordon cordon-monitor'
 }
+
+@test "the service starts the cordon-init of its own version after the file is replaced" {
+    stop "$SERVICE_PID"
+    mkdir "$TEST_DIR/installed"
+    cp "$CORDON" "$CORDON"-* "$TEST_DIR/installed"
+    REAL_CORDON=$TEST_DIR/installed/cordon start_service
+    run -0 "${MEMBER[@]}" run -q -- true
+    rm "$TEST_DIR/installed/cordon-init"
+    cp /bin/false "$TEST_DIR/installed/cordon-init"
+    run -0 "${MEMBER[@]}" run -q -- true
+    run -125 "$TEST_DIR/installed/cordon" run -q -- true
+    assert_contains "$output" "the session's init died"
+}

@@ -1,4 +1,4 @@
-/* A session's init and its helpers are forked from the monitor, and inherit its memory. So a key is
+/* The monitor's forks have its memory, some of them after they have given up root. So a key is
  * read anew for each signature, and every copy is wiped. */
 #include "monitor/keys.h"
 

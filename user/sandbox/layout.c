@@ -274,6 +274,19 @@ void layout_sort(struct layout *layout)
     }
 }
 
+const char *layout_find_writable(const struct layout *layout, const char *path)
+{
+    const char *top = NULL;
+
+    for (size_t i = 0; i < layout->count; i++) {
+        const struct layout_entry *entry = &layout->entries[i];
+
+        if (entry->kind != LAYOUT_PIN && path_is_within(path, entry->path))
+            top = entry->flags & LAYOUT_WRITABLE ? entry->path : NULL;
+    }
+    return top;
+}
+
 bool layout_has(const struct layout *layout, unsigned flags)
 {
     for (size_t i = 0; i < layout->count; i++)
