@@ -86,6 +86,7 @@ print(response.read())'
     assert_equal "$output" $'ONE\nTWO\nb\'\''
 }
 
+# bats test_tags=sanitized
 @test "a WebSocket passes as the GET that it is, and only then" {
     origin
     limited api.lab.test:9443 'GET /v1/socket'
@@ -96,6 +97,7 @@ print(response.read())'
     assert_event type=http verdict=deny method=GET path=/v2/socket status=403
 }
 
+# bats test_tags=sanitized
 @test "old clients, interim responses and a kept connection that the host closes go unnoticed" {
     origin
     limited api.lab.test:9443 '"* /v1/**"'

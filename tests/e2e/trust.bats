@@ -22,7 +22,8 @@ setup() {
         -CA "$TEST_DIR/ca.pem" -CAkey "$TEST_DIR/ca.key" -keyout "$TEST_DIR/key" -out "$TEST_DIR/pem" 2>/dev/null
     origin "$WEB" 9443 "$TEST_DIR/pem" "$TEST_DIR/key"
     mkdir -p "${CONFIG%/*}"
-    cat "$TEST_DIR"/ca.{key,pem} >"${CONFIG%/*}/company.pem"
+    # As Windows would save it.
+    sed 's/$/\r/' "$TEST_DIR"/ca.{key,pem} >"${CONFIG%/*}/company.pem"
     printf 'version: 1\nca_files: [company.pem]\n' >"$CONFIG"
     policy <<END
 include: [dev]
