@@ -412,7 +412,7 @@ END
     assert_contains "$output" 'it can make a user namespace'
     assert_contains "$output" 'some of its processes have other mounts'
     local command=${lines[-1]}
-    assert_contains "$command" 'install docker --policy walled-web && sudo docker run -d --runtime cordon-walled-web acme/agent:1'
+    assert_contains "$command" 'install docker && sudo docker run -d --runtime cordon-walled-web acme/agent:1'
 
     stand_in sudo <<<'exec "$@"'
     PATH=$TEST_DIR/clients:$PATH bash -c "${command%% && *}"

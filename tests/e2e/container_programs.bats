@@ -60,7 +60,7 @@ kill_keeper() {
 ROUTES=(exec /bin/undeclared exec-fd /bin/undeclared exec-loader /bin/undeclared
     copy /bin/undeclared /dev/copy exec /dev/copy script /tmp/script /bin/undeclared exec /tmp/script)
 
-# bats test_tags=kernel,sanitized
+# bats test_tags=kernel,once,sanitized
 @test "attach walls and records the programs of a container, and detach frees them" {
     make_box
     container_start box
@@ -83,7 +83,7 @@ ROUTES=(exec /bin/undeclared exec-fd /bin/undeclared exec-loader /bin/undeclared
     wait_until has_holders 0
 }
 
-# bats test_tags=kernel
+# bats test_tags=kernel,once
 @test "the wrapper walls programs from the first on, also in a user namespace and in memory" {
     local acts=(exec /bin/undeclared exec-memfd /opt/true exec /bin/probe)
     container_make box sh -c 'probe "$@"; unshare -Urm sh -c "mount -t tmpfs new /tmp &&
@@ -167,7 +167,7 @@ ROUTES=(exec /bin/undeclared exec-fd /bin/undeclared exec-loader /bin/undeclared
     assert_contains "$output" 'cannot look for denied programs'
 }
 
-# bats test_tags=kernel
+# bats test_tags=kernel,once
 @test "a mount that comes later is under the rules too" {
     make_box
     mkdir -p shared
@@ -272,7 +272,7 @@ frames_seen() {
     nft list chain bridge frames arriving | grep -oP 'packets \K\d+'
 }
 
-# bats test_tags=kernel
+# bats test_tags=kernel,once
 @test "with NET_RAW, no frame of a packet socket leaves, however it is sent" {
     policy <<END
 exec: any

@@ -90,7 +90,8 @@ static int mark_all(const struct exec_mounts *mounts, struct error *err)
     rc = ask_for_marks(mounts->gate, &table, &answer, err);
 
     const int32_t *results = (const void *)answer.data;
-    for (size_t i = 0, next = 0; rc == 0 && next < answer.size / sizeof(*results); i++) {
+    const size_t count = answer.size / sizeof(*results);
+    for (size_t i = 0, next = 0; rc == 0 && i < table.count && next < count; i++) {
         const struct mount_row *row = &table.rows[i];
         const int result = can_hold_programs(row) ? results[next++] : 0;
 

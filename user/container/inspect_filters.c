@@ -32,6 +32,7 @@ enum goal {
 };
 
 /* Of those that are open, the last is named. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order that a row is read */
 static const struct way {
     enum goal goal;
     const char *name;
