@@ -26,6 +26,7 @@ teardown() {
 start_box() {
     container_make box
     container_confine box
+    container_close_user_namespaces box
     container_start box
     container_edit box --argjson acts "$(json_strings sh -c 'probe "$@" >/acts; exec sleep 3600' - \
         read /run/credentials/token tcp "$ECHO" 7001 "$@")" '.process.args = $acts'

@@ -27,7 +27,7 @@ END
 
 teardown() {
     remove_docker_containers
-    [[ ! ${PODMAN_USED-} ]] || podman rm -af -t 0 >/dev/null
+    [[ ! ${PODMAN_USED-} ]] || { podman rm -af -t 0 && podman rmi -af; } >/dev/null
     [[ ! ${TASK-} ]] || { ctr task delete --force "$TASK" && ctr container delete "$TASK"; }
     containers_teardown
 }

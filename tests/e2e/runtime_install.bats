@@ -114,6 +114,7 @@ is_walled() {
     is_walled podman --runtime cordon run --rm --annotation cordon.policy=agent \
         --network ns:/run/netns/agent --cgroup-parent "$LAB_CGROUP"
     ip netns delete agent
+    podman rmi -af
     install podman --remove
     assert_equal "$(ls /etc/containers/containers.conf.d)" ''
     run ! podman --runtime cordon info

@@ -1,4 +1,4 @@
-#include "container/setup_engine.h"
+#include "container/setup.h"
 
 #include "base/cleanup.h"
 #include "base/clock.h"

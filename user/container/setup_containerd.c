@@ -4,7 +4,7 @@
  * itself is the only parser of TOML. Its `config dump`, which has one key or table on each line,
  * must show the new handler and no other change.
  */
-#include "container/setup_engine.h"
+#include "container/setup.h"
 
 #include "base/cleanup.h"
 #include "base/file.h"

@@ -1,6 +1,6 @@
 /* Docker gets the runtime `cordon`, and `cordon-NAME` for each installed policy. It reads its
  * runtimes again at SIGHUP, so no container is restarted. */
-#include "container/setup_engine.h"
+#include "container/setup.h"
 
 #include "base/cleanup.h"
 #include "base/file.h"

@@ -1,5 +1,5 @@
 /* Podman gets the runtime `cordon`, from a file that is cordon's alone. It has no daemon. */
-#include "container/setup_engine.h"
+#include "container/setup.h"
 
 #include "base/cleanup.h"
 #include "container/find_client.h"
