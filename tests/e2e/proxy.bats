@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Sessions and containers behind a company's proxy.
-# shellcheck disable=SC2154,SC2016
+# shellcheck disable=SC2154,SC2016,SC2030,SC2031
 # bats file_tags=member
 
 load attach
@@ -135,6 +135,18 @@ END
     assert_decoy_saw_nothing
 }
 
+@test "proxy: an address that its name gains later is closed too" {
+    local id
+    id=$(cordon start -q --engine "$ENGINE" --allow-exec probe --allow-net 'gate.lab.test:*' 3>&-)
+    write_name_files
+    echo "$ECHO gate.lab.test" >>/etc/hosts
+    outside ECONNREFUSED tcp gate.lab.test 3128
+    run -1 cordon exec "$id" -- probe tcp gate.lab.test 7001 tcp gate.lab.test 3128
+    assert_contains "$output" 'ok EPERM'
+    cordon stop "$id"
+    assert_event verdict=deny reason=proxy address="$ECHO"
+}
+
 # fails_because TEXT: the client hears at once, and the user why.
 fails_because() {
     run session --allow-net api.lab.test --allow-exec curl -- curl -sS -m 8 https://api.lab.test/
@@ -155,7 +167,7 @@ fails_because() {
     fails_because 'the proxy did not accept the login'
     run -1 cordon doctor
     assert_contains "$output" 'proxy        FAILED  the proxy did not accept the login'
-    echo another >"${CONFIG%/*}/proxy.password"
+    printf '\xef\xbb\xbfanother\r\n' >"${CONFIG%/*}/proxy.password" # as Notepad saves it
     fails_because 'the proxy refused it (403)'
     run -0 cordon doctor
     assert_contains "$output" 'proxy        ok      gate.lab.test port 3128 answers'

@@ -280,7 +280,7 @@ static void add_denial(struct buffer *out, const struct event *event, const char
         add_named(out, " to ", event->program);
     if (why)
         buffer_printf(out, ": %s", why);
-    buffer_puts(out, event->held ? "; answer with `cordon approve`" : "");
+    buffer_puts(out, event->held ? "; it goes on if `cordon approve` allows it" : "");
 }
 
 static void add_proxy_failure(struct buffer *out, const struct event *event)

@@ -14,7 +14,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#define SCHEME "http://"
+#define SCHEME          "http://"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 /* sudo drops the caller's proxy variables, and this is where a host keeps them. */
 #define HOST_VARIABLES "/etc/environment"
 
@@ -252,7 +253,7 @@ bool proxy_withholds(const struct proxy *proxy, const char *assignment)
 
     const char *scheme = strstr(value, "://");
     if (read_endpoint(&named, scheme ? scheme + strlen("://") : value + 1, &ignored) < 0 ||
-        named.port == proxy->port)
+        !named.host || named.port == proxy->port)
         return true;
     return address_parse(named.host, &address) == 0 ? !address_is_loopback(&address)
                                                     : strcmp(named.host, "localhost") != 0;
@@ -298,10 +299,12 @@ static int read_password(const char *path, struct buffer *out, struct error *err
             err, EPERM,
             "only root may read the proxy's password; run `chown root %s; chmod 600 %s`", path,
             path);
+    if (strncmp(buffer_text(out), BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+        buffer_consume(out, strlen(BYTE_ORDER_MARK));
     while (out->size > 0 && strchr("\r\n", out->data[out->size - 1]))
         out->data[--out->size] = '\0';
     if (out->size == 0 || strlen(out->data) != out->size || !is_printable(out->data))
-        return error_set(err, EINVAL, "%s must hold the proxy's password, as one line of text",
+        return error_set(err, EINVAL, "%s must hold the proxy's password, as one line of UTF-8",
                          path);
     return 0;
 }

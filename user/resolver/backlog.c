@@ -32,7 +32,7 @@ struct backlog *backlog_join(int fd, const int listeners[LISTENER_COUNT])
 uint16_t backlog_add(struct backlog *backlog, const int listeners[LISTENER_COUNT],
                      const struct query *query, const struct sender *sender)
 {
-    for (uint16_t i = 0; i < BACKLOG_SLOTS; i++) {
+    for (size_t i = 0; i < BACKLOG_SLOTS; i++) {
         struct backlog_entry *entry = &backlog->entries[i];
 
         if (entry->used)

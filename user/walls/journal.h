@@ -33,7 +33,8 @@ struct journal {
     const struct policy *policy;
     const struct resolution *resolution;
     struct resolver *resolver;
-    struct tunnels *tunnels; /* NULL without a proxy */
+    const struct proxy *proxy; /* NULL without one */
+    struct tunnels *tunnels;   /* likewise */
     struct holds holds;
     struct notices *notices; /* NULL when quiet */
     struct remedy_facts remedies;

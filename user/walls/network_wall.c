@@ -38,8 +38,13 @@ static int on_address(void *context, const struct address *address, const struct
                       struct error *err)
 {
     cleanup(rule_entries_free) struct rule_entries changes = {0};
+    const struct journal *journal = context;
+    const char *name = journal->proxy ? resolver_name_of(journal->resolver, address) : NULL;
 
-    (void)context;
+    /* The proxy's name may lead to other addresses here than it did for cordon-proxy. */
+    if (name && strcmp(name, journal->proxy->host) == 0 &&
+        network_wall_close_proxy(address, journal->proxy->port, err) < 0)
+        return -EIO;
     rule_entries_open_address(&changes, address, span);
     return rule_entries_send(&changes, err);
 }
@@ -109,6 +114,7 @@ int network_wall_open_resolver(struct walls *walls, struct error *err)
                                    &walls->loop, &hooks, &journal->resolver, err)
             : resolver_open(walls->policy, &address, &walls->loop, &hooks, &journal->resolver, err);
 
+    journal->proxy = hooks.proxy;
     if (rc == 0)
         resolver_set_broker(journal->resolver, &broker);
     return rc;
@@ -229,7 +235,7 @@ int network_wall_close_proxy(const struct address *address, uint16_t port, struc
     cleanup(rule_entries_free) struct rule_entries changes = {0};
 
     rule_entries_add(&changes, RULE_PUT, &rule, RULE_INDEX_PROXY);
-    return rule_entries_send(&changes, err) ?: monitor_ask(OP_REJUDGE, NULL, err);
+    return rule_entries_send(&changes, err);
 }
 
 static int list_connections(struct buffer *out, struct error *err)

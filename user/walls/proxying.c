@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "policy/range.h"
+#include "protocol/ask.h"
 #include "walls/network_wall.h"
 
 /* The kernel has judged the connection, but a rule may have ended since, and a stand-in can be
@@ -31,7 +32,8 @@ static int on_proxy(void *context, const struct address *address, struct error *
 {
     const struct walls *walls = context;
 
-    return network_wall_close_proxy(address, walls->config.proxy.port, err);
+    return network_wall_close_proxy(address, walls->config.proxy.port, err)
+               ?: monitor_ask(OP_REJUDGE, NULL, err);
 }
 
 static int on_failure(void *context, const struct address *address, uint16_t port,

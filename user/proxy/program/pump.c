@@ -10,6 +10,9 @@
 
 enum {
     SPLICE_BYTES = 1 << 20,
+    BULK_BYTES = 256 << 10, /* one way, with nothing coming back */
+    BATCH_BYTES = 128 << 10,
+    BATCH_US = 400,
     LAST_WORD_MS = 100, /* once the session has ended, a client that is silent this long is done */
 };
 
@@ -20,6 +23,8 @@ struct flow {
     int pipe[2];
     size_t pending; /* in the pipe */
     bool ended;
+    size_t latest; /* how much the last read brought */
+    size_t run;    /* how much has come since the other way last moved */
 };
 
 static void flow_close(struct flow *flow)
@@ -47,7 +52,8 @@ static int advance(struct flow *flow)
 
         if (size < 0)
             return errno == EAGAIN ? 0 : -errno;
-        flow->pending = (size_t)size;
+        flow->pending = flow->latest = (size_t)size;
+        flow->run += flow->latest;
         flow->ended = size == 0;
         if (flow->ended) {
             shutdown(flow->to, SHUT_WR);
@@ -62,6 +68,16 @@ static int advance(struct flow *flow)
     /* A peer that reads no more may have answered first, so the other way goes on. */
     flow->ended = sent < 0 && errno != EAGAIN;
     return 0;
+}
+
+/* Some proxies send a download in pieces of 2 KiB, and waking this thread for each would take a
+ * fifth of their time. So in a long transfer the pieces are left to gather for a moment. */
+static int take_turn(struct flow *flow, struct flow *other)
+{
+    if (!flow->pending && flow->run > BULK_BYTES && flow->latest < BATCH_BYTES)
+        usleep(BATCH_US);
+    other->run = 0;
+    return advance(flow);
 }
 
 static struct pollfd wait_of(const struct flow *flow)
@@ -80,8 +96,8 @@ static int prepare(struct flow *flow)
 
 int pump_run(int client, int server, int lease)
 {
-    cleanup(flow_close) struct flow up = {client, server, {-1, -1}, 0, false};
-    cleanup(flow_close) struct flow down = {server, client, {-1, -1}, 0, false};
+    cleanup(flow_close) struct flow up = {client, server, .pipe = {-1, -1}};
+    cleanup(flow_close) struct flow down = {server, client, .pipe = {-1, -1}};
     int rc = prepare(&up) ?: prepare(&down);
 
     setsockopt(client, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
@@ -93,9 +109,9 @@ int pump_run(int client, int server, int lease)
         if (count == 0)
             break;
         if (ready[0].revents)
-            rc = advance(&up);
+            rc = take_turn(&up, &down);
         if (rc == 0 && ready[1].revents)
-            rc = advance(&down);
+            rc = take_turn(&down, &up);
         if (ready[2].revents)
             lease = -1;
     }
