@@ -99,6 +99,12 @@ default_toolchain = "stable"'
     assert_equal "${lines[*]}" '.local/bin/uv miniforge3/envs/ml/bin/lab-conda .asdf/installs/golang/1.9/go/bin/lab-go sdk/go1.99/bin/lab-sdk'
 }
 
+@test "dev: beside another preset it adds no mount in /usr, and no stray directory to PATH" {
+    run -0 dev -p git -- sh -c 'echo "$PATH"; cut -d" " -f5 /proc/self/mountinfo | grep ^/usr'
+    [[ :${lines[0]} != *:/lib* ]]
+    assert_equal "${lines[*]:1}" "$(findmnt -rno TARGET | grep ^/usr/ | cat <(echo /usr) - | xargs)"
+}
+
 @test "dev: under sudo a toolchain comes before the system's program, as in a login shell" {
     only_as_root 'a member keeps its PATH'
     tool .nvm/versions/node/v20.2.0/bin/node

@@ -62,7 +62,7 @@ def compare_whole(rounds: int, project: Path, command: list[str], *made: Path) -
 def npm_install(rounds: int) -> Iterator[str]:
     project = shutil.copytree(PROJECTS / "node", DIRECTORY / "node")
     shutil.copytree(FETCHED / "node", project, dirs_exist_ok=True)
-    rates = compare_whole(rounds, project, ["npm", "install"], project / "node_modules")
+    rates = compare_whole(rounds, project, ["npm", "install", "--silent"], project / "node_modules")
     yield rates.row("`npm install`", "cordon", "no sandbox", TARGET)
 
 

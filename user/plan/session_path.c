@@ -30,9 +30,11 @@ static const char *name_of(const struct find *find)
     return strrchr(find->program.alias, '/') + 1;
 }
 
+/* Nobody starts the dynamic loader by its name. */
 static bool is_by_name(const struct find *find)
 {
-    return !find->program.deny && !find->program.directory && find->route != ROUTE_HELPER;
+    return !find->program.deny && !find->program.directory && find->route != ROUTE_HELPER &&
+           strncmp(name_of(find), "ld-linux", strlen("ld-linux")) != 0;
 }
 
 static bool lies_in(const struct find *find, const char *directory)

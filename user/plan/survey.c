@@ -25,23 +25,16 @@ static int add_real(struct strings *list, const char *path)
     return trail_follow(path, &trail) == -ENOMEM ? -ENOMEM : strings_add(list, trail.real);
 }
 
-static bool lists(const struct entries *list, const char *text)
-{
-    for (size_t i = 0; i < list->count; i++)
-        if (strcmp(list->items[i].text, text) == 0)
-            return true;
-    return false;
-}
-
 static int open_search(struct survey *survey)
 {
     const struct policy *policy = survey->policy;
     const char *fixed = survey->inside ?: policy_getenv(policy, "PATH");
     int rc = 0;
 
-    survey->has_toolchains = !survey->inside && lists(&policy->exec_allow, RULES_TOOLCHAINS);
-    survey->has_system = survey->has_toolchains && lists(&policy->exec_allow, "/usr/");
-    if (survey->has_toolchains || (!survey->inside && lists(&policy->exec_deny, RULES_TOOLCHAINS)))
+    survey->has_toolchains = !survey->inside && policy_lists(&policy->exec_allow, RULES_TOOLCHAINS);
+    survey->has_system = survey->has_toolchains && policy_lists(&policy->exec_allow, "/usr/");
+    if (survey->has_toolchains ||
+        (!survey->inside && policy_lists(&policy->exec_deny, RULES_TOOLCHAINS)))
         rc = toolchains_find(survey->request, survey->home, &survey->toolchains);
     if (rc == 0 && survey->has_toolchains && !fixed)
         return search_open_list(&survey->search, survey->request, &survey->toolchains.search);

@@ -106,6 +106,14 @@ void policy_freep(struct policy **policy)
     free(self);
 }
 
+bool policy_lists(const struct entries *list, const char *text)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (strcmp(list->items[i].text, text) == 0)
+            return true;
+    return false;
+}
+
 const char *policy_getenv(const struct policy *policy, const char *name)
 {
     const struct request holder = {.environment = policy->env_set.items};

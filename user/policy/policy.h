@@ -235,6 +235,8 @@ static inline const char *policy_home_name(const struct policy *policy)
     return policy->home_name ?: policy->name;
 }
 
+/* Whether an entry is spelled just so. */
+bool policy_lists(const struct entries *list, const char *text);
 /* The value that env.set gives the variable, or NULL. */
 const char *policy_getenv(const struct policy *policy, const char *name);
 const char *policy_workspace_mode_name(enum workspace_mode mode);

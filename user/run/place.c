@@ -273,13 +273,21 @@ static int finish_settings(struct walls *walls, struct git_settings *git, struct
     return rc ?: add_substitutes(&walls->resolution, err);
 }
 
+/* Then nothing is gained by telling libraries from programs, which costs mounts. */
+static bool runs_all_code(const struct policy *policy)
+{
+    return policy_lists(&policy->exec_allow, "/usr/") &&
+           policy_lists(&policy->exec_allow, RULES_SESSION);
+}
+
 int place_plan(struct place *place, struct walls *walls, const struct session_options *options,
                uint64_t disk, struct tracker *tracker, struct error *err)
 {
     const struct policy *policy = walls->policy;
     const struct place_request request = {.disk = disk,
                                           .split = walls->group.engine == ENGINE_LANDLOCK &&
-                                                   !policy->exec_any && !policy->audit,
+                                                   !policy->exec_any && !policy->audit &&
+                                                   !runs_all_code(policy),
                                           .workspace = walls->workspace != NULL};
     const struct ask open = {ASK_DATA(request), ASK_TEXTS(walls->resolution.home)};
     cleanup(git_settings_close) struct git_settings git = {0};

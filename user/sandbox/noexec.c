@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
@@ -75,12 +76,29 @@ static int allow_directory(const struct sandbox_spec *spec, const char *path, in
     return rc;
 }
 
+/* Whether a rule for a directory above lifts noexec there too, which saves a mount. */
+static bool is_within_wider_rule(const struct sandbox_spec *spec, const struct program *program)
+{
+    const char *place = sandbox_program_place(spec, program);
+
+    for (size_t i = 0; i < spec->resolution->program_count; i++) {
+        const struct program *wider = &spec->resolution->programs[i];
+
+        if (wider->directory && !wider->deny && path_is_within(place, wider->path) &&
+            strcmp(place, wider->path) != 0 && !noexec_is_hosts(&spec->layout, wider->path))
+            return true;
+    }
+    return false;
+}
+
 static int allow(const struct sandbox_spec *spec, const struct program *program,
                  const struct located *file, struct error *err)
 {
     const bool writable = !(file->mount.f_flag & ST_RDONLY);
 
     if (spec->exec_any || noexec_is_hosts(&spec->layout, program->path))
+        return 0;
+    if (program->directory && is_within_wider_rule(spec, program))
         return 0;
     if (program->directory)
         return allow_directory(spec, sandbox_program_place(spec, program), file->fd);

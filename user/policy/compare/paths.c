@@ -32,14 +32,6 @@ static bool holds(const char *outer, const char *path)
            !climbs(path + size);
 }
 
-static bool lists(const struct entries *list, const char *text)
-{
-    for (size_t i = 0; i < list->count; i++)
-        if (strcmp(list->items[i].text, text) == 0)
-            return true;
-    return false;
-}
-
 /* Below /tmp and the home, a rule means the host's files, which $SESSION/ does not show. */
 static bool is_of_session(const char *text)
 {
@@ -82,8 +74,9 @@ static void compare_allowed_programs(const struct pass *pass)
     for (size_t i = 0; i < pass->to->exec_allow.count; i++) {
         const char *text = pass->to->exec_allow.items[i].text;
 
-        if (lists(&pass->from->exec_allow, text) ||
-            (strcmp(text, RULES_WORKSPACE) == 0 && lists(&pass->from->exec_allow, RULES_SESSION)) ||
+        if (policy_lists(&pass->from->exec_allow, text) ||
+            (strcmp(text, RULES_WORKSPACE) == 0 &&
+             policy_lists(&pass->from->exec_allow, RULES_SESSION)) ||
             (strcmp(text, RULES_SESSION) == 0 && pass->from->exec_any))
             continue;
         if (lists_directory_of(&pass->from->exec_allow, text) ||
@@ -102,7 +95,7 @@ static void compare_denied_programs(const struct pass *pass)
     for (size_t i = 0; i < pass->from->exec_deny.count; i++) {
         const char *text = pass->from->exec_deny.items[i].text;
 
-        if (lists(&pass->to->exec_deny, text))
+        if (policy_lists(&pass->to->exec_deny, text))
             continue;
         if (lists_directory_of(&pass->to->exec_deny, text))
             pass->out->assumed += pass->wider;
@@ -141,7 +134,7 @@ static void compare_exposed(const struct pass *pass, const struct entries *had,
         if (access_to(pass->from, path) < access)
             compare_gain(pass, write ? "files.write" : "files.read", "%s %s",
                          write ? "writes" : "reads", path);
-        else if (!lists(had, path))
+        else if (!policy_lists(had, path))
             pass->out->assumed += pass->wider;
     }
 }
@@ -164,7 +157,7 @@ static void compare_kept_read_only(const struct pass *pass)
     for (size_t i = 0; i < pass->from->read.count; i++) {
         const char *path = pass->from->read.items[i].text;
 
-        if (access_to(pass->from, path) != ACCESS_READ || lists(&pass->to->write, path))
+        if (access_to(pass->from, path) != ACCESS_READ || policy_lists(&pass->to->write, path))
             continue;
         const enum access access = access_to(pass->to, path);
         if (access == ACCESS_WRITE)
@@ -172,7 +165,7 @@ static void compare_kept_read_only(const struct pass *pass)
         else if (pass->wider && access == ACCESS_NONE && may_be_written(pass->to, path))
             compare_say(pass, "files.read",
                         "no longer keeps %s read-only, should it lie in a writable place", path);
-        else if (!lists(&pass->to->read, path) && pass->to->write.count > 0)
+        else if (!policy_lists(&pass->to->read, path) && pass->to->write.count > 0)
             pass->out->assumed += pass->wider;
     }
 }
