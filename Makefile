@@ -35,6 +35,7 @@ LIB_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/%.o)
 # and root's part links no parser.
 HELPER_SOURCES  := $(wildcard user/*/program/*.c)
 HELPERS         := $(sort $(patsubst user/%/program/,%,$(dir $(HELPER_SOURCES))))
+PACKAGES_api    := gnutls
 PACKAGES_broker := libcurl gnutls
 PACKAGES_issuer := libcurl gnutls
 PACKAGES_probe  := gnutls
@@ -71,7 +72,7 @@ $(BUILD)/cordon-runtime: | $(BUILD)/cordon
 
 define helper
 $(BUILD)/cordon-$1: $(call objects_of,$1) $(BUILD)/libcordon.a
-	$$(LINK) -pthread -o $$@ $$^ $$(call libraries_of,$1)
+	$$(LINK) -pthread -o $$@ $$(filter %.o,$$^) $(BUILD)/libcordon.a $$(call libraries_of,$1)
 endef
 $(foreach name,$(filter-out monitor init,$(HELPERS)),$(eval $(call helper,$(name))))
 

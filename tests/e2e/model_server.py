@@ -52,10 +52,12 @@ def responses(request):
     else:
         item = {"type": "message", "role": "assistant"}
         item["content"] = [{"type": "output_text", "text": CLOSING}]
+    item["status"] = "completed"
     response = {"id": f"resp_{len(request['input'])}"}
     yield "response.created", {"response": response}
     yield "response.output_item.done", {"item": item}
-    yield "response.completed", {"response": {**response, "usage": {**USAGE, "total_tokens": 2}}}
+    usage = {**USAGE, "total_tokens": 2}
+    yield "response.completed", {"response": {**response, "output": [item], "usage": usage}}
 
 
 class Model(BaseHTTPRequestHandler):

@@ -180,9 +180,52 @@ shell() {
 []
 {"id": 3, "method": "ping"}
 {"jsonrpc": "2.0", "id": "four", "method": "other"}
+{"jsonrpc": "2.0", "id": 5, "method": "tools/list", "params": {"_meta": {"io.modelcontextprotocol/protocolVersion": "1999"}}}
 END
-    assert_equal "$(jq -r '"\(.id)=\(.error.code // .result.protocolVersion)"' "$TEST_DIR/out" | xargs)" \
-        '1=2024-11-05 2=2025-11-25 null=-32700 null=-32600 3=-32600 four=-32601'
+    assert_equal "$(jq -r '"\(.id // "none")=\(.error.code // .result.protocolVersion)"' "$TEST_DIR/out" | xargs)" \
+        '1=2024-11-05 2=2025-11-25 none=-32700 none=-32600 3=-32600 four=-32601 5=-32022'
+    refute_contains "$(<"$TEST_DIR/out")" '"id":null'
+}
+
+@test "the official MCP client calls under revision 2026-07-28" {
+    [[ -d $NODE_PATH/@modelcontextprotocol/client ]] || skip "the client is missing; run tools/setup check"
+    run -0 --separate-stderr node "$CLIENTS/mcp_stateless.cjs" "$CORDON" mcp --engine "$ENGINE" -p "$POLICY"
+    assert_equal "$output" "2026-07-28 cordon bash 42"
+}
+
+@test "a call of very many small values is refused before it is parsed" {
+    begin
+    tool < <(block "[$(yes 0, | head -n 7000000 | tr -d '\n')0]")
+    assert_contains "$TEXT" "more than 10000 values"
+}
+
+@test "OpenAI's shell calls get each command's output, status, denials and time-out" {
+    begin
+    run -0 cordon tool "$ID" <<'END'
+{"type": "shell_call", "call_id": "call_1", "action": {"timeout_ms": 5000, "max_output_length": 99,
+ "commands": ["echo out; echo err >&2; exit 3", "perl -e 1", "sleep 100", 4]}}
+END
+    assert_equal "$(jq -c '[.type, .call_id, .max_output_length, .output[0], (.output[].outcome | .exit_code // .type)]' <<<"$output")" \
+        '["shell_call_output","call_1",99,{"stdout":"out\n","stderr":"err\n","outcome":{"type":"exit","exit_code":3}},3,126,"timeout",2]'
+    assert_contains "$(jq -r '.output[1].stderr' <<<"$output")" '--allow-exec'
+    assert_event type=exec verdict=deny call=call_1
+}
+
+@test "OpenAI's patch calls create, update and delete a file, and a failure changes nothing" {
+    begin
+    patch() {
+        jq -n '{type: "apply_patch_call", call_id: "c", operation: $ARGS.named}' --arg type "$1" --arg path "$2" --arg diff "${3-}" |
+            cordon tool "$ID" | jq -r '"\(.status): \(.output)"'
+    }
+    assert_equal "$(patch create_file /tmp/d/f $'+one\n+two\n')" "completed: done"
+    assert_equal "$(patch update_file /tmp/d/f $'@@\n one\n-two\n+2')" "completed: done"
+    assert_contains "$(patch update_file /tmp/d/f $'-one\n@@\n-absent')" "failed: the file does not have"
+    assert_contains "$(patch delete_file /tmp/d)" "failed: "
+    assert_contains "$(patch create_file /usr/bin/x +x)" "failed: "
+    assert_equal "$(cordon exec "$ID" -- cat /tmp/d/f)" $'one\n2'
+    assert_equal "$(patch delete_file /tmp/d/f)" "completed: done"
+    assert_equal "$(cordon exec "$ID" -- ls /tmp/d)" ""
+    assert_event type=call tool=apply_patch command=delete_file path=/tmp/d outcome=error
 }
 
 # bats test_tags=systemd

@@ -1,6 +1,7 @@
 #include "scratch.h"
 
 #include "tool/editor_text.h"
+#include "tool/patch.h"
 
 #define TEXT(literal) (&(struct buffer){.data = (char *)(literal), .size = strlen(literal)})
 
@@ -84,12 +85,46 @@ static void a_view_is_numbered_text_and_says_where_it_is_cut(void **state)
     assert_true(out.size < EDITOR_VIEW_MAX + 200);
 }
 
+static void a_patch_changes_only_its_lines(void **state)
+{
+    /* The file, the diff, and the new file or NULL. */
+    static const char *const rows[][3] = {
+        {"a\nb\nc\n", "@@\n a\n-b\n+x\n+y\n c\n", "a\nx\ny\nc\n"},
+        {"f\n x\ng\n x\n", "@@ g\n- x\n+ y", "f\n x\ng\n y\n"},
+        {"f\nx\nz\n", "@@ f\n-x\n@@ f\n-z", "f\n"},
+        {"f\nx\n", "@@ f\n f\n-x", "f\n"},
+        {"f\nx\n", "@@ f\n+new", "f\nnew\nx\n"},
+        {"x\nx\n", "-x\n+y\n*** End of File\n*** End Patch\n", "x\ny\n"},
+        {"a\r\n\r\nb\r\n", " a\n\n-b\n+c", "a\r\n\r\nc\r\n"},
+        {"\ta \n\xff\n", " a\n+b", "\ta \nb\n\xff\n"},
+        {" a\na\n", "-a", " a\n"},
+        {"a", "+b", "a\nb\n"},
+        {"", "@@\n+b", "b\n"},
+        {"a\n", "-b", NULL},
+        {"a\n", "@@ absent\n+b", NULL},
+        {"a\n", "a", NULL},
+        {"a\n", "", NULL},
+    };
+    struct error err;
+
+    (void)state;
+    for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+        cleanup(buffer_free) struct buffer out = {0};
+
+        assert_int_equal(patch_apply(TEXT(rows[i][0]), rows[i][1], &out, &err),
+                         rows[i][2] ? 0 : -EINVAL);
+        if (rows[i][2])
+            assert_string_equal(buffer_text(&out), rows[i][2]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_replacement_keeps_all_else),
         cmocka_unit_test(a_replacement_needs_one_match),
         cmocka_unit_test(an_insertion_is_whole_lines),
+        cmocka_unit_test(a_patch_changes_only_its_lines),
         cmocka_unit_test(a_view_is_numbered_text_and_says_where_it_is_cut),
     };
 

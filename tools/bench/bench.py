@@ -10,6 +10,7 @@ import subprocess
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import api
 import brokered
 import changes
 import everyday
@@ -31,6 +32,7 @@ MEASURES: dict[str, tuple[Callable[[int], Iterator[str]], int]] = {
     "start": (starts.start, 200),
     "service": (starts.service, 200),
     "live-exec": (starts.live_exec, 200),
+    "api": (api.measure, 101),
     "runtime": (starts.runtime, 101),
     "memory": (work.memory, 5),
     "bulk": (network.bulk, 201),

@@ -4,6 +4,7 @@
 #include "audit/reader.h"
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/json_bound.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -98,21 +99,9 @@ static void finish(const struct verify_job *job, struct verify *verify)
     job->report(job->context, verify);
 }
 
-/* A parsed value takes many times the memory of its text, so a line with too many is not parsed. */
 static json_t *parse(const char *line, size_t size)
 {
-    size_t values = 0;
-    bool quoted = false;
-
-    for (size_t i = 0; size > VALUES_MAX && i < size; i++) {
-        if (line[i] == '\\')
-            i++;
-        else if (line[i] == '"')
-            quoted = !quoted;
-        else
-            values += !quoted && strchr(",[{", line[i]);
-    }
-    return values > VALUES_MAX ? NULL : json_loadb(line, size, 0, NULL);
+    return json_bound_exceeds(line, size, VALUES_MAX) ? NULL : json_loadb(line, size, 0, NULL);
 }
 
 static void feed(const struct verify_job *job, struct verify *verify, const char *line, size_t size,

@@ -26,6 +26,7 @@ enum long_option {
     OPTION_MODE = 256,
     OPTION_RESUME,
     OPTION_ALLOW_NET,
+    OPTION_DENY_NET,
     OPTION_ALLOW_EXEC,
     OPTION_LISTEN,
     OPTION_ENV,
@@ -35,6 +36,7 @@ enum long_option {
     OPTION_ENGINE,
     OPTION_AUDIT,
     OPTION_ASK,
+    OPTION_LINK,
 };
 
 static const struct option long_options[] = {
@@ -43,6 +45,8 @@ static const struct option long_options[] = {
     {"workspace-mode", required_argument, NULL, OPTION_MODE},
     {"resume", required_argument, NULL, OPTION_RESUME},
     {"allow-net", required_argument, NULL, OPTION_ALLOW_NET},
+    {"deny-net", required_argument, NULL, OPTION_DENY_NET},
+    {"link-workspace", no_argument, NULL, OPTION_LINK},
     {"allow-exec", required_argument, NULL, OPTION_ALLOW_EXEC},
     {"listen", required_argument, NULL, OPTION_LISTEN},
     {"env", required_argument, NULL, OPTION_ENV},
@@ -69,6 +73,7 @@ struct invocation {
     const char *engine;
     bool audit;
     struct strings destinations;
+    struct strings denials;
     struct strings programs;
     struct strings ports;
     struct strings variables;
@@ -82,6 +87,7 @@ static void invocation_free(struct invocation *invocation)
     policy_freep(&invocation->session.policy);
     strings_free(&invocation->policies);
     strings_free(&invocation->destinations);
+    strings_free(&invocation->denials);
     strings_free(&invocation->programs);
     strings_free(&invocation->ports);
     free(invocation->session.ports);
@@ -139,6 +145,8 @@ static struct strings *list_value(struct invocation *invocation, int option)
         return &invocation->policies;
     case OPTION_ALLOW_NET:
         return &invocation->destinations;
+    case OPTION_DENY_NET:
+        return &invocation->denials;
     case OPTION_ALLOW_EXEC:
         return &invocation->programs;
     case OPTION_LISTEN:
@@ -171,6 +179,8 @@ static int parse(struct invocation *invocation, int argc, char **argv)
             invocation->audit = true;
         else if (option == OPTION_ASK)
             invocation->ask = optarg ?: HOLD_USUAL;
+        else if (option == OPTION_LINK)
+            invocation->session.links_workspace = true;
         else if (!list)
             return cli_other_option(invocation->verb, option, argv);
         else if (strings_add(list, optarg) < 0)
@@ -300,6 +310,8 @@ static int read_policy(struct invocation *invocation, struct error *err)
     for (size_t i = 0; rc == 0 && i < invocation->destinations.count; i++)
         rc = policy_add_net(session->policy, invocation->destinations.items[i], false,
                             "--allow-net", err);
+    for (size_t i = 0; rc == 0 && i < invocation->denials.count; i++)
+        rc = policy_add_net(session->policy, invocation->denials.items[i], true, "--deny-net", err);
     for (size_t i = 0; rc == 0 && i < invocation->programs.count; i++)
         rc = policy_add_exec(session->policy, invocation->programs.items[i], "--allow-exec", err);
     for (size_t i = 0; rc == 0 && i < invocation->ports.count; i++)
@@ -412,9 +424,11 @@ const struct verb verb_run = {
         "                             several add up; without one, only COMMAND is declared\n"
         "  -w, --workspace DIRECTORY  the directory to work in; there is none unless given\n"
         "      --workspace-mode MODE  disposable (the default), direct or read-only\n"
+        "      --link-workspace       show the workspace as /workspace and /home/user too\n"
         "      --resume SESSION       start from that session's unapplied changes; forks a "
         "live one\n"
         "      --allow-net DEST       add a destination to the policy\n"
+        "      --deny-net DEST        take one from it\n"
         "      --allow-exec PROGRAM   add a program, a directory/, or `any`\n"
         "      --listen [HOST:]PORT   open a server's port on the host's localhost, as port HOST\n"
         "                             if that is given; 0 picks a free one\n"

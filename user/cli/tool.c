@@ -21,7 +21,7 @@ static int read_block(const struct request *request, struct buffer *block, struc
 
     if (rc == -EFBIG)
         file_read_fd(request->stdio[0], (size_t)4 * TOOL_CALL_MAX, &rest);
-    return rc < 0 && rc != -EFBIG ? error_code(err, rc, "cannot read the tool_use block") : 0;
+    return rc < 0 && rc != -EFBIG ? error_code(err, rc, "cannot read the tool call") : 0;
 }
 
 static int run(const struct request *request, int argc, char **argv)
@@ -61,9 +61,10 @@ const struct verb verb_tool = {
     .name = "tool",
     .summary = "run a model's tool call in a session",
     .help = "usage: cordon tool SESSION [--timeout DURATION]\n\n"
-            "Reads one tool_use block for `bash` or `str_replace_based_edit_tool` on stdin, and\n"
-            "prints its tool_result. SESSION comes from `cordon start`.\n\n"
-            "      --timeout DURATION  for a bash command; the default is 2m, and 0 is none\n\n"
+            "Reads one tool call on stdin, and prints its result. It takes Anthropic's tool_use\n"
+            "for `bash` or `str_replace_based_edit_tool`, and OpenAI's shell_call or\n"
+            "apply_patch_call. SESSION comes from `cordon start`.\n\n"
+            "      --timeout DURATION  for a command; the default is 2m, and 0 is none\n\n"
             "Exits with 0 whenever there is a result, an error result too, and with 125 when the\n"
             "session has ended or cordon fails.\n\n"
             "example: echo '{\"type\": \"tool_use\", \"id\": \"1\", \"name\": \"bash\",\n"

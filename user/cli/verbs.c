@@ -8,7 +8,7 @@
 
 const struct verb_group verb_groups[] = {
     {"Run commands in a session", VERBS(&verb_run, &verb_start, &verb_exec, &verb_cp, &verb_stop)},
-    {"Serve an application's tool calls", VERBS(&verb_tool, &verb_mcp)},
+    {"Serve an application's tool calls", VERBS(&verb_api, &verb_tool, &verb_mcp)},
     {"Review and keep what a session changed", VERBS(&verb_diff, &verb_apply, &verb_snapshot)},
     {"Change what a running session may do", VERBS(&verb_allow, &verb_deny, &verb_approve)},
     {"Wall containers and services", VERBS(&verb_attach, &verb_detach, &verb_runtime)},

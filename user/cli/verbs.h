@@ -4,6 +4,7 @@
 #include "cli/cli.h"
 
 extern const struct verb verb_allow;
+extern const struct verb verb_api;
 extern const struct verb verb_apply;
 extern const struct verb verb_approve;
 extern const struct verb verb_attach;

@@ -193,7 +193,8 @@ int command_launch_on(const struct request *request, const char *id,
         return error_set(err, ECHILD, "%s",
                          errors.count ? errors.items[0] : "the command did not start");
     *master = answer.fds[ANSWER_MASTER];
-    *out = (struct command_handle){take_fd(&socket), answer.number, answer.clipboard != 0};
+    *out = (struct command_handle){take_fd(&socket), answer.number, answer.outcome.value,
+                                   answer.clipboard != 0};
     return 0;
 }
 

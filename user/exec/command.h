@@ -34,6 +34,7 @@ struct command_order {
 struct command_handle {
     int socket;      /* readable once the command has ended */
     uint64_t number; /* names it, and what it leaves running, to any client of the session */
+    pid_t pid;       /* of its first process, as the session numbers it */
     bool clipboard;  /* the policy lets it write the clipboard of its terminal */
 };
 

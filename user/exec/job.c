@@ -207,6 +207,7 @@ static void announce(struct job *job, struct sandbox_news *news)
 
     job->pid = news->value;
     answer.number = job->number;
+    answer.outcome.value = job->pid;
     answer.clipboard = job->walls->policy->clipboard;
     answer.fds[ANSWER_MASTER] = news->fds[0];
     if (job->client)

@@ -51,7 +51,7 @@ struct answer {
     };
     uint64_t number;
     uint64_t duration;
-    struct outcome outcome;
+    struct outcome outcome; /* once a command has started, its `value` is the pid */
     int fds[ANSWER_FDS];
     struct error error;
 };

@@ -45,3 +45,13 @@ int alias_add(const struct request *request, const char *given, const char *work
             return place_ask_entry(LAYOUT_LINK, path, workspace, err);
     return 0;
 }
+
+int alias_add_usual(const char *workspace, struct error *err)
+{
+    static const char *const paths[] = {"/workspace", "/home/user"};
+    int rc = 0;
+
+    for (size_t i = 0; rc == 0 && i < ARRAY_SIZE(paths); i++)
+        rc = is_free(paths[i]) ? place_ask_entry(LAYOUT_LINK, paths[i], workspace, err) : 0;
+    return rc;
+}

@@ -8,3 +8,6 @@
  * session's layout. */
 int alias_add(const struct request *request, const char *given, const char *workspace,
               struct error *err);
+/* Links /workspace and /home/user to it, where code for other sandboxes looks, unless they are
+ * taken. */
+int alias_add_usual(const char *workspace, struct error *err);

@@ -13,6 +13,7 @@ struct session_options {
     const char *workspace;        /* a real path, or NULL */
     const char *given;            /* the workspace as the caller wrote it, or NULL */
     char parent[SESSION_ID_SIZE]; /* the session whose changes it starts from, or "" */
+    bool links_workspace;         /* as alias_add_usual() */
     const char *name;             /* or NULL */
     const struct strings *labels;
     struct port_map *ports; /* of --listen */

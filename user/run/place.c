@@ -308,6 +308,8 @@ int place_plan(struct place *place, struct walls *walls, const struct session_op
         rc = place_tell_at_start(walls, options->background, &messages, err);
     if (rc == 0 && options->given)
         rc = alias_add(walls->request, options->given, walls->workspace, err);
+    if (rc == 0 && options->links_workspace && walls->workspace)
+        rc = alias_add_usual(walls->workspace, err);
     if (rc == 0 && policy->keep_home)
         rc = keep_home(place, walls, err);
     return rc == 0 && plan_environment(place, walls) < 0 ? error_memory(err) : rc;

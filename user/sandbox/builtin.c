@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "base/tree.h"
 #include "base/tree_stream.h"
+#include "sandbox/builtin_files.h"
+#include "sandbox/builtin_streams.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -153,6 +155,11 @@ static int run_list(char *const *words, struct error *err)
     return explain(rc, "list", words[0], err);
 }
 
+static int run_unlink(char *const *words, struct error *err)
+{
+    return explain(unlink(words[0]) < 0 ? -errno : 0, "remove", words[0], err);
+}
+
 static int run_pack(char *const *words, struct error *err)
 {
     size_t left_out = 0;
@@ -175,8 +182,14 @@ static int dispatch(char *const *argv, struct error *err)
         size_t words; /* at least */
         int (*run)(char *const *words, struct error *err);
     } builtins[] = {
-        {"read", 1, run_read}, {"write", 2, run_write},   {"list", 1, run_list},
-        {"pack", 1, run_pack}, {"unpack", 2, run_unpack},
+        {"read", 1, run_read},           {"write", 2, run_write},
+        {"list", 1, run_list},           {"pack", 1, run_pack},
+        {"unpack", 2, run_unpack},       {"get", 1, builtin_get},
+        {"put", 1, builtin_put},         {"stat", 1, builtin_stat},
+        {"entries", 2, builtin_entries}, {"mkdir", 1, builtin_mkdir},
+        {"move", 2, builtin_move},       {"remove", 1, builtin_remove},
+        {"watch", 1, builtin_watch},     {"connect", 1, builtin_connect},
+        {"unlink", 1, run_unlink},
     };
     size_t count = 0;
 

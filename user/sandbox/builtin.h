@@ -3,9 +3,12 @@
  *
  *   read PATH               a regular file, to stdout
  *   write PATH SIZE         SIZE bytes of stdin become the file, or it stays as it was
+ *   unlink PATH             removes anything but a directory
  *   list PATH               what lies up to two levels below, one to a line
  *   pack PATH [follow]      a tree stream (base/tree_stream.h), to stdout
- *   unpack PATH NAME        a tree stream, from stdin */
+ *   unpack PATH NAME        a tree stream, from stdin
+ *
+ * builtin_files.h and builtin_streams.h have those of `cordon api`. */
 #pragma once
 
 enum {

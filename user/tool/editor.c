@@ -1,81 +1,22 @@
 #include "tool/editor.h"
 
 #include "base/cleanup.h"
-#include "base/clock.h"
 #include "base/text.h"
-#include "exec/command.h"
 #include "sandbox/builtin.h"
 #include "tool/editor_text.h"
+#include "tool/session_file.h"
 
-#include <limits.h>
 #include <string.h>
 
 enum {
-    CONTEXT_LINES = 4,
-    PATIENCE_SECONDS = 60,
+    CONTEXT_LINES = 4
 };
 
 struct editor {
-    const struct request *request;
-    const char *session;
+    struct session_file file;
     const json_t *input;
-    const char *path;
     struct buffer *answer;
-    bool unreachable; /* the failure is the session's, and not the call's */
 };
-
-static const char *advice(int code)
-{
-    if (code == EROFS || code == EACCES || code == EPERM)
-        return ". The sandbox or the file's mode forbids it; work in the workspace or /tmp, or ask "
-               "the user to add the path to files.read or files.write in the policy";
-    if (code == ENOENT)
-        return ". Check the path; the sandbox shows only the files that its policy declares";
-    if (code == ENOSPC || code == EDQUOT)
-        return ". The file is as it was; remove others to make room";
-    return code == EFBIG ? ". Use bash for such a file" : "";
-}
-
-/* `content` may be NULL, and so may `out`. */
-static int ask(struct editor *editor, const char *builtin, const struct buffer *content,
-               struct buffer *out, struct error *err)
-{
-    cleanup(command_result_free) struct command_result result = {0};
-    cleanup(command_capture_free) struct command_capture capture = {
-        .input = content ? content->data : NULL,
-        .input_size = content ? content->size : 0,
-        .limit = BUILTIN_FILE_MAX};
-    char size[24];
-    const struct command_order order = {
-        .argv = (char *[]){(char *)builtin, (char *)editor->path, size, NULL},
-        .builtin = true,
-        .timeout = PATIENCE_SECONDS * NS_PER_SECOND};
-
-    if (capture.input_size > BUILTIN_FILE_MAX)
-        return error_set(err, EFBIG, "the file would be larger than %d MiB%s",
-                         BUILTIN_FILE_MAX >> 20, advice(EFBIG));
-    snprintf(size, sizeof(size), "%zu", capture.input_size);
-
-    const int rc =
-        command_capture(editor->request, editor->session, &order, &capture, -1, &result, err);
-    editor->unreachable = rc < 0;
-    if (rc < 0)
-        return rc;
-    /* What succeeded may still have heard of a limit that another command met. */
-    if (result.status != 0 && result.errors.count > 0)
-        return error_set(err, EIO, "%s", result.errors.items[0]);
-    if (result.status != 0 && result.outcome.ending != ENDING_EXIT)
-        return error_set(err, EIO, "the %s of %.700s was killed, or took over %d s", builtin,
-                         editor->path, PATIENCE_SECONDS);
-    if (result.status != 0)
-        return error_set(err, result.status, "%.800s%s", buffer_text(&capture.err.kept),
-                         advice(result.status));
-    if (capture.out.size != capture.out.kept.size)
-        return error_set(err, EIO, "a part of %.800s was lost on its way", editor->path);
-    if (out)
-        buffer_add(out, capture.out.kept.data, capture.out.kept.size);
-    return out && out->failed ? error_memory(err) : 0;
-}
 
 /* Where `fallback` is NULL the member is required. */
 static int get_text(const struct editor *editor, const char *key, const char *fallback,
@@ -95,22 +36,22 @@ static int get_text(const struct editor *editor, const char *key, const char *fa
 static int view_directory(struct editor *editor, struct error *err)
 {
     cleanup(buffer_free) struct buffer names = {0};
-    const char *slash = editor->path[strlen(editor->path) - 1] == '/' ? "" : "/";
+    const char *slash = editor->file.path[strlen(editor->file.path) - 1] == '/' ? "" : "/";
     const size_t limit = editor->answer->size + EDITOR_VIEW_MAX;
-    const int rc = ask(editor, "list", NULL, &names, err);
+    const int rc = session_file_ask(&editor->file, "list", NULL, &names, err);
     char *rest = names.data;
 
     if (rc < 0)
         return rc;
     buffer_printf(editor->answer, "%s, two levels deep, without hidden items and node_modules:\n",
-                  editor->path);
+                  editor->file.path);
     for (size_t count = 0; rest && *rest; count++) {
         if (count == BUILTIN_LIST_MAX || editor->answer->size > limit) {
             buffer_printf(editor->answer, "[Cut after %zu entries. View a directory below it.]\n",
                           count);
             break;
         }
-        buffer_printf(editor->answer, "%s%s%s\n", editor->path, slash, strsep(&rest, "\n"));
+        buffer_printf(editor->answer, "%s%s%s\n", editor->file.path, slash, strsep(&rest, "\n"));
     }
     return 0;
 }
@@ -138,7 +79,7 @@ static int view(struct editor *editor, struct error *err)
     cleanup(buffer_free) struct buffer file = {0};
     const json_t *range = json_object_get(editor->input, "view_range");
     const bool whole = !range || json_is_null(range);
-    const int rc = ask(editor, "read", NULL, &file, err);
+    const int rc = session_file_ask(&editor->file, "read", NULL, &file, err);
 
     if (rc == -EISDIR)
         return whole ? view_directory(editor, err)
@@ -148,7 +89,7 @@ static int view(struct editor *editor, struct error *err)
     if (!whole)
         return view_range(editor, &file, range, err);
     if (file.size == 0)
-        buffer_printf(editor->answer, "%s is empty.\n", editor->path);
+        buffer_printf(editor->answer, "%s is empty.\n", editor->file.path);
     editor_show(&file, 1, SIZE_MAX, editor->answer);
     return 0;
 }
@@ -159,20 +100,22 @@ static int create(struct editor *editor, struct error *err)
     int rc = get_text(editor, "file_text", NULL, &text, err);
 
     rc = rc
-             ?: ask(editor, "write", &(struct buffer){.data = (char *)text, .size = strlen(text)},
-                    NULL, err);
+             ?: session_file_ask(&editor->file, "write",
+                                 &(struct buffer){.data = (char *)text, .size = strlen(text)}, NULL,
+                                 err);
     if (rc == 0)
-        buffer_printf(editor->answer, "Wrote %s.\n", editor->path);
+        buffer_printf(editor->answer, "Wrote %s.\n", editor->file.path);
     return rc;
 }
 
 static int save(struct editor *editor, const struct edit *edit, struct error *err)
 {
-    const int rc = ask(editor, "write", &edit->content, NULL, err);
+    const int rc = session_file_ask(&editor->file, "write", &edit->content, NULL, err);
 
     if (rc < 0)
         return rc;
-    buffer_printf(editor->answer, "Edited %s. Around the change it now reads:\n", editor->path);
+    buffer_printf(editor->answer, "Edited %s. Around the change it now reads:\n",
+                  editor->file.path);
     editor_show(&edit->content, edit->first > CONTEXT_LINES ? edit->first - CONTEXT_LINES : 1,
                 edit->last + CONTEXT_LINES, editor->answer);
     return 0;
@@ -186,7 +129,7 @@ static int replace(struct editor *editor, struct error *err)
 
     return get_text(editor, "old_str", NULL, &old, err)
                ?: get_text(editor, "new_str", "", &new, err)
-               ?: ask(editor, "read", NULL, &file, err)
+               ?: session_file_ask(&editor->file, "read", NULL, &file, err)
                ?: editor_replace(&file, old, new, &edit, err)
                ?: save(editor, &edit, err);
 }
@@ -203,7 +146,7 @@ static int insert(struct editor *editor, struct error *err)
         return error_set(err, EINVAL,
                          "give insert_line, as an integer; 0 is the start of the file");
     return get_text(editor, "insert_text", text, &text, err)
-               ?: ask(editor, "read", NULL, &file, err)
+               ?: session_file_ask(&editor->file, "read", NULL, &file, err)
                ?: editor_insert(&file, json_integer_value(line), text, &edit, err)
                ?: save(editor, &edit, err);
 }
@@ -225,20 +168,18 @@ static int dispatch(struct editor *editor, struct error *err)
                          "the command is \"%.100s\"; use view, create, str_replace or insert",
                          name);
 
-    const int rc = get_text(editor, "path", NULL, &editor->path, err);
-    if (rc == 0 && (!editor->path[0] || strlen(editor->path) >= PATH_MAX))
-        return error_set(err, EINVAL, "path must have from 1 to %d bytes", PATH_MAX - 1);
-    return rc ?: commands[i].run(editor, err);
+    return get_text(editor, "path", NULL, &editor->file.path, err) ?: commands[i].run(editor, err);
 }
 
 int editor_call(const struct request *request, const char *session, const json_t *input,
                 struct buffer *text, bool *is_error, struct error *err)
 {
-    struct editor editor = {.request = request, .session = session, .input = input, .answer = text};
+    struct editor editor = {
+        .file = {.request = request, .session = session}, .input = input, .answer = text};
     const int rc = dispatch(&editor, err);
 
     *is_error = rc < 0;
-    if (editor.unreachable)
+    if (editor.file.unreachable)
         return rc;
     if (rc < 0) {
         buffer_puts(text, "Error: ");

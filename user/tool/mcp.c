@@ -17,6 +17,7 @@
 enum {
     QUEUE_MAX = 64,
     READ_SIZE = 64 << 10,
+    CACHE_MS = 3600000,
     PARTING_MS = 1000, /* how long each call gets after the input ends */
 };
 
@@ -26,9 +27,14 @@ enum rpc_error {
     RPC_METHOD = -32601,
     RPC_PARAMS = -32602,
     RPC_INTERNAL = -32603,
+    RPC_VERSION = -32022,
 };
 
-/* The newest first. */
+/* This revision has no `initialize`: each request names it in its _meta. */
+#define STATELESS "2026-07-28"
+#define META      "io.modelcontextprotocol/"
+
+/* Those that `initialize` chooses from, the newest first. */
 static const char *const protocols[] = {"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"};
 
 struct server {
@@ -53,7 +59,7 @@ enum report_kind {
 static void respond(struct server *server, json_t *id, const char *key, json_t *value)
 {
     cleanup(json_decrefp) json_t *message =
-        json_pack("{ss sO so}", "jsonrpc", "2.0", "id", id ?: json_null(), key, value);
+        json_pack("{ss sO* so}", "jsonrpc", "2.0", "id", id, key, value);
     cleanup_free char *text = json_dumps(message, JSON_COMPACT | JSON_ENSURE_ASCII);
     const int fd = server->target->request->stdio[STDOUT_FILENO];
 
@@ -73,6 +79,44 @@ static const char *string_at(const json_t *object, const char *key)
     const char *text = json_string_value(value);
 
     return text && strlen(text) == json_string_length(value) ? text : "";
+}
+
+static json_t *revision_of(const json_t *request)
+{
+    return json_object_get(json_object_get(json_object_get(request, "params"), "_meta"),
+                           META "protocolVersion");
+}
+
+static json_t *list_revisions(void)
+{
+    json_t *list = json_pack("[s]", STATELESS);
+
+    for (size_t i = 0; i < ARRAY_SIZE(protocols); i++)
+        json_array_append_new(list, json_string(protocols[i]));
+    return list;
+}
+
+static json_t *describe_server(const struct server *server)
+{
+    return json_pack("{ss ss}", "name", "cordon", "version", server->version);
+}
+
+/* Takes `result`, and adds what the stateless revision wants of every one. */
+static void answer(struct server *server, const json_t *request, json_t *result)
+{
+    if (revision_of(request))
+        json_object_update_new(result, json_pack("{ss s{so}}", "resultType", "complete", "_meta",
+                                                 META "serverInfo", describe_server(server)));
+    respond(server, json_object_get(request, "id"), "result", result);
+}
+
+/* The same for a result that a client may keep. */
+static void answer_cacheable(struct server *server, const json_t *request, json_t *result)
+{
+    if (revision_of(request))
+        json_object_update_new(result,
+                               json_pack("{si ss}", "ttlMs", CACHE_MS, "cacheScope", "public"));
+    answer(server, request, result);
 }
 
 static _Noreturn void work(const struct server *server, int out)
@@ -138,9 +182,9 @@ static int finish_call(struct server *server, struct error *err)
     if (!report[0] || server->report.failed)
         refuse(server, id, RPC_INTERNAL, "the call ended without an answer");
     else
-        respond(server, id, "result",
-                json_pack("{s[{ss so}] sb}", "content", "type", "text", "text",
-                          text_json(report + 1), "isError", report[0] != REPORT_SUCCESS));
+        answer(server, json_array_get(server->queue, 0),
+               json_pack("{s[{ss so}] sb}", "content", "type", "text", "text",
+                         text_json(report + 1), "isError", report[0] != REPORT_SUCCESS));
     if (report[0] == REPORT_FATAL)
         rc = error_set(err, ESRCH, "%s", report + 1);
     drop_worker(server);
@@ -168,20 +212,28 @@ static void on_initialize(struct server *server, json_t *id, json_t *message)
         if (strcmp(wanted, protocols[i]) == 0)
             protocol = protocols[i];
     respond(server, id, "result",
-            json_pack("{ss s{s{}} s{ss ss}}", "protocolVersion", protocol, "capabilities", "tools",
-                      "serverInfo", "name", "cordon", "version", server->version));
+            json_pack("{ss s{s{}} so}", "protocolVersion", protocol, "capabilities", "tools",
+                      "serverInfo", describe_server(server)));
+}
+
+static void on_discover(struct server *server, json_t *id, json_t *message)
+{
+    (void)id;
+    answer_cacheable(
+        server, message,
+        json_pack("{so s{s{}}}", "supportedVersions", list_revisions(), "capabilities", "tools"));
 }
 
 static void on_ping(struct server *server, json_t *id, json_t *message)
 {
-    (void)message;
-    respond(server, id, "result", json_object());
+    (void)id;
+    answer(server, message, json_object());
 }
 
 static void on_list(struct server *server, json_t *id, json_t *message)
 {
-    (void)message;
-    respond(server, id, "result", json_pack("{so}", "tools", tool_list()));
+    (void)id;
+    answer_cacheable(server, message, json_pack("{so}", "tools", tool_list()));
 }
 
 static void on_call(struct server *server, json_t *id, json_t *message)
@@ -207,18 +259,35 @@ static void on_cancelled(struct server *server, const json_t *message)
     }
 }
 
+/* Returns whether it has refused the request. */
+static bool refuse_revision(struct server *server, json_t *id, const json_t *message)
+{
+    cleanup(json_decrefp) json_t *known = list_revisions();
+    json_t *asked = revision_of(message);
+
+    for (size_t i = 0; asked && i < json_array_size(known); i++)
+        if (json_equal(asked, json_array_get(known, i)))
+            return false;
+    if (asked)
+        respond(server, id, "error",
+                json_pack("{si ss s{sO sO}}", "code", RPC_VERSION, "message",
+                          "unsupported protocol version", "data", "supported", known, "requested",
+                          asked));
+    return asked != NULL;
+}
+
 static void on_request(struct server *server, json_t *id, json_t *message)
 {
     static const struct {
         const char *name;
         void (*handle)(struct server *server, json_t *id, json_t *message);
     } methods[] = {
-        {"initialize", on_initialize},
-        {"ping", on_ping},
-        {"tools/list", on_list},
-        {"tools/call", on_call},
+        {"initialize", on_initialize}, {"server/discover", on_discover}, {"ping", on_ping},
+        {"tools/list", on_list},       {"tools/call", on_call},
     };
 
+    if (refuse_revision(server, id, message))
+        return;
     for (size_t i = 0; i < ARRAY_SIZE(methods); i++) {
         if (strcmp(methods[i].name, string_at(message, "method")) == 0) {
             methods[i].handle(server, id, message);

@@ -1,10 +1,12 @@
 #include "tool/tool.h"
 
 #include "base/cleanup.h"
+#include "base/json_bound.h"
 #include "base/text_json.h"
 #include "exec/command.h"
 #include "tool/editor.h"
 #include "tool/holder.h"
+#include "tool/openai.h"
 #include "walls/control_client.h"
 
 #include <string.h>
@@ -137,6 +139,10 @@ json_t *tool_parse(const char *text, size_t size, struct error *err)
         error_set(err, EFBIG, "the input is longer than %d bytes", TOOL_CALL_MAX);
         return NULL;
     }
+    if (json_bound_exceeds(text, size, TOOL_VALUES_MAX)) {
+        error_set(err, EFBIG, "the input has more than %d values", TOOL_VALUES_MAX);
+        return NULL;
+    }
 
     /* With a repeated key, the application could have shown one command and cordon run another. */
     json_t *value = json_loadb(text + skip, size - skip,
@@ -182,11 +188,13 @@ int tool_run_block(const struct tool_target *target, const struct buffer *block,
     cleanup(json_decrefp) json_t *use = tool_parse(buffer_text(block), block->size, err);
     const char *type = json_string_value(json_object_get(use, "type"));
     const char *id = json_string_value(json_object_get(use, "id"));
+    if (openai_is_call(use))
+        return openai_run(target, use, result, err);
     if (!use)
         reply_fail(&reply, "%s", err->text);
     else if (!type || strcmp(type, "tool_use") != 0 || !id)
         reply_fail(&reply, "give one object with \"type\": \"tool_use\", \"id\", \"name\" and "
-                           "\"input\"");
+                           "\"input\", or a shell_call or an apply_patch_call with \"call_id\"");
     else
         rc = tool_run(&(struct tool_target){target->request, target->id, target->timeout, id},
                       json_string_value(json_object_get(use, "name")),

@@ -9,7 +9,8 @@
 #include <jansson.h>
 
 enum {
-    TOOL_CALL_MAX = 16 << 20 /* bytes of JSON */
+    TOOL_CALL_MAX = 16 << 20, /* bytes of JSON */
+    TOOL_VALUES_MAX = 10000,
 };
 
 #define TOOL_TIMEOUT_DEFAULT (120 * NS_PER_SECOND)
@@ -28,6 +29,7 @@ bool tool_exists(const char *name);
  */
 int tool_run(const struct tool_target *target, const char *name, const json_t *input,
              struct reply *reply, struct error *err);
-/* Runs one tool_use block, given as text, and makes its tool_result, for the caller to free. */
+/* Runs one call of Anthropic's or OpenAI's, given as text, and makes its result, for the caller to
+ * free. */
 int tool_run_block(const struct tool_target *target, const struct buffer *block, json_t **result,
                    struct error *err);

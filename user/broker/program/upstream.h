@@ -3,7 +3,7 @@
 #pragma once
 
 #include "broker/program/link.h"
-#include "broker/program/tls.h"
+#include "broker/tls.h"
 
 /* Starts zeroed. */
 struct upstream {

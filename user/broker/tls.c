@@ -1,4 +1,4 @@
-#include "broker/program/tls.h"
+#include "broker/tls.h"
 
 #include "base/cleanup.h"
 #include "base/clock.h"
