@@ -6,6 +6,7 @@ load attach
 
 KEY=sk-lab-7f3a9c41d2e85b60
 TOKEN=/run/credentials/it
+SEEN=$TEST_DIR/seen
 BUNDLE_PEM=/etc/ssl/certs/ca-certificates.crt
 JWT='it: {issuer: jwt, audience: lab, path_env: TOKEN_FILE}'
 
@@ -60,7 +61,6 @@ kill_keeper() {
 }
 
 origin() {
-    SEEN=$TEST_DIR/seen
     background in_internet python3 "$BATS_TEST_DIRNAME/origin.py" "$SEEN" "$WEB" 9443 \
         "$LAB/server.pem" "$LAB/server.key"
     wait_until test -e "$SEEN"
@@ -242,7 +242,6 @@ ask_from() {
 # bats test_tags=sanitized
 @test "the broker finds its host by the container's names, and through its network" {
     # The server listens where only the container can reach it. Its name servers know it by a longer name.
-    SEEN=$TEST_DIR/seen
     container_make box
     root_add "$ROOTFS" curl
     container_network service

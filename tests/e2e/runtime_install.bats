@@ -84,6 +84,18 @@ is_walled() {
     assert_equal "$(jq -c '.runtimes' "$DAEMON")" '{"other":{"path":"/bin/true"}}'
 }
 
+@test "docker: a file that is missing, empty, or has a byte order mark and CRLF, comes back as it was" {
+    local text
+    for text in '' ' \n' '\xef\xbb\xbf{\r\n\t"debug": false\r\n}'; do
+        printf %b "$text" | tee plain >"$DAEMON"
+        [[ $text ]] || rm "$DAEMON"
+        install docker
+        assert_equal "$(jq -c '.runtimes | keys' "$DAEMON")" '["cordon","cordon-agent"]'
+        install docker --remove
+        if [[ $text ]]; then cmp plain "$DAEMON"; else [[ ! -e $DAEMON ]]; fi
+    done
+}
+
 @test "docker: settings that are bad, or that Docker does not take, stay as they were" {
     local rows=(
         '{"a": 1, "a": 2}' 'duplicate object key'

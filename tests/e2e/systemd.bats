@@ -120,19 +120,21 @@ service_pid() {
 
 @test "an attached service is walled again when it restarts, and the boot's unit starts the watch" {
     printf 'version: 1\nexec: any\n' >closed.yaml
-    systemd-run --quiet --collect --unit agent --uid 64126 -p NoNewPrivileges=yes -p DynamicUser=yes \
-        -p ExecStartPre=+/bin/true -p "StandardOutput=append:$WORK/agent.out" sleep 3600
-    local first group
+    systemd-run --quiet --collect --unit agent --uid "$OTHER_USER" -p NoNewPrivileges=yes \
+        -p Type=exec -p ExecStartPre=+/bin/true sleep 3600
+    local first group watcher
     group=$(systemctl show --value -p ControlGroup agent)
     first=$("$REAL_CORDON" attach -q --audit -p closed.yaml --cgroup "$group")
-    kill -KILL "$(pgrep -f -- "--watch-target .* $first\$")"
+    watcher=$(wait_until pgrep -f -- "--watch-target .* $first\$")
+    kill -KILL "$watcher"
+    wait_until has_ended "$watcher"
     systemctl start cordon-attach.service
     is_walled_again() {
-        "$REAL_CORDON" ps --json | grep -F "\"restart_of\":\"$first\"" >row
+        grep -shF "\"restart_of\":\"$first\"" /var/lib/cordon/sessions/*/record.jsonl >row
     }
     systemctl restart agent
     wait_until is_walled_again
-    echo "# gap: $(jq .gap_ms row) ms" >&3
+    echo "# gap: $(jq -s "map(.gap_ms) | max" row) ms" >&3
     wait_until file_has "/proc/$(systemctl show --value -p MainPID agent)/status" '(sleeping)'
     "$REAL_CORDON" detach "$first"
     systemctl stop agent

@@ -379,7 +379,9 @@ static int run(const struct request *request, int argc, char **argv)
         return code;
     if (attachment.list)
         return list(request);
-    if (admit_load_all(request, &attachment.policies, &attachment.policy, &err) < 0)
+
+    const struct strings names = attachment.policies;
+    if (admit_load_all(request, &names, &attachment.policy, &err) < 0)
         return cli_fail(&err, EXIT_USAGE);
     attachment.policy->audit |= attachment.audit;
     if ((cli_need_root(request, &verb_attach, &err) ?: find(&attachment, &err)

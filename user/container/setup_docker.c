@@ -13,7 +13,8 @@
 #include <string.h>
 
 #define SETTINGS "/etc/docker/daemon.json"
-#define SOCKET   "/run/docker.sock"
+#define HOST     "unix:///run/docker.sock"
+#define BOM      "\xef\xbb\xbf"
 #define PID_FILE "/run/docker.pid"
 
 enum {
@@ -25,8 +26,10 @@ enum {
 
 static int parse(const char *text, json_t **out, struct error *err)
 {
-    json_error_t why;
+    json_error_t why = {.text = "out of memory"};
 
+    /* Docker passes over a byte order mark. */
+    text += strncmp(text, BOM, strlen(BOM)) == 0 ? strlen(BOM) : 0;
     *out = text[strspn(text, " \t\r\n")] ? json_loads(text, JSON_REJECT_DUPLICATES, &why)
                                          : json_object();
     if (!*out)
@@ -86,11 +89,12 @@ static int strip(const char *text, struct buffer *out, struct error *err)
 /* Docker would not start again with a default runtime that it does not have. */
 static int check_removal(const struct setup *setup, struct error *err)
 {
-    cleanup(json_decrefp) json_t *settings = json_loads(buffer_text(&setup->before), 0, NULL);
+    cleanup(json_decrefp) json_t *settings = NULL;
+    const int rc = parse(buffer_text(&setup->before), &settings, err);
     const char *usual = json_string_value(json_object_get(settings, "default-runtime"));
 
     if (!usual || !is_cordons(json_object_get(json_object_get(settings, "runtimes"), usual)))
-        return 0;
+        return rc;
     return error_set(err, EBUSY, "\"default-runtime\" in " SETTINGS " is %.100s; change that first",
                      usual);
 }
@@ -155,8 +159,8 @@ static int add(struct setup *setup, struct error *err)
 /* Whether the running Docker has just those of cordon's runtimes that `text` has. */
 static int check_runtimes(const struct setup *setup, const char *text, struct error *err)
 {
-    const char *const argv[] = {
-        "docker", "--host", "unix://" SOCKET, "info", "--format", "{{json .Runtimes}}", NULL};
+    const char *const argv[] = {"docker", "--host", HOST, "info", "--format", "{{json .Runtimes}}",
+                                NULL};
     cleanup(buffer_free) struct buffer output = {0};
     cleanup(json_decrefp) json_t *settings = NULL;
     const int rc = parse(text, &settings, err) ?: client_ask(setup->request, argv, &output, err);
