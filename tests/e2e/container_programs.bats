@@ -60,7 +60,7 @@ kill_keeper() {
 ROUTES=(exec /bin/undeclared exec-fd /bin/undeclared exec-loader /bin/undeclared
     copy /bin/undeclared /dev/copy exec /dev/copy script /tmp/script /bin/undeclared exec /tmp/script)
 
-# bats test_tags=kernel,once,sanitized
+# bats test_tags=kernel,once
 @test "attach walls and records the programs of a container, and detach frees them" {
     make_box
     container_start box
