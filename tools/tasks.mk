@@ -12,7 +12,8 @@ SANITIZED     = $(SUBMAKE) -s BUILD=$(BUILD)/sanitized CC=$(CLANG) \
                 CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link'
 # The longest first, so that the processors finish together.
 CHECK_TIERS  := e2e guest-6.1 guest-6.12 guest-systemd unit guest-docker guest-podman e2e-member projects \
-                e2e-sanitized kubernetes arm64 fuzz guest-projects guest-without-bpf guest-power-cut
+                e2e-sanitized kubernetes arm64 fuzz guest-projects guest-without-bpf guest-power-cut \
+                guest-apparmor guest-tracing
 
 names_in = $(basename $(notdir $(wildcard $1)))
 # The linker's options for each WRAP() in a file: see tests/wrap.h.

@@ -194,9 +194,5 @@ keeper_of() {
 # bats test_tags=engines,once
 @test "doctor says what this host can do for containers" {
     run -0 cordon doctor
-    if [[ $output =~ bpf-lsm\ +ok ]]; then
-        [[ $output =~ containers\ +ok ]]
-    else
-        [[ $output =~ containers\ +no\ .*exec:\ any ]]
-    fi
+    [[ $output =~ containers\ +ok\ +all\ three\ walls ]]
 }
