@@ -124,6 +124,8 @@ connect().write("POST /sandboxes HTTP/1.1\r\nHost: local");
 setInterval(() => connect().end(randomBytes(3000)), 50);
 const boxes = [];
 while (boxes.length < 200) boxes.push(...(await Promise.all(Array.from({ length: 10 }, () => Sandbox.create(slow)))));
+// Past the kernel's 128 for each user, root still has fanotify groups to give.
+require("node:child_process").execFileSync("python3", ["-c", "import ctypes; exit(ctypes.CDLL(None).fanotify_init(0, 0) < 0)"]);
 const jobs = await Promise.all(boxes.map((box) =>
   box.commands.run("read id; echo $id", { background: true, stdin: true, timeoutMs: 0, ...slow })));
 await Promise.all(boxes.map((box, i) => box.commands.sendStdin(jobs[i].pid, `${box.sandboxId}\n`, slow)));

@@ -60,7 +60,7 @@ is_walled() {
     quiet_dpkg --install "$DEB"
     systemctl --quiet is-enabled cordon.socket
     systemctl --quiet is-active cordon-recover.timer
-    assert_equal "$(</proc/sys/fs/fanotify/max_user_groups)" 4096
+    assert_equal "$(</proc/sys/fs/inotify/max_user_instances)" 2048
 
     does_main_job member
     policy <<<$'network: {allow: ["echo.lab.test:7001"]}\nexec: {allow: [probe]}'

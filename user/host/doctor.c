@@ -121,8 +121,6 @@ static enum trial_result judge_overlay(struct findings *found)
 
 static enum trial_result judge_credentials(struct findings *found)
 {
-    cleanup(buffer_free) struct buffer groups = {0};
-
     if (has_bpf_lsm(found))
         return say(found, TRIAL_WORKS, "bound to the cgroup by BPF LSM");
     if (found->results[TRIAL_FANOTIFY] < 0) {
@@ -131,12 +129,7 @@ static enum trial_result judge_credentials(struct findings *found)
                    "fs.fanotify.max_user_groups)");
         return TRIAL_LIMITED;
     }
-    file_read(AT_FDCWD, "/proc/sys/fs/fanotify/max_user_groups", 32, &groups);
-    error_set(&found->said, 0,
-              "bound to the cgroup by fanotify, for at most %ld sessions at once "
-              "(fs.fanotify.max_user_groups)",
-              strtol(buffer_text(&groups), NULL, 10));
-    return TRIAL_WORKS;
+    return say(found, TRIAL_WORKS, "bound to the cgroup by fanotify");
 }
 
 static enum trial_result judge_containers(struct findings *found)

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/mount.h"
+#include "base/uncounted.h"
 #include "monitor/gate_holder.h"
 #include "monitor/group.h"
 #include "protocol/secrets.h"
@@ -16,24 +17,22 @@ static int group = -1;
 static int waiting = -1; /* the file of the open that the supervisor was told of */
 static bool waiting_member;
 
+/* An open that finds a bounded queue full is allowed. */
+static int new_group(void)
+{
+    return fanotify_init(FAN_CLASS_CONTENT | FAN_CLOEXEC | FAN_NONBLOCK | FAN_UNLIMITED_QUEUE |
+                             FAN_UNLIMITED_MARKS,
+                         O_RDONLY | O_CLOEXEC);
+}
+
 static int make_group(struct error *err)
 {
-    /* An open that finds a bounded queue full is allowed. */
-    group = fanotify_init(FAN_CLASS_CONTENT | FAN_CLOEXEC | FAN_NONBLOCK | FAN_UNLIMITED_QUEUE |
-                              FAN_UNLIMITED_MARKS,
-                          O_RDONLY | O_CLOEXEC);
-    if (group >= 0)
-        return held_site() ? gate_holder_start(held_claim()->live, group, held_group(), err) : 0;
-    if (errno != EMFILE)
-        return error_errno(err, "cannot guard credentials: this engine needs fanotify permission "
-                                "events (CONFIG_FANOTIFY_ACCESS_PERMISSIONS)");
-    /* EMFILE means no descriptor left, or no fanotify group left. An open tells which. */
-    cleanup_close int spare = open("/", O_PATH | O_CLOEXEC);
-    if (spare < 0)
-        return error_errno(err, "cannot guard credentials");
-    return error_set(err, EMFILE,
-                     "cannot guard credentials: each session with them takes a fanotify group, and "
-                     "none is left; raise the sysctl fs.fanotify.max_user_groups");
+    group = uncounted_open(new_group);
+    if (group < 0)
+        return error_code(err, group,
+                          "cannot guard credentials: this engine needs fanotify permission "
+                          "events (CONFIG_FANOTIFY_ACCESS_PERMISSIONS)");
+    return held_site() ? gate_holder_start(held_claim()->live, group, held_group(), err) : 0;
 }
 
 int gate_open(struct error *err)

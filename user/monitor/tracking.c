@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/tree.h"
+#include "base/uncounted.h"
 #include "monitor/changes.h"
 #include "monitor/group.h"
 #include "monitor/workspace.h"
@@ -51,6 +52,11 @@ static int mark_views(int fanotify, unsigned action)
     return 0;
 }
 
+static int new_group(void)
+{
+    return fanotify_init(FAN_CLOEXEC | FAN_NONBLOCK, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+}
+
 /* Reading the fanotify group opens the written files as root, so the tracker gets only an epoll. */
 int tracking_watch_writes(const struct operation_call *call, struct error *err)
 {
@@ -58,7 +64,7 @@ int tracking_watch_writes(const struct operation_call *call, struct error *err)
     struct fanotify_event_metadata events[64];
 
     if (fanotify < 0)
-        fanotify = fanotify_init(FAN_CLOEXEC | FAN_NONBLOCK, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+        fanotify = uncounted_open(new_group);
     if (*(const uint32_t *)call->data) {
         cleanup_close int waiter = epoll_create1(EPOLL_CLOEXEC);
 
