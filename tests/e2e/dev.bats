@@ -105,6 +105,14 @@ default_toolchain = "stable"'
     assert_equal "${lines[*]:1}" "$(findmnt -rno TARGET | grep ^/usr/ | cat <(echo /usr) - | xargs)"
 }
 
+@test "dev: a rustup outside the home has its variable, and what it would otherwise make" {
+    local root
+    root=$(mktemp -d /run/rustup.XXXXXX)
+    mkdir "$root/toolchains" && touch "$root/settings.toml" && chmod 755 "$root"
+    RUSTUP_HOME=$root run -0 dev -- sh -c 'cd "$RUSTUP_HOME" && echo *'
+    assert_equal "$output" 'settings.toml toolchains update-hashes'
+}
+
 @test "dev: under sudo a toolchain comes before the system's program, as in a login shell" {
     only_as_root 'a member keeps its PATH'
     tool .nvm/versions/node/v20.2.0/bin/node

@@ -95,7 +95,13 @@ static int copy_rustup_settings(struct survey *survey)
         resolve_is_visible(survey->out, survey->workspace, path) ||
         resolve_read_setting(survey->out, survey->workspace, path, RUSTUP_SETTINGS_MAX, &text) < 0)
         return 0;
-    return resolve_add_substitute(survey->out, path, buffer_text(&text));
+
+    const int rc = resolve_add_substitute(survey->out, path, buffer_text(&text));
+    /* rustup insists on this directory, which outside the home it could not make. */
+    if (rc < 0 || path_is_within(real, survey->home) ||
+        path_format(path, "%s/update-hashes/.keep", real) < 0)
+        return rc;
+    return resolve_add_substitute(survey->out, path, "");
 }
 
 static int add_variables(struct survey *survey)
