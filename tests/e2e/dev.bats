@@ -113,6 +113,17 @@ default_toolchain = "stable"'
     assert_equal "$output" 'settings.toml toolchains update-hashes'
 }
 
+@test "rustup's cargo, declared alone, brings its toolchains and not its token" {
+    install_all
+    token .cargo/credentials.toml
+    cp /usr/bin/env "$HOME/.cargo/bin/rustup"
+    ln -s rustup "$HOME/.cargo/bin/cargo-lab"
+    chown -R "$TEST_UID" "$HOME"
+    run -0 cordon run -q -p shell --allow-exec cargo-lab -- sh -c \
+        'cargo-lab ~/.rustup/toolchains/stable/bin/lab-rustc; cat ~/.rustup/settings.toml; ls ~/.cargo'
+    assert_equal "${lines[*]}" '.rustup/toolchains/stable/bin/lab-rustc default_toolchain = "stable" bin'
+}
+
 @test "dev: under sudo a toolchain comes before the system's program, as in a login shell" {
     only_as_root 'a member keeps its PATH'
     tool .nvm/versions/node/v20.2.0/bin/node

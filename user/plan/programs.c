@@ -5,6 +5,7 @@
 #include "plan/expose.h"
 #include "plan/scratch.h"
 #include "plan/shebang.h"
+#include "plan/toolbox.h"
 #include "policy/rules.h"
 
 #include <fnmatch.h>
@@ -374,6 +375,31 @@ static int declare_launched(struct survey *survey, const struct quest *quest,
     return rc;
 }
 
+/* rustup's cargo, rustc and the rest are one file, which starts the real one from a toolchain. */
+static int declare_proxied(struct survey *survey, const struct quest *quest,
+                           const struct program *proxy, struct error *err)
+{
+    char path[PATH_MAX];
+    char root[PATH_MAX];
+    struct stat rustup;
+    struct stat file;
+
+    if (survey->inside || survey->has_rustup || proxy->writable ||
+        fnmatch("@(cargo|rust)*", basename(proxy->alias), FNM_EXTMATCH) != 0)
+        return 0;
+    path_format(root, "%s", proxy->alias);
+    trail_go_up(root);
+    if (path_format(path, "%s/rustup", root) < 0 || stat(path, &rustup) < 0 ||
+        stat(proxy->path, &file) < 0 || file.st_dev != rustup.st_dev ||
+        file.st_ino != rustup.st_ino ||
+        toolbox_find_root(survey->request, "RUSTUP_HOME", ".rustup", root) < 0 ||
+        path_format(path, "%s/toolchains", root) < 0)
+        return 0;
+    survey->has_rustup = true;
+    trail_shorten(path);
+    return declare_toolchain(survey, quest, path, err);
+}
+
 /* `script` is a copy, since adding a find moves the others. */
 static int declare_interpreter(struct survey *survey, struct find script, struct error *err)
 {
@@ -383,8 +409,10 @@ static int declare_interpreter(struct survey *survey, struct find script, struct
     char path[PATH_MAX];
     int rc;
 
-    if (script.program.directory || !shebang_read(script.program.path, &line))
+    if (script.program.directory)
         return 0;
+    if (!shebang_read(script.program.path, &line))
+        return declare_proxied(survey, &quest, &script.program, err);
     path_format(path, "%s", line.interpreter);
     if (strchr(path, '\r'))
         rc = fail_missing_name(survey, path, err);

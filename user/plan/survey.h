@@ -31,6 +31,7 @@ struct survey {
     struct toolchains toolchains; /* empty unless a rule is $TOOLCHAINS/ */
     bool has_toolchains;          /* an allow rule is */
     bool has_system;              /* so is /usr/ */
+    bool has_rustup;              /* one of its proxies is declared alone */
     struct path_search search;
     struct find *finds;
     size_t find_count;

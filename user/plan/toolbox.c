@@ -196,6 +196,7 @@ int toolbox_add_usual(const struct request *request, struct strings *out)
     if (rc < 0 || toolbox_add_usual_pyenv(request, out) < 0 ||
         toolbox_add_usual_nvm(request, out) < 0 ||
         strings_addf(out, "%s/.local/bin", request->caller.home) < 0 ||
+        strings_addf(out, "%s/.cargo/bin", request->caller.home) < 0 ||
         add_usual_npm(request, out) < 0 ||
         glob("/{usr/local,opt}/*/bin", GLOB_BRACE, NULL, &found) == GLOB_NOSPACE)
         return -ENOMEM;

@@ -128,7 +128,7 @@ int toolchain_view_finish(struct survey *survey)
     const struct strings *prefixes = &survey->toolchains.prefixes;
     int rc = 0;
 
-    if (!survey->has_toolchains)
+    if (!survey->has_toolchains && !survey->has_rustup)
         return 0;
     for (size_t i = 0; rc == 0 && i < prefixes->count; i++)
         rc = cover_settings(survey, prefixes->items[i]);
