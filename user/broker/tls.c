@@ -19,9 +19,12 @@ enum {
     FINISH_SECONDS = 2,
 };
 
-#define VERSIONS "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
-/* The quickest first. */
-#define CIPHERS ":-CIPHER-ALL:+AES-128-GCM:+AES-256-GCM:+CHACHA20-POLY1305:%SERVER_PRECEDENCE"
+/* The quickest cipher first. Some hosts still know only CBC. */
+#define PRIORITIES                                                                                 \
+    "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2:-CIPHER-ALL:+AES-128-GCM:+AES-256-GCM:+CHACHA20-"  \
+    "POLY1305"
+#define AS_SERVER PRIORITIES ":%SERVER_PRECEDENCE"
+#define AS_CLIENT PRIORITIES ":+AES-128-CBC:+AES-256-CBC"
 
 static gnutls_datum_t datum_of(const char *text)
 {
@@ -34,8 +37,8 @@ int tls_set_up(struct tls_setup *setup, const char *certificate, const char *key
     int rc = gnutls_certificate_allocate_credentials(&setup->identity);
 
     rc = rc ?: gnutls_certificate_allocate_credentials(&setup->roots);
-    rc = rc ?: gnutls_priority_init(&setup->as_server, VERSIONS CIPHERS, NULL);
-    rc = rc ?: gnutls_priority_init(&setup->as_client, VERSIONS, NULL);
+    rc = rc ?: gnutls_priority_init(&setup->as_server, AS_SERVER, NULL);
+    rc = rc ?: gnutls_priority_init(&setup->as_client, AS_CLIENT, NULL);
     rc = rc
              ?: gnutls_certificate_set_x509_key_mem(setup->identity, &pem[0], &pem[1],
                                                     GNUTLS_X509_FMT_PEM);
