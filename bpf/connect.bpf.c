@@ -207,7 +207,7 @@ static __always_inline int handle(struct bpf_sock_addr *context, bool v4, enum c
         attempt.asked.address = ip_localhost(ip_is_v4(&attempt.asked.address));
     if (steer(context, call, &attempt) != PROCEED)
         return REFUSE;
-    if (attempt.state->hold)
+    if (call == CALL_CONNECT && attempt.state->hold)
         bpf_setsockopt(context, IPPROTO_TCP, TCP_SYNCNT, &(int){HOLD_TRIES}, sizeof(int));
     endpoint_write(context, v4, &attempt.actual);
     return call == CALL_CONNECT ? bind_deferred(context, v4, attempt.network, attempt.state)

@@ -113,7 +113,12 @@ struct nsproxy {
     struct mnt_namespace *mnt_ns;
 };
 
+struct css_set {
+    struct cgroup *dfl_cgrp;
+};
+
 struct task_struct {
+    struct css_set *cgroups;
     int tgid;
     unsigned int personality;
     struct nsproxy *nsproxy;
@@ -281,4 +286,10 @@ static __always_inline __u32 current_pid(void)
 static __always_inline bool has_passed(__u32 deadline)
 {
     return deadline && bpf_ktime_get_boot_ns() >= deadline * 1000000000ULL;
+}
+
+/* Before Linux 6.4, a packet program may not call the helper for this. */
+static __always_inline __u64 current_cgroup_id(void)
+{
+    return bpf_get_current_task_btf()->cgroups->dfl_cgrp->kn->id;
 }

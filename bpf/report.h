@@ -131,7 +131,7 @@ static __always_inline void report_process(struct decision *decision)
     struct program_walk walk = {ascent_from(BPF_CORE_READ(task, mm, exe_file)), &decision->program};
 
     decision->pid = current_pid();
-    decision->cookie = bpf_get_current_cgroup_id();
+    decision->cookie = current_cgroup_id();
     bpf_loop(PROGRAM_STEPS, add_component, &walk, 0);
 }
 

@@ -34,7 +34,7 @@ static const char *const refused_programs[][2] = {
     {"*/cordon-broker*", "is part of cordon"},   {"*/cordon-issuer*", "is part of cordon"},
     {"*/cordon-resolver*", "is part of cordon"}, {"*/cordon-monitor*", "is part of cordon"},
     {"*/cordon-runtime*", "is part of cordon"},  {"*/cordon-init*", "is part of cordon"},
-    {"*/sshd*", "is sshd, which serves logins"},
+    {"*/cordon-proxy*", "is part of cordon"},    {"*/sshd*", "is sshd, which serves logins"},
 };
 
 int inspect_scope(const struct cgroup_group *group, struct error *err)
