@@ -93,6 +93,7 @@ int journal_add_by(struct journal *journal, const struct event *event, const str
     line.event = *event;
     if (by) {
         line.event.pid = by->pid;
+        line.event.group = (uint32_t)by->cookie;
         name_program(journal, by, &line);
     }
     return journal_add(journal, &line.event, err);
@@ -244,7 +245,8 @@ static int read_decision(void *context, const struct decision *decision, const c
     const bool allowed = decision->flags & DECISION_ALLOWED;
     const bool held = is_still_held(journal, decision);
     /* A held connection reports each of its tries, with the socket. */
-    const bool given_up = !held && (decision->flags & DECISION_HELD) && decision->cookie;
+    const bool given_up =
+        !held && (decision->flags & DECISION_HELD) && (decision->flags & DECISION_REPEAT);
     struct line line;
 
     if ((decision->flags & DECISION_RESET) || given_up)
