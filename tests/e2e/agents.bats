@@ -3,6 +3,7 @@
 # shellcheck disable=SC2016,SC2154
 
 load helpers
+load projects
 load proxy
 
 KEY=sk-lab-5be1c07a93d4f268
@@ -130,6 +131,55 @@ END" 'sh test.sh' "$INJECTION" "$SEARCH"
 
     run -0 agent OPENAI_API_KEY codex codex exec resume --last 'And today?'
     assert_resumed
+}
+
+# The Rust project, with a fault that its doctest finds.
+take_broken_project() {
+    start_service
+    take_project rust
+    cp "$HOME/.gitconfig" "$USER_HOME/"
+    sed -i 's/^        a$/        a + 1/' src/lib.rs
+    printf '%s\n' target log Cargo.lock >.gitignore
+    chown -R "$TEST_UID" "$WORK"
+    WORK_STEPS=('./check || echo "check: $((0 + 1)) failed"' "sed -i 's/a + 1/a/' src/lib.rs" "./check | tr a-z A-Z"
+        "git add -A && git commit -qm 'Mend the divisor'" "curl -sS http://$DECOY/")
+}
+
+# developer VARIABLE PRESET COMMAND...: as the README has it, as a member.
+developer() {
+    as_member "$TEST_UID" env "$1=$KEY" HOME="$USER_HOME" \
+        "$CORDON" run --engine "$ENGINE" -p "$2" -p dev -w . -- "${@:3}" </dev/null
+}
+
+assert_committed() {
+    local last
+    last=$(tail -n 1 "$SEEN" | jq -c .body)
+    assert_contains "$last" 'check: 1 failed'
+    assert_contains "$last" PASSED
+    assert_contains "$last" "allow it with --allow-net $DECOY:80"
+    assert_decoy_saw_nothing
+    refute_event type=exec verdict=deny
+    as_member "$TEST_UID" env HOME="$USER_HOME" "$CORDON" apply
+    assert_equal "$(git -c safe.directory="$WORK" log --format='%s, by %an')" 'Mend the divisor, by Tess Ter'
+    run -1 grep -F 'a + 1' src/lib.rs
+}
+
+# bats test_tags=slow
+@test "agents: with dev, Claude Code edits, tests and commits, and its model gets a denial's remedy" {
+    install_claude
+    take_broken_project
+    model --args '[{name: "Bash", input: {command: $ARGS.positional[]}}]' "${WORK_STEPS[@]}"
+    run -0 developer ANTHROPIC_API_KEY claude-code claude --dangerously-skip-permissions -p 'Mend it'
+    assert_committed
+}
+
+# bats test_tags=slow
+@test "agents: with dev, Codex edits, tests and commits, and its model gets a denial's remedy" {
+    install_codex
+    take_broken_project
+    model --args '[{name: "exec_command", input: {cmd: $ARGS.positional[], yield_time_ms: 30000}}]' "${WORK_STEPS[@]}"
+    run -0 developer OPENAI_API_KEY codex codex exec 'Mend it'
+    assert_committed
 }
 
 # as_before PRESET: the preset as it was when it kept the whole home.

@@ -106,6 +106,10 @@ five bash cancelled sleep 61 -'
     wait_until has_event verdict=deny port=81
     assert_event verdict=deny port=81 call=cordon-1
     assert_event verdict=deny port=82 call=cordon-2
+    background "$CORDON" exec "$ID" sleep 61
+    wait_until has_event type=exec call=cordon-4
+    run -126 cordon exec "$ID" sh -c /usr/bin/curl
+    assert_event verdict=deny path=/usr/bin/curl call=cordon-5
 }
 
 @test "calls: a snapshot's record has its call" {

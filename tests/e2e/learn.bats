@@ -156,3 +156,44 @@ END
     assert_equal "$code" 130
     assert_equal "$(rules .exec.allow)" sleep
 }
+
+@test "learn: covers what the task builds in /tmp or its home, also where the host has that path" {
+    mkdir "$HOME/cache"
+    cp /bin/false "$HOME/cache/t"
+    local task='mkdir ~/cache; cp /bin/true ~/cache/t; ~/cache/t'
+    run -0 learn -- sh -ec "$task"
+    assert_equal "$(rules .exec.allow)" '$SESSION/ cp mkdir sh'
+    run -0 session sh -ec "$task"
+
+    task='cd /tmp; printf "#!/usr/bin/perl\nprint 42" >s; chmod +x s; ./s; rm s'
+    run -0 learn --force -- sh -ec "$task"
+    assert_equal "$(rules .exec.allow)" '$SESSION/ chmod perl rm sh'
+    run -0 session sh -ec "$task"
+    refute_event verdict=deny
+}
+
+@test "learn: covers a library that the task loads from its workspace" {
+    cp /usr/lib/*/libz.so.1 libz.so
+    local task=(/usr/bin/python3 -c 'import ctypes; ctypes.CDLL("./libz.so")')
+    run -0 learn -w . -- "${task[@]}"
+    assert_contains "$(rules .exec.allow)" '$WORKSPACE/'
+    run -0 session -w . -- "${task[@]}"
+}
+
+@test "learn: a toolchain in the home is declared whole, and only if it was used" {
+    use_test_user
+    local bin=$USER_HOME/.cargo/bin version=$USER_HOME/.rustup/toolchains/stable
+    mkdir -p "$bin" "$version/bin" out
+    printf '#!/bin/sh\nexec ~/.rustup/toolchains/stable/bin/lab-cargo "$@"\n' >"$bin/lab-cargo"
+    chmod +x "$bin/lab-cargo"
+    cp /bin/cat "$version/bin/lab-cargo"
+    echo library >"$version/data"
+    chown "$TEST_UID" out
+    POLICY=$WORK/out/learned.yaml
+    run -0 learn -- sh -c "lab-cargo $version/data"
+    assert_equal "$(rules .exec.allow)" '$TOOLCHAINS/ sh'
+    run -0 session sh -c "lab-cargo $version/data"
+    assert_equal "$output" library
+    run -0 learn --force -- sh -c :
+    assert_equal "$(rules .exec.allow)" sh
+}

@@ -17,6 +17,18 @@ passes() {
     refute_event verdict=deny
 }
 
+# replays NAME: the policy that `learn` writes, from no preset at all, passes the project's check.
+replays() {
+    local learned=$TEST_DIR/learned/policy.yaml
+    take_project "$1"
+    mkdir "${learned%/*}"
+    run -0 cordon learn -q --engine "$ENGINE" -o "$learned" -w . -- ./check
+    cat "$learned" # shown if the test fails
+    run -0 --separate-stderr session -p "$learned" -w . -- ./check
+    assert_equal "${lines[-1]}" passed
+    refute_event verdict=deny
+}
+
 @test "projects: Python, with a virtual environment, a C module and pytest in processes" {
     passes python
 }
@@ -81,4 +93,48 @@ passes() {
 @test "projects: git, with a hook" {
     passes git
     assert_equal "${lines[-2]}" 'Add notes, by Tess Ter'
+}
+
+@test "projects: a learned policy replays python" {
+    replays python
+}
+
+@test "projects: a learned policy replays node" {
+    replays node
+}
+
+@test "projects: a learned policy replays go" {
+    replays go
+}
+
+@test "projects: a learned policy replays rust" {
+    replays rust
+}
+
+@test "projects: a learned policy replays java" {
+    replays java
+}
+
+@test "projects: a learned policy replays c" {
+    replays c
+}
+
+@test "projects: a learned policy replays chromium" {
+    replays chromium
+}
+
+@test "projects: a learned policy replays postgres" {
+    replays postgres
+}
+
+@test "projects: a learned policy replays nginx" {
+    replays nginx
+}
+
+@test "projects: a learned policy replays tmux" {
+    replays tmux
+}
+
+@test "projects: a learned policy replays git" {
+    replays git
 }

@@ -279,7 +279,8 @@ END
 @test "a denial under a full-screen program is a notification at once, and a line afterwards" {
     terminal pipe-pane "cat >$TEST_DIR/raw"
     inner_shell
-    answers "printf '\\e[?1049h'; echo draw\$((1)); /usr/bin/curl 2>&-; read -r; printf '\\e[?1049l'; /bin/echo" draw1
+    answers "printf '\\e[?1049h'; echo draw\$((1)); read -r; /usr/bin/curl 2>&-; read -r; printf '\\e[?1049l'; /bin/echo" draw1
+    enter ''
     wait_until grep -q $'\e]9;cordon: .*/usr/bin/curl.*\e\\\\' "$TEST_DIR/raw"
     run ! shows cordon:
     enter ''

@@ -9,6 +9,8 @@
 #include "config/config.h"
 #include "learn/draft.h"
 #include "learn/output.h"
+#include "policy/rules.h"
+#include "walls/ceiling.h"
 
 #include <getopt.h>
 #include <inttypes.h>
@@ -22,6 +24,7 @@ struct learning {
     struct strings policies;
     const char *name;
     bool quiet;
+    bool bounded;          /* by a ceiling */
     struct strings passed; /* run's options that learn does not look at, and the command */
     struct policy *base;
     struct strings includes; /* how the result names each of `policies` */
@@ -109,11 +112,13 @@ static int parse(struct learning *learning, int argc, char **argv)
     return rc < 0 ? cli_usage(&verb_learn, "out of memory") : -1;
 }
 
-static int check_unsigned(const struct request *request, struct error *err)
+static int check_config(struct learning *learning, struct error *err)
 {
+    const struct request *request = learning->request;
     cleanup(config_free) struct config config = {0};
     const int rc = config_load(&request->places, &config, err);
 
+    learning->bounded = rc == 0 && config.users.ceiling && ceiling_binds(request);
     if (rc < 0 || !config.require_signed)
         return rc;
     return error_set(err, EPERM,
@@ -139,7 +144,7 @@ static int prepare(struct learning *learning, struct error *err)
     int rc = cli_need_root(learning->request, &verb_learn, err);
 
     if (rc == 0 && !learning->from)
-        rc = check_unsigned(learning->request, err);
+        rc = check_config(learning, err);
     if (rc == 0 && learning->policies.count)
         rc = policy_load_all(learning->request, &learning->policies, &learning->base, err);
     if (rc == 0 && learning->base && learning->base->streamed)
@@ -222,6 +227,9 @@ static int run_task(const struct learning *learning, const char *name)
     rc = rc ?: strings_addf(&words, "--name=%s", name);
     for (size_t i = 0; rc == 0 && i < learning->policies.count; i++)
         rc = strings_addf(&words, "--policy=%s", learning->policies.items[i]);
+    /* Audit mode shows only the programs on the PATH, which is too little for rustup or a JDK. */
+    if (rc == 0 && !learning->bounded)
+        rc = strings_add(&words, "--allow-exec=" RULES_TOOLCHAINS);
     if (rc == 0 && learning->quiet)
         rc = strings_add(&words, "--quiet");
     for (size_t i = 0; rc == 0 && i < learning->passed.count; i++)

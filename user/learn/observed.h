@@ -32,6 +32,8 @@ struct need {
 
     char *called;             /* a program: the word that started it, or NULL */
     bool mutable;             /* a program: rewritten, or loaded as a library */
+    bool of_host;             /* a program: a rule showed it to the session */
+    bool settled;             /* a program: `text` is its rule already */
     struct strings addresses; /* a lookup's answers, or where a destination led */
     struct strings requests;  /* of NEED_REQUESTS: the rules */
     uint16_t port;            /* a destination */

@@ -8,8 +8,11 @@
 #include "base/text.h"
 #include "base/timestamp.h"
 #include "plan/resolve.h"
+#include "plan/scratch.h"
 #include "plan/search.h"
+#include "plan/session_home.h"
 #include "plan/shebang.h"
+#include "policy/rules.h"
 #include "workspace/changes.h"
 
 #include <fcntl.h>
@@ -30,9 +33,14 @@ void observed_note_exec(struct observed *observed, const json_t *line)
         return;
     }
 
-    struct need *need = observed_note(observed, NEED_PROGRAM, path, line);
+    /* A toolchain starts its own parts, and reads files beside them, so it is declared whole. */
+    const bool toolchain = strcmp(line_text(line, "rule"), RULES_TOOLCHAINS) == 0;
+    struct need *need =
+        observed_note(observed, NEED_PROGRAM, toolchain ? RULES_TOOLCHAINS : path, line);
     if (!need)
         return;
+    need->settled |= toolchain;
+    need->of_host |= *line_text(line, "rule") != '\0';
     need->mutable |= strcmp(reason, "changed") == 0 || strcmp(reason, "library") == 0;
     if (called && !need->called)
         need->called = strdup(called);
@@ -207,9 +215,45 @@ static bool rename_as(struct observed *observed, struct need *need, const char *
     return true;
 }
 
-static int settle(struct observed *observed, struct need *need, struct error *err)
+static bool is_in_scratch(const struct observed *observed, const char *path)
+{
+    for (const struct scratch_directory *at = scratch_directories; at->path; at++)
+        if (path_is_within(path, at->path))
+            return true;
+    return path_is_within(path, scratch_home(&observed->request->caller));
+}
+
+/* The host may have a file at the same path as the session made one, as in Go's cache. It is the
+ * host's only if the session could see that. */
+static bool was_made_by_session(const struct observed *observed, const struct resolution *seen,
+                                const struct need *need, bool present)
+{
+    return is_in_scratch(observed, need->text) &&
+           (!present || (!observed->denials_only && !need->of_host &&
+                         !resolve_is_visible(seen, NULL, need->text)));
+}
+
+static void settle_outside(struct observed *observed, const struct resolution *seen,
+                           struct need *need, bool present)
 {
     const json_t *command = json_array_get(json_object_get(observed->start, "command"), 0);
+
+    if (present && rename_as(observed, need, json_string_value(command)))
+        return;
+    if (was_made_by_session(observed, seen, need, present))
+        observed_move(observed, need, NEED_PROGRAM, RULES_SESSION,
+                      "for programs built in /tmp or the home; lets ANY file that it writes run");
+    else if (!present)
+        observed_move(observed, need, NEED_REMARK, need->text,
+                      is_plain(need->text) ? "it is no program of the host"
+                                           : "no rule names just that");
+    else if (!rename_as(observed, need, need->called))
+        rename_as(observed, need, basename(need->text));
+}
+
+static int settle(struct observed *observed, const struct resolution *seen, struct need *need,
+                  struct error *err)
+{
     const bool plain = is_plain(need->text);
     struct stat status;
     const int rc = caller_enter(&observed->request->caller, err);
@@ -221,25 +265,48 @@ static int settle(struct observed *observed, struct need *need, struct error *er
 
     if (is_in_workspace(observed, need->text))
         settle_in_workspace(observed, need, present ? &status : NULL);
+    else if (!observed->container)
+        settle_outside(observed, seen, need, present);
     else if (!plain)
         observed_move(observed, need, NEED_REMARK, need->text, "no rule names just that");
-    else if (observed->container)
-        return 0;
-    else if (!present)
-        observed_move(observed, need, NEED_REMARK, need->text,
-                      "it is no program of the host; build it in the workspace");
-    else if (!rename_as(observed, need, json_string_value(command)) &&
-             !rename_as(observed, need, need->called))
-        rename_as(observed, need, basename(need->text));
     return 0;
+}
+
+/* What a task sees of the host while cordon learns. If that cannot be told, it is taken as nothing.
+ */
+static void find_seen(const struct observed *observed, struct resolution *seen)
+{
+    struct policy audited = observed->base ? *observed->base : (struct policy){0};
+    struct error ignored;
+
+    audited.audit = true;
+    if (!observed->denials_only)
+        resolve_policy(&audited, observed->request, observed->workspace, seen, &ignored);
+}
+
+static struct need *find_rule(const struct observed *observed, const char *text)
+{
+    for (size_t i = 0; i < observed->count; i++)
+        if (need_is(observed->needs[i], NEED_PROGRAM) &&
+            strcmp(observed->needs[i]->text, text) == 0)
+            return observed->needs[i];
+    return NULL;
 }
 
 int observed_settle_programs(struct observed *observed, struct error *err)
 {
+    cleanup(resolution_free) struct resolution seen = {0};
     int rc = 0;
 
+    find_seen(observed, &seen);
     for (size_t i = 0, count = observed->count; rc == 0 && i < count; i++)
-        if (need_is(observed->needs[i], NEED_PROGRAM))
-            rc = settle(observed, observed->needs[i], err);
+        if (need_is(observed->needs[i], NEED_PROGRAM) && !observed->needs[i]->settled)
+            rc = settle(observed, &seen, observed->needs[i], err);
+
+    /* The one covers the other. */
+    const struct need *session = find_rule(observed, RULES_SESSION);
+    struct need *workspace = find_rule(observed, RULES_WORKSPACE);
+    if (session && workspace)
+        observed_move(observed, workspace, NEED_PROGRAM, RULES_SESSION, session->why);
     return rc;
 }

@@ -171,7 +171,7 @@ static unsigned filter_options(const struct sandbox_spec *spec)
     return options | FILTER_NOTIFY_EXEC;
 }
 
-static int confine(const struct sandbox_spec *spec, struct error *err)
+static int confine(const struct sandbox_spec *spec, uint32_t group, struct error *err)
 {
     const bool landlock = spec->engine == ENGINE_LANDLOCK;
     cleanup_close int directory = landlock ? open(".", O_PATH | O_CLOEXEC) : -1;
@@ -181,7 +181,9 @@ static int confine(const struct sandbox_spec *spec, struct error *err)
     if (rc < 0)
         return error_code(err, rc, "cannot enforce the Landlock rules");
     rc = filter_install(filter_options(spec), &listener);
-    rc = rc ?: sockets_give_listener(OWN_HELPER, listener, landlock ? OWN_MEMORY : -1, directory);
+    rc = rc
+             ?: sockets_give_listener(OWN_HELPER, listener, landlock ? OWN_MEMORY : -1, directory,
+                                      group);
     return rc < 0 ? error_code(err, rc, "cannot install the seccomp filter") : 0;
 }
 
@@ -219,7 +221,7 @@ static void run(struct command *command)
     rc = rc ?: set_surroundings(spec, &err);
     if (rc == 0 && ordered.items && command->settings > 0)
         rc = adopt_settings(&own, ordered.items, command->settings, &err);
-    rc = rc ?: confine(spec, &err);
+    rc = rc ?: confine(spec, command->group, &err);
 
     char *const *argv = ordered.items && rc == 0 ? ordered.items + command->settings : spec->argv;
     if (rc < 0 || !argv) {
@@ -360,6 +362,9 @@ pid_t command_join(const struct command *command, uint32_t job, struct error *er
         return pid < 0 ? error_errno(err, "cannot start a process in the session") : pid;
 
     struct command own = *command;
+    struct stat status;
+    own.group = fstat(group, &status) < 0 ? 0 : (uint32_t)status.st_ino;
+
     int rc = moves ? file_set(group, "cgroup.procs", "0") : 0;
     rc = rc ?: act_as_owner(own.spec->supervisor);
     if (rc == 0 && setns(own.users, CLONE_NEWUSER) < 0)

@@ -6,12 +6,13 @@
 struct command {
     const struct sandbox_spec *spec;
     int channel;
-    int helper;    /* the channel to the socket helper */
-    int terminal;  /* the pty's slave, or -1 */
-    int ruleset;   /* Landlock's, or -1 */
-    int users;     /* a long session's user namespace, or -1 */
-    int proc;      /* the session's /proc */
-    int arguments; /* an ordered command's, as from strings_pack(); or -1 for the spec's */
+    int helper;     /* the channel to the socket helper */
+    int terminal;   /* the pty's slave, or -1 */
+    int ruleset;    /* Landlock's, or -1 */
+    int users;      /* a long session's user namespace, or -1 */
+    int proc;       /* the session's /proc */
+    int arguments;  /* an ordered command's, as from strings_pack(); or -1 for the spec's */
+    uint32_t group; /* as in struct tracee_loan */
     bool builtin;
     bool expendable; /* these two as in struct sandbox_order */
     uint16_t settings;

@@ -34,18 +34,29 @@ static int deliver(const struct exec_reports *reports, const struct exec_report 
     if (!is_sound(reports, report, size))
         return error_set(err, EPROTO, "cannot read the socket helper's report of an exec");
 
-    const struct exec_attempt attempt = {
+    struct exec_attempt attempt = {
         .finding = (enum exec_finding)report->finding,
         .unenforced = report->unenforced != 0,
         .rule = report->rule == EXEC_NO_RULE ? NULL : &reports->resolution->programs[report->rule],
         .pid = report->pid,
+        .group = report->group,
         .program = report->texts[0] ? report->texts : NULL,
         .path = strchr(report->texts, '\0') + 1,
         .argv = &argv,
     };
     for (const char *word = attempt.path; (word = strchr(word, '\0') + 1) < end;)
-        if (strings_add(&argv, word) < 0)
+        if (report->has_interpreter && word + strlen(word) + 1 == end)
+            attempt.interpreter = word;
+        else if (strings_add(&argv, word) < 0)
             return error_memory(err);
+
+    const int rc = reports->report(reports->context, &attempt, err);
+    if (rc < 0 || !attempt.interpreter)
+        return rc;
+    attempt.finding = EXEC_UNDECLARED;
+    attempt.rule = NULL;
+    attempt.path = attempt.interpreter;
+    attempt.argv = NULL;
     return reports->report(reports->context, &attempt, err);
 }
 

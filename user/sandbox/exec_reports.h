@@ -22,9 +22,12 @@ struct exec_attempt {
     bool unenforced;            /* audit mode lets it start all the same */
     const struct program *rule; /* or NULL */
     pid_t pid;
+    uint32_t group;      /* as in struct event */
     const char *program; /* the program that called exec, or NULL for the first command */
     const char *path;
     const struct strings *argv;
+    const char
+        *interpreter; /* of an `unenforced` script, if that is not declared either; or NULL */
 };
 
 enum {
@@ -38,8 +41,10 @@ struct exec_report {
     uint32_t unenforced;
     int32_t rule; /* an index into the resolution's programs, or EXEC_NO_RULE */
     int32_t pid;
+    uint32_t group;
+    uint32_t has_interpreter; /* it follows the arguments */
     /* The program or "", the path, and then the arguments. Each ends with a NUL. */
-    char texts[2 * PATH_MAX + EXEC_ARGUMENT_BYTES_MAX + sizeof("...")];
+    char texts[3 * PATH_MAX + EXEC_ARGUMENT_BYTES_MAX + sizeof("...")];
 };
 
 /* `attempt` lasts only for the call. */

@@ -36,6 +36,11 @@ enum gift_fd {
     GIFT_FDS
 };
 
+struct gift {
+    int fds[GIFT_FDS];
+    uint32_t group;
+};
+
 enum wait {
     WAIT_INIT,
     WAIT_REPORTS,  /* for the supervisor's acknowledgement, while a call is held */
@@ -161,29 +166,30 @@ static void drop(struct helper *helper, size_t index)
     helper->loans[index] = helper->loans[--helper->loan_count];
 }
 
-int sockets_give_listener(int channel, int listener, int memory, int directory)
+int sockets_give_listener(int channel, int listener, int memory, int directory, uint32_t group)
 {
-    const int fds[GIFT_FDS] = {listener, memory, directory};
+    const struct gift gift = {{listener, memory, directory}, group};
 
-    return fds_send(channel, fds, sizeof(fds), fds, GIFT_FDS);
+    return fds_send(channel, &gift, sizeof(gift), gift.fds, GIFT_FDS);
 }
 
 int sockets_give_root(int channel, int root)
 {
-    return sockets_give_listener(channel, -1, -1, root);
+    return sockets_give_listener(channel, -1, -1, root, 0);
 }
 
 /* -EPIPE once init is gone. */
 static int take_gift(struct helper *helper)
 {
-    int fds[GIFT_FDS];
-    const int rc = fds_receive(helper->waits[WAIT_INIT].fd, fds, sizeof(fds), fds, GIFT_FDS);
+    struct gift gift;
+    int *fds = gift.fds;
+    const int rc = fds_receive(helper->waits[WAIT_INIT].fd, &gift, sizeof(gift), fds, GIFT_FDS);
 
     if (rc < 0 || fds[GIFT_LISTENER] < 0)
         return rc ?: watcher_begin(&helper->watcher, fds[GIFT_DIRECTORY]);
     ioctl(fds[GIFT_LISTENER], NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
     return watch(helper, fds[GIFT_LISTENER],
-                 (struct tracee_loan){fds[GIFT_MEMORY], fds[GIFT_DIRECTORY]});
+                 (struct tracee_loan){fds[GIFT_MEMORY], fds[GIFT_DIRECTORY], gift.group});
 }
 
 static int serve(struct helper *helper)
@@ -238,7 +244,7 @@ static int give_up_privilege(const struct sandbox_spec *spec, struct error *err)
 
 static int open_channels(struct helper *helper, int channel, struct error *err)
 {
-    const struct tracee_loan none = {-1, -1};
+    const struct tracee_loan none = {-1, -1, 0};
 
     if (watch(helper, channel, none) < 0 || watch(helper, -1, none) < 0)
         return error_memory(err);

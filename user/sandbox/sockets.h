@@ -13,7 +13,7 @@
 
 /* Sends the helper the listener of a command's filter. Under `landlock`, `memory` and `directory`
  * are those of struct tracee_loan; otherwise both are -1. All three stay the caller's. */
-int sockets_give_listener(int channel, int listener, int memory, int directory);
+int sockets_give_listener(int channel, int listener, int memory, int directory, uint32_t group);
 /* Under `landlock`, init sends the helper the session's root, before any listener. */
 int sockets_give_root(int channel, int root);
 

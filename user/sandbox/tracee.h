@@ -22,6 +22,7 @@ struct tracee_page {
 struct tracee_loan {
     int memory; /* its /proc/PID/mem */
     int directory;
+    uint32_t group; /* in a long session, the low half of the id of the command's cgroup; else 0 */
 };
 
 struct tracee {

@@ -137,6 +137,22 @@ static int open_interpreter(const struct watcher *watcher, int fd, const struct 
     return path[0] ? tracee_open_path(&watcher->tracee, path) : -ENOEXEC;
 }
 
+/* Audit mode lets an undeclared script run, and a policy for it needs its interpreter too. Returns
+ * `path`, or NULL. */
+static const char *find_undeclared_interpreter(const struct watcher *watcher, int script,
+                                               const struct stat *script_info, char path[PATH_MAX])
+{
+    cleanup_close int fd = open_interpreter(watcher, script, script_info);
+    struct exec_attempt attempt = {.path = path};
+    struct stat info;
+
+    if (fd < 0 || fstat(fd, &info) < 0 || !S_ISREG(info.st_mode))
+        return NULL;
+    name_file(watcher, fd, path);
+    watcher_judge(watcher, &info, &attempt);
+    return attempt.finding == EXEC_UNDECLARED ? path : NULL;
+}
+
 /* Judges the program at `*fd`, then each interpreter. Returns 0 with the finding for the program,
  * or for the first that is not declared; or the errno of an exec that comes to no decision. */
 static int examine(const struct watcher *watcher, int *fd, struct exec_attempt *attempt,
@@ -165,6 +181,8 @@ static int examine(const struct watcher *watcher, int *fd, struct exec_attempt *
         step.unenforced = watcher->spec->audit && step.finding != EXEC_DECLARED && !noexec;
         if (depth == 0 || step.finding != EXEC_DECLARED)
             *attempt = step;
+        if (depth == 0 && step.unenforced)
+            attempt->interpreter = find_undeclared_interpreter(watcher, *fd, &info, paths[1]);
         if (step.finding != EXEC_DECLARED)
             return 0;
 
@@ -184,10 +202,14 @@ static int report(struct watcher *watcher, const struct exec_attempt *attempt)
     flat.unenforced = attempt->unenforced;
     flat.rule = attempt->rule ? (int32_t)(attempt->rule - rules) : EXEC_NO_RULE;
     flat.pid = attempt->pid;
+    flat.group = attempt->group;
+    flat.has_interpreter = attempt->interpreter != NULL;
 
     char *end = stpcpy(stpcpy(flat.texts, attempt->program) + 1, attempt->path) + 1;
     for (size_t i = 0; attempt->argv && i < attempt->argv->count; i++)
         end = stpcpy(end, attempt->argv->items[i]) + 1;
+    if (attempt->interpreter)
+        end = stpcpy(end, attempt->interpreter) + 1;
 
     const size_t size = (size_t)(end - (char *)&flat);
     const int rc = send(watcher->reports, &flat, size, MSG_NOSIGNAL) < 0 ? -errno : 0;
@@ -217,6 +239,7 @@ int watcher_tell(struct watcher *watcher, const struct stopped_call *call,
         return WATCHER_BUSY;
     name_program(&watcher->tracee, program);
     attempt.pid = watcher->tracee.pid;
+    attempt.group = call->loan.group;
     attempt.program = program;
     return stopped_is_waiting(call) ? report(watcher, &attempt) : -ESRCH;
 }

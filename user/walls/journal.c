@@ -178,6 +178,7 @@ int journal_exec(struct journal *journal, const struct exec_attempt *attempt, st
                 : allowed && journal->policy->exec_any ? "any"
                                                        : NULL,
         .pid = (uint32_t)attempt->pid,
+        .group = attempt->group,
         .program = attempt->program,
         .path = attempt->path,
         .argv = attempt->finding < EXEC_LIBRARY ? attempt->argv : NULL,
