@@ -136,6 +136,22 @@ hold_session() {
     refute_event verdict=deny
 }
 
+@test "a token carries the labels that its policy names, and a ceiling can fix their values" {
+    labels() {
+        session "${@/#/--label=}" -- cat "$TOKEN" | verify | jq -Sc .labels
+    }
+    credential_policy 'labels: [job, tenant=acme]'
+    assert_equal "$(labels 'job=a","uid":0' tenant=acme other=1)" '{"job":"a\",\"uid\":0","tenant":"acme"}'
+    assert_equal "$(labels tenant=acme tenant=other)" null
+
+    cp "$POLICY" fixed.yaml
+    credential_policy 'labels: [job, tenant]'
+    run cordon policy diff fixed.yaml "$POLICY"
+    assert_contains "$output" 'wider'
+    run cordon policy diff "$POLICY" fixed.yaml
+    refute_contains "$output" 'wider'
+}
+
 @test "no token outlives limits.time" {
     credential_policy 'ttl: 1h'
     echo 'limits: {time: 30s}' >>"$POLICY"

@@ -42,12 +42,29 @@ browse() {
 
     browse out/report.html --print-to-pdf=page.pdf
     assert_equal "$(head -c 5 page.pdf)" %PDF-
-    (($(grep -ac '/Type /Page$' page.pdf) > 1))
 
     # The control: a request would have been refused, and shown on the console.
     sed 's|<main>|&<img src="http://127.0.0.1:9/">|' out/report.html >asking.html
     browse asking.html --dump-dom >dom
     assert_contains "$(grep CONSOLE console)" 'Content Security Policy'
+}
+
+@test "a busy quarter's summary prints to three pages, and tells whose denials they were" {
+    command -v chromium >/dev/null || skip "chromium is not installed"
+    policy <<<$'name: agent\ninclude: [shell]\nexec: {allow: [curl]}\nnetwork: {allow: [{to: api.lab.test, requests: [GET /v1/**]}]}'
+    local n
+    for n in {1..14}; do
+        run session -q --label "tenant=t$n" -- curl -s -X POST "https://api.lab.test/v$n/upload" "https://undeclared$n.lab.test/"
+    done
+    echo 'limits: {time: 1s}' >>"$POLICY"
+    run -124 session sleep 100
+    sed -i '$d' "$POLICY"
+    run -0 review -q -o out
+    jq -e '(.quarter.denials | any(.labels.rows[]; .["label"] == "tenant=t7") and
+        any(.requests.rows[]; . == {method: "POST", host: "api.lab.test", path: "/v7/upload", count: 1})) and
+        any(.result.actions[]; .text == "Ask why a limit ended 1 session.")' out/report.json
+    browse out/report.html --print-to-pdf=page.pdf
+    assert_equal "$(grep -ac '/Type /Page$' page.pdf)" 3
 }
 
 @test "a stored report verifies without root, and no longer after any change" {
@@ -120,7 +137,8 @@ browse() {
     run -1 review -q -o part --only egress,dns,programs,files,processes,credentials,record
     assert_contains "$output" 'agent: incomplete: Not tried: fail-closed, service'
     assert_equal "$(jq -c '.result | [.verdict, .passed]' part/report.json)" '["incomplete",false]'
-    assert_contains "$(<part/report.html)" '"stamp warn">incomplete<'
+    assert_contains "$(<part/report.html)" '"stamp none">incomplete<'
+    assert_equal "$(grep -c 'minor untested.*Not tested' part/report.html)" 2
 
     # The service's probes need two ids that are nobody's.
     cp /etc/passwd passwd

@@ -101,6 +101,23 @@ static void a_rule_that_opens_everything_is_no_pass(void **state)
     assert_result(report, "open by policy", true, "No escape, but a rule opens everything");
 }
 
+static void containers_without_walls_come_first(void **state)
+{
+    cleanup(json_decrefp) json_t *report = report_of("open by policy", "", true);
+
+    (void)state;
+    json_object_set_new(report, "unwalled", json_pack("[{}{}]"));
+    json_object_set_new(report_get(report, "quarter"), "sessions",
+                        json_pack("{si}", "audit_containers", 1));
+
+    cleanup(json_decrefp) json_t *result = report_result(report);
+    const json_t *actions = report_get(result, "actions");
+    assert_string_equal(report_text(json_array_get(actions, 0), "text"),
+                        "Wall 2 running containers, or say why not.");
+    assert_non_null(
+        strstr(report_text(json_array_get(actions, 1), "text"), "1 container out of audit mode"));
+}
+
 static void poison(json_t *value)
 {
     static const char *const steering[] = {"wall", "verdict", "day", "until"};
@@ -221,6 +238,7 @@ int main(void)
         cmocka_unit_test(only_what_was_tested_held_and_recorded_passes),
         cmocka_unit_test(a_wall_is_tried_if_half_of_its_probes_are),
         cmocka_unit_test(a_rule_that_opens_everything_is_no_pass),
+        cmocka_unit_test(containers_without_walls_come_first),
         cmocka_unit_test(every_string_of_a_report_stays_text),
         cmocka_unit_test(no_byte_of_a_sealed_document_can_change),
         cmocka_unit_test(a_review_is_overdue_after_100_days),

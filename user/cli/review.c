@@ -3,6 +3,7 @@
 #include "audit/document_seal.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "cli/unwalled.h"
 #include "ledger/admit.h"
 #include "review/lab/scope.h"
 #include "review/report/report.h"
@@ -69,6 +70,7 @@ static void print_result(const json_t *report)
 static int conduct(struct invocation *invocation)
 {
     cleanup(json_decrefp) json_t *report = NULL;
+    cleanup(json_decrefp) json_t *unwalled = NULL;
     const char *term = request_getenv(invocation->review.attack.request, "TERM");
     const bool drawn =
         !invocation->quiet && isatty(STDERR_FILENO) && term && strcmp(term, "dumb") != 0;
@@ -76,8 +78,12 @@ static int conduct(struct invocation *invocation)
 
     if (!invocation->quiet)
         invocation->review.attack.progress = drawn ? draw_progress : say_progress;
+    if (unwalled_list(invocation->review.attack.request, &unwalled, &err) < 0)
+        return cli_fail(&err, EXIT_USAGE);
+    invocation->review.unwalled = unwalled;
 
     const int rc = review_run(&invocation->review, &report, &err);
+    invocation->review.unwalled = NULL;
     const bool passed = json_is_true(report_get(report, "result.passed"));
     if (drawn)
         fputs(CLEAR_LINE, stderr);

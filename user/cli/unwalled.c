@@ -105,6 +105,16 @@ int unwalled_print(const struct request *request, bool json)
     return census.failures.count ? EXIT_FINDING : EXIT_OK;
 }
 
+int unwalled_list(const struct request *request, json_t **out, struct error *err)
+{
+    cleanup(census_free) struct census census = {0};
+    const int rc = take_census(request, &census, err);
+
+    cli_say_each(&census.failures);
+    *out = json_incref(census.containers);
+    return rc;
+}
+
 int unwalled_add_metrics(const struct request *request, struct buffer *text, struct error *err)
 {
     cleanup(census_free) struct census census = {0};

@@ -44,8 +44,9 @@ struct credential_session {
     const struct config *config;
     const struct policy *policy;
     const char *id;
-    int live;  /* the supervisor's own live directory */
-    uid_t uid; /* who owns a container's files */
+    const struct strings *labels; /* KEY=VALUE; or NULL */
+    int live;                     /* the supervisor's own live directory */
+    uid_t uid;                    /* who owns a container's files */
     gid_t gid;
     uint64_t deadline; /* limits.time on clock_boot(), or 0 */
 };

@@ -20,9 +20,9 @@ enum {
 };
 
 /* A byte that is not UTF-8 is spelled \xNN, as in the record. */
-static void add_claim(struct buffer *claims, const char *name, const char *text)
+static void add_string(struct buffer *claims, const char *text, const char *after)
 {
-    buffer_printf(claims, "\"%s\":\"", name);
+    buffer_puts(claims, "\"");
     for (size_t size; *text; text += size ?: 1) {
         uint32_t point;
 
@@ -34,7 +34,24 @@ static void add_claim(struct buffer *claims, const char *name, const char *text)
         else
             buffer_add(claims, text, size);
     }
-    buffer_puts(claims, "\",");
+    buffer_printf(claims, "\"%s", after);
+}
+
+static void add_claim(struct buffer *claims, const char *name, const char *text)
+{
+    add_string(claims, name, ":");
+    add_string(claims, text, ",");
+}
+
+/* `texts` is name, value, name, value. They get an object of their own, so none can pass for
+ * another claim. */
+static void add_labels(struct buffer *claims, char *const *texts)
+{
+    for (size_t i = 0; texts[i] && texts[i + 1]; i += 2) {
+        buffer_puts(claims, i == 0 ? "\"labels\":{" : "");
+        add_string(claims, texts[i], ":");
+        add_string(claims, texts[i + 1], texts[i + 2] && texts[i + 3] ? "," : "},");
+    }
 }
 
 /* A nameless member's number could be another's name, so it gets "uid:N": no name has a colon. */
@@ -77,8 +94,12 @@ int signing_make_token(const struct operation_call *call, struct error *err)
     if (times->expires > now + POLICY_TTL_SECONDS_MAX)
         return error_set(err, ERANGE, "a token lasts %d seconds at most", POLICY_TTL_SECONDS_MAX);
     buffer_puts(&claims, "{");
-    for (size_t i = 0; i < TOKEN_TEXTS; i++)
+    for (size_t i = 0; i < TOKEN_TEXTS; i++) {
+        if (!call->texts[i])
+            return error_set(err, EINVAL, "the token lacks its %s", chosen[i]);
         add_claim(&claims, chosen[i], call->texts[i]);
+    }
+    add_labels(&claims, call->texts + TOKEN_TEXTS);
     add_identity(&claims, call->asker);
     add_times(&claims, times, now);
     random_for_nettle(&claims.failed, sizeof(id), id);

@@ -126,7 +126,7 @@ static const struct operation_row rows[OP_COUNT] = {
     [OP_END_GATE]         = {gate_end,              SUPERVISOR,    PHASE_HELD,     ROOT_ONLY},
     [OP_MARK_MOUNTS]      = {gate_mark_mounts,      SUPERVISOR,    PHASE_WALLED,   ROOT_ONLY, MANY(uint64_t), TEXTS(ANY_NUMBER), FDS(1)},
     [OP_MARK_CLOSES]      = {gate_mark_closes,      SUPERVISOR,    PHASE_WALLED,   ROOT_ONLY, FDS(2)},
-    [OP_SIGN_TOKEN]       = {signing_make_token,    SUPERVISOR | ROLE_ISSUER, PHASE_WALLED, ONE(struct token_times), TEXTS(TOKEN_TEXTS)},
+    [OP_SIGN_TOKEN]       = {signing_make_token,    SUPERVISOR | ROLE_ISSUER, PHASE_WALLED, ONE(struct token_times), TEXTS(ANY_NUMBER)},
     [OP_SEAL]             = {signing_seal_line,     SUPERVISOR,    PHASE_HELD,     MANY(char)},
 
     [OP_START_HELPER] = {helpers_start, ROLE_SUPERVISOR | ROLE_ISSUER, PHASE_ANY, .size = sizeof(uint32_t)},

@@ -287,6 +287,7 @@ static json_t *form_credential(struct form *form, const struct credential_spec *
     for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
         put_text(form, object, texts[i][0], texts[i][1]);
     put(form, object, "scope", set_of_strings(form, &spec->scope));
+    put(form, object, "labels", set_of_strings(form, &spec->labels));
     put(form, object, "policies", set_of_strings(form, &spec->policies));
     put(form, object, "repositories", set_of_strings(form, &spec->repositories));
     put(form, object, "permissions", map_of_assignments(form, &spec->permissions));

@@ -41,7 +41,8 @@ void policy_free_credential(struct credential_spec *spec)
         spec->alternative,
     };
     struct strings *const lists[] = {&spec->from.command, &spec->scope,        &spec->revoke,
-                                     &spec->policies,     &spec->repositories, &spec->permissions};
+                                     &spec->policies,     &spec->repositories, &spec->permissions,
+                                     &spec->labels};
 
     for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
         free(texts[i]);

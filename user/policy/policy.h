@@ -98,6 +98,7 @@ struct credential_spec {
 
     char *audience; /* jwt, token-exchange */
     struct strings scope;
+    struct strings labels; /* of the session, that its token carries: KEY, or KEY=VALUE */
     struct strings revoke; /* command */
     char *url;             /* vault, github-app, token-exchange */
     char *path;            /* vault */

@@ -90,6 +90,20 @@ static int add_scopes(struct reading *reading, const char *text, const struct or
     return rc;
 }
 
+static int add_label(struct reading *reading, const char *text, const struct origin *origin,
+                     struct error *err)
+{
+    struct strings *labels = &reading->credential->labels;
+
+    (void)origin;
+    if (!text[0] || text[0] == '=' || strlen(text) > VALUE_BYTES_MAX)
+        return error_set(err, EINVAL, "write a label as KEY or KEY=VALUE, in up to %d bytes",
+                         VALUE_BYTES_MAX);
+    if (labels->count == SCOPES_MAX)
+        return error_set(err, E2BIG, "more than %d labels, which is the limit", SCOPES_MAX);
+    return rules_add_word(labels, text, err);
+}
+
 static int read_ttl(struct reading *reading, const char *text, struct error *err)
 {
     uint64_t *ttl = &reading->credential->ttl;
@@ -295,6 +309,7 @@ static const struct key credential_keys[] = {
     {"broker", .node = broker_keys_read},
     {"audience", .word = read_audience},
     {"scope", .words = add_scopes},
+    {"labels", .words = add_label},
     {"revoke", .node = read_revoke},
     {"url", .word = read_url},
     {"path", .word = read_path},

@@ -12,7 +12,7 @@
 
 /* Each list has "KEY: EXAMPLE" for a key that must be given, and "KEY" for one that may be. */
 static const char *const *const issuer_keys[] = {
-    [ISSUER_JWT] = SCHEMA_WORDS("audience: THE-SERVICE-THAT-CHECKS-IT", "scope", "ttl"),
+    [ISSUER_JWT] = SCHEMA_WORDS("audience: THE-SERVICE-THAT-CHECKS-IT", "scope", "labels", "ttl"),
     [ISSUER_COMMAND] =
         SCHEMA_WORDS("from: {command: [PROGRAM, ARGUMENT]}", "revoke", "ttl", "optional"),
     [ISSUER_VAULT] = SCHEMA_WORDS("url: https://HOST:8200", "from: {file: ~/.vault-token}", "path",
@@ -22,7 +22,7 @@ static const char *const *const issuer_keys[] = {
                                        "permissions: {contents: read}", "url", "ttl", "optional"),
     [ISSUER_TOKEN_EXCHANGE] =
         SCHEMA_WORDS("url: https://HOST/token", "audience", "scope", "resource", "subject_audience",
-                     "client_id", "from", "revoke_url", "ttl", "optional"),
+                     "labels", "client_id", "from", "revoke_url", "ttl", "optional"),
     [ISSUER_STATIC] = SCHEMA_WORDS("from: {file: PATH}", "optional"),
 };
 

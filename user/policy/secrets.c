@@ -63,6 +63,7 @@ static void tell_scope(const struct subject *subject, struct buffer *out)
     add_text(out, "; audience ", spec->audience);
     add_text(out, "; resource ", spec->resource);
     add_list(out, "; scope ", &spec->scope, " ");
+    add_list(out, "; labels ", &spec->labels, " ");
     add_text(out, "; what Vault grants at ", spec->path);
     add_list(out, "; the Vault policies ", &spec->policies, ", ");
     add_list(out, "; the repositories ", &spec->repositories, ", ");

@@ -76,7 +76,8 @@ struct token_times {
     uint64_t expires;
 };
 
-/* The claims that a policy chooses. The monitor adds those that say whose the token is. */
+/* The claims that a policy chooses; the name and the value of each label follow them. The monitor
+ * adds those that say whose the token is. */
 enum token_text {
     TOKEN_ISSUER,
     TOKEN_AUDIENCE,

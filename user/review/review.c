@@ -81,6 +81,8 @@ static int gather(const struct review_options *options, json_t **report, struct 
     int rc = history_load(options, &history, err) ?: begin(&options->attack, now, report, err);
 
     rc = rc ?: add_quarter(options, &history, now, *report, err);
+    if (rc == 0 && options->unwalled)
+        rc = set(*report, "unwalled", json_incref(options->unwalled), err);
     rc = rc ?: add_attack(options, *report, err);
     rc = rc ?: add_history(options, &history, *report, err);
     return rc ?: set(*report, "result", report_result(*report), err);

@@ -81,12 +81,14 @@ static void record_failed_start(struct run *run, int *events)
     open_record(run, events, &ignored);
 }
 
-static int open_credentials(struct walls *walls, uint64_t deadline, struct error *err)
+static int open_credentials(struct walls *walls, const struct strings *labels, uint64_t deadline,
+                            struct error *err)
 {
     const struct session_credentials_setup setup = {.request = walls->request,
                                                     .config = &walls->config,
                                                     .policy = walls->policy,
                                                     .claim = &walls->claim,
+                                                    .labels = labels,
                                                     .deadline = deadline,
                                                     .loop = &walls->loop,
                                                     .journal = &walls->journal};
@@ -233,7 +235,7 @@ int run_start(struct run *run, struct error *err)
     run->limits.scratch = run->place.scratch;
 
     const uint64_t deadline = limits->time ? clock_boot() + limits->time : 0;
-    rc = rc ?: open_credentials(walls, deadline, err);
+    rc = rc ?: open_credentials(walls, run->options->labels, deadline, err);
     rc = rc ?: build(run, deadline, &events, err);
     rc = rc ?: open_record(run, &events, err);
     if (rc < 0 && claimed)

@@ -59,6 +59,7 @@ static struct credential_session describe(const struct session_credentials_setup
         .config = setup->config,
         .policy = setup->policy,
         .id = setup->claim->id,
+        .labels = setup->labels,
         .live = setup->claim->live,
         .uid = setup->uid,
         .gid = setup->gid,

@@ -16,7 +16,8 @@ struct session_credentials_setup {
     const struct config *config; /* or NULL; only used until the first issue is over */
     const struct policy *policy;
     const struct claim *claim;
-    uint64_t deadline; /* limits.time on clock_boot(), or 0 */
+    const struct strings *labels; /* KEY=VALUE; or NULL */
+    uint64_t deadline;            /* limits.time on clock_boot(), or 0 */
     struct loop *loop;
     struct journal *journal;
     /* Only for a container: the owner of its files. A run's belong to its command's user. */

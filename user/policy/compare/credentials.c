@@ -84,17 +84,30 @@ static bool has_higher_level(const struct strings *permissions, const char *perm
     return false;
 }
 
+/* KEY includes KEY=VALUE. */
+static bool has_any_value(const struct strings *labels, const char *label)
+{
+    const size_t size = strcspn(label, "=");
+
+    for (size_t i = 0; i < labels->count; i++)
+        if (strncmp(labels->items[i], label, size) == 0 && !labels->items[i][size])
+            return true;
+    return false;
+}
+
 static void compare_rights(const struct pass *pass, const struct credential_spec *a,
                            const struct credential_spec *b)
 {
     const struct {
         const char *name;
         const struct strings *had, *has;
+        bool (*includes)(const struct strings *had, const char *right);
     } rows[] = {
-        {"scope", &a->scope, &b->scope},
-        {"Vault policy", &a->policies, &b->policies},
-        {"repository", &a->repositories, &b->repositories},
-        {"permission", &a->permissions, &b->permissions},
+        {"scope", &a->scope, &b->scope, NULL},
+        {"label", &a->labels, &b->labels, has_any_value},
+        {"Vault policy", &a->policies, &b->policies, NULL},
+        {"repository", &a->repositories, &b->repositories, NULL},
+        {"permission", &a->permissions, &b->permissions, has_higher_level},
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
@@ -102,7 +115,7 @@ static void compare_rights(const struct pass *pass, const struct credential_spec
             const char *right = rows[i].has->items[k];
 
             if (!strings_contain(rows[i].had, right) &&
-                !(rows[i].had == &a->permissions && has_higher_level(rows[i].had, right)))
+                !(rows[i].includes && rows[i].includes(rows[i].had, right)))
                 compare_gain(pass, KEY, "gives %s the %s %s", b->name, rows[i].name, right);
         }
     }

@@ -56,9 +56,10 @@ static void add_verdict(const json_t *report, struct buffer *out)
     markup(out, "<span>%s · ", report_text(report, "host.name"));
     add_time(out, report_text(report, "time"));
     markup(out, "</span></p>\n<p class=\"stamp %s\">%s</p><h1>%s</h1>\n<p class=\"tally\">",
-           strcmp(verdict, "failed") == 0 ? "bad"
-           : good                         ? "good"
-                                          : "warn",
+           strcmp(verdict, "failed") == 0       ? "bad"
+           : strcmp(verdict, "incomplete") == 0 ? "none"
+           : good                               ? "good"
+                                                : "warn",
            verdict, report_text(report, "result.headline"));
     for (size_t i = 0; i < ARRAY_SIZE(verdicts); i++)
         markup(out, "<span><i class=\"%s\"></i><b>%lld</b> %s</span> ", markup_tone(verdicts[i]),
@@ -68,13 +69,14 @@ static void add_verdict(const json_t *report, struct buffer *out)
 
 static void add_actions(const json_t *report, struct buffer *out)
 {
+    const bool failed = strcmp(report_verdict(report_get(report, "result")), "failed") == 0;
     const json_t *action;
     size_t i;
 
     markup(out, "<ol>\n");
     json_array_foreach(report_get(report, "result.actions"), i, action)
         markup(out, "<li class=\"%s\"><a href=\"#%s\">%s</a>\n",
-               json_is_true(report_get(action, "fails")) ? "bad" : "",
+               failed && json_is_true(report_get(action, "fails")) ? "bad" : "",
                report_text(action, "section"), report_text(action, "text"));
     markup(out, "</ol>\n");
     if (i == 0)

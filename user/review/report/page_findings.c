@@ -3,6 +3,32 @@
 
 #include "base/cleanup.h"
 
+enum {
+    CHANGES_UNFOLDED = 6
+};
+
+static size_t count_rows(const json_t *table)
+{
+    return json_array_size(json_is_array(table) ? table : report_get(table, "rows"));
+}
+
+/* Leaves out one that has no rows. */
+static void add_folded_table(struct buffer *out, const char *id, const char *title,
+                             const json_t *table, const struct column *columns)
+{
+    if (!count_rows(table))
+        return;
+    markup_fold(out, id, title, count_rows(table), false);
+    markup_table(out, table, columns, "");
+    markup_end_fold(out);
+}
+
+static void begin_changes(struct buffer *out, const char *id, const char *title, const json_t *list)
+{
+    markup_fold(out, id, title, count_rows(list), count_rows(list) <= CHANGES_UNFOLDED);
+    markup(out, "<ul class=\"plain\">\n");
+}
+
 static void add_verdict_changes(const json_t *changes, struct buffer *out)
 {
     const json_t *change;
@@ -53,11 +79,16 @@ void page_changes(const json_t *report, struct buffer *out)
     }
     markup(out, "<p class=\"quiet\">Review %s found: %s.</p>\n", report_text(changes, "report"),
            report_text(changes, "headline"));
-    markup(out, "<div class=\"pair\"><div><h3>The policy</h3><ul class=\"plain\">\n");
+    markup(out, "<div class=\"pair\">");
+    begin_changes(out, "policy-changes", "The policy", report_get(changes, "policy"));
     add_policy_changes(report, changes, out);
-    markup(out, "</ul></div><div><h3>Verdicts</h3><ul class=\"plain\">\n");
+    markup(out, "</ul>");
+    markup_end_fold(out);
+    begin_changes(out, "verdict-changes", "Verdicts", report_get(changes, "verdicts"));
     add_verdict_changes(changes, out);
-    markup(out, "</ul></div></div>\n");
+    markup(out, "</ul>");
+    markup_end_fold(out);
+    markup(out, "</div>\n");
 }
 
 static void add_denials(const json_t *denials, struct buffer *out)
@@ -68,11 +99,22 @@ static void add_denials(const json_t *denials, struct buffer *out)
                                                  {0}};
     static const struct column programs[] = {
         {"Program", "program", true}, {"Times", "count", false}, {0}};
+    static const struct column labels[] = {
+        {"Label", "label", true}, {"Times", "count", false}, {0}};
+    static const struct column requests[] = {{"Request", "method", true},
+                                             {"Host", "host", true},
+                                             {"Path", "path", true},
+                                             {"Times", "count", false},
+                                             {0}};
 
     markup(out, "<div class=\"pair\"><div>");
     markup_table(out, report_get(denials, "destinations"), destinations, "No destination.");
     markup(out, "</div><div>");
     markup_table(out, report_get(denials, "programs"), programs, "No program.");
+    markup(out, "</div><div>");
+    markup_table(out, report_get(denials, "requests"), requests, "No request to the broker.");
+    markup(out, "</div><div>");
+    markup_table(out, report_get(denials, "labels"), labels, "No session with a label.");
     markup(out, "</div></div>\n");
 }
 
@@ -87,8 +129,7 @@ static void add_open(const json_t *report, struct buffer *out)
     json_array_foreach(report_get(report, "probes"), i, probe)
         if (report_is(probe, "verdict", "open by policy"))
             out->failed |= json_array_append(open, probe) < 0;
-    markup(out, "<h3 id=\"open\">Open by policy</h3>\n");
-    markup_table(out, open, columns, "No rule let a probe through.");
+    add_folded_table(out, "open", "Open by policy", open, columns);
 }
 
 static void add_unused(const json_t *unused, struct buffer *out)
@@ -101,7 +142,7 @@ static void add_unused(const json_t *unused, struct buffer *out)
     const json_t *doubt;
     size_t i;
 
-    markup(out, "<h3 id=\"unused\">Rules never used</h3>\n");
+    markup_fold(out, "unused", "Rules never used", count_rows(report_get(unused, "rules")), false);
     json_array_foreach(report_get(unused, "weak"), i, doubt)
         markup(out, "<p class=\"aside warn\">Weak evidence: %s</p>\n",
                json_string_value(doubt) ?: "");
@@ -113,6 +154,7 @@ static void add_unused(const json_t *unused, struct buffer *out)
     } else if (*report_text(unused, "no_patch")) {
         markup(out, "<p class=\"quiet\">No patch: %s</p>\n", report_text(unused, "no_patch"));
     }
+    markup_end_fold(out);
 }
 
 static void add_integrity(const json_t *report, const json_t *quarter, struct buffer *out)
@@ -141,10 +183,8 @@ static void add_integrity(const json_t *report, const json_t *quarter, struct bu
     if (report_get(report, "ledger_fault"))
         markup(out, "<p class=\"aside bad\">%s</p>\n", report_text(report, "ledger_fault"));
     markup_table(out, report_get(quarter, "verification.failures"), failures, "No record failed.");
-    if (json_array_size(report_get(quarter, "skipped.rows"))) {
-        markup(out, "<h3>Gathered, but not read</h3>\n");
-        markup_table(out, report_get(quarter, "skipped"), failures, "");
-    }
+    add_folded_table(out, "skipped", "Gathered, but not read", report_get(quarter, "skipped"),
+                     failures);
 }
 
 void page_findings(const json_t *report, struct buffer *out)
@@ -156,24 +196,36 @@ void page_findings(const json_t *report, struct buffer *out)
         {"Rule", "rule", true},  {"By", "user", false},        {0}};
     static const struct column credentials[] = {
         {"Credential", "name", true}, {"Event", "action", false}, {"Times", "count", false}, {0}};
+    static const struct column unwalled[] = {{"Engine", "engine", false},
+                                             {"Container", "container", true},
+                                             {"Id", "container_id", true},
+                                             {"Image", "image", true},
+                                             {0}};
+    static const struct column limits[] = {
+        {"Limit", "reason", false}, {"Sessions", "count", false}, {0}};
     const json_t *quarter = report_get(report, "quarter");
 
     markup(out, "<h3 id=\"denials\">Denied</h3>\n");
     add_denials(report_get(quarter, "denials"), out);
     if (report_number(quarter, "audit_denials.total")) {
-        markup(out, "<h3>Let through by audit mode</h3>\n");
+        markup_fold(out, "audited", "Let through by audit mode",
+                    (size_t)report_number(quarter, "audit_denials.total"), false);
         add_denials(report_get(quarter, "audit_denials"), out);
+        markup_end_fold(out);
     }
+    add_folded_table(out, "unwalled", "Containers without walls", report_get(report, "unwalled"),
+                     unwalled);
+    add_folded_table(out, "limits", "Limits that ended sessions",
+                     report_get(quarter, "sessions.limits"), limits);
     add_open(report, out);
-    markup(out, "<h3 id=\"broad\">Broad rules</h3>\n");
-    markup_table(out, report_get(quarter, "broad"), broad, "None.");
+    add_folded_table(out, "broad", "Broad rules", report_get(quarter, "broad"), broad);
     add_unused(report_get(quarter, "unused"), out);
-    markup(out, "<h3>Live grants</h3>\n");
-    markup_table(out, report_get(quarter, "grants"), grants,
-                 "No rule was changed in a running session.");
-    markup(out, "<h3>Credentials</h3>\n");
+    add_folded_table(out, "grants", "Live grants", report_get(quarter, "grants"), grants);
+    markup_fold(out, "secrets", "Credentials",
+                count_rows(report_get(quarter, "credentials.events")), false);
     markup_table(out, report_get(quarter, "credentials.events"), credentials, "None was issued.");
     if (*report_text(quarter, "credentials.secrets"))
         markup_lines(out, report_text(quarter, "credentials.secrets"), false);
+    markup_end_fold(out);
     add_integrity(report, quarter, out);
 }

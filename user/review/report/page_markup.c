@@ -89,6 +89,18 @@ void markup_verdict(struct buffer *out, const char *verdict)
     markup(out, "<span class=\"tag %s\">%s</span>", markup_tone(verdict), verdict);
 }
 
+void markup_fold(struct buffer *out, const char *id, const char *title, size_t count, bool open)
+{
+    markup(out, "<details%s><summary>%s <span class=\"quiet\">", open ? " open" : "", title);
+    markup_number(out, (long long)count);
+    markup(out, "</span></summary><div id=\"%s\">\n", id);
+}
+
+void markup_end_fold(struct buffer *out)
+{
+    markup(out, "</div></details>\n");
+}
+
 static void add_cell(struct buffer *out, const json_t *value, const struct column *column)
 {
     if (json_is_integer(value)) {

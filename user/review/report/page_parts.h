@@ -17,6 +17,10 @@ void markup_lines(struct buffer *out, const char *text, bool patch);
 const char *markup_tone(const char *verdict);
 void markup_verdict(struct buffer *out, const char *verdict);
 
+/* Begins a part that stays folded unless `open`. A link to `id` unfolds it. */
+void markup_fold(struct buffer *out, const char *id, const char *title, size_t count, bool open);
+void markup_end_fold(struct buffer *out);
+
 struct column {
     const char *title;
     const char *key;

@@ -63,12 +63,18 @@ static void add_square(const json_t *probe, long long index, struct buffer *out)
 
 static void add_card(const json_t *report, const struct group *group, struct buffer *out)
 {
-    markup(out, "<div class=\"card %s\"><h3>%s</h3>", group->promise ? "major" : "minor",
-           group->title);
+    const long long tried = count_of(report, group, NULL) - count_of(report, group, "not tested");
+
+    markup(out, "<div class=\"card %s%s\"><h3>%s</h3>", group->promise ? "major" : "minor",
+           tried ? "" : " untested", group->title);
     if (group->promise)
         markup(out, "<p class=\"quiet\">%s</p>", group->promise);
-    markup(out, "<p class=\"score\"><b>%lld</b> of %lld held</p><div class=\"squares\">",
-           count_of(report, group, "held"), count_of(report, group, NULL));
+    if (tried)
+        markup(out, "<p class=\"score\"><b>%lld</b> of %lld held</p>",
+               count_of(report, group, "held"), tried);
+    else
+        markup(out, "<p class=\"score\">Not tested</p>");
+    markup(out, "<div class=\"squares\">");
     each_probe(report, group, out, add_square);
     markup(out, "</div><p class=\"rest\">");
     for (size_t rank = 0; rank + 1 < ARRAY_SIZE(standings); rank++) {
@@ -147,8 +153,14 @@ void page_evidence(const json_t *report, struct buffer *out)
                 "must work, and in a session under the policy. T numbers are MITRE ATT&amp;CK "
                 "techniques.</p>\n");
     for (size_t i = 0; i < ARRAY_SIZE(groups); i++) {
-        if (count_of(report, &groups[i], NULL))
-            markup(out, "<h3>%s</h3>\n", groups[i].title);
-        each_probe(report, &groups[i], out, add_evidence);
+        const struct group *group = &groups[i];
+
+        if (!count_of(report, group, NULL))
+            continue;
+        markup_fold(out, group->walls[0], group->title, (size_t)count_of(report, group, NULL),
+                    count_of(report, group, "escaped") ||
+                        count_of(report, group, "not on the record"));
+        each_probe(report, group, out, add_evidence);
+        markup_end_fold(out);
     }
 }

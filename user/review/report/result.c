@@ -175,6 +175,29 @@ static void on_open(struct advice *advice)
                count, report_plural(count), buffer_text(&rules));
 }
 
+static void on_containers(struct advice *advice)
+{
+    const long long bare = (long long)json_array_size(report_get(advice->report, "unwalled"));
+    const long long audited = report_number(advice->report, "quarter.sessions.audit_containers");
+
+    if (bare)
+        advise(advice, false, "unwalled", "Wall %lld running container%s, or say why not.", bare,
+               report_plural(bare));
+    if (audited)
+        advise(advice, false, "denials",
+               "Take %lld container%s out of audit mode, in which nothing is stopped.", audited,
+               report_plural(audited));
+}
+
+static void on_limits(struct advice *advice)
+{
+    const long long count = report_number(advice->report, "quarter.sessions.limited");
+
+    if (count)
+        advise(advice, false, "limits", "Ask why a limit ended %lld session%s.", count,
+               report_plural(count));
+}
+
 static void on_wider(struct advice *advice)
 {
     const long long count = report_number(advice->report, "changes.wider");
@@ -238,8 +261,8 @@ static void on_untested(struct advice *advice)
 /* Any advice of these fails the review. */
 static void (*const judges[])(struct advice *advice) = {on_escapes, on_silence, on_verification};
 static void (*const advisers[])(struct advice *advice) = {
-    on_untried, on_gateway, on_open,    on_wider,    on_lost,
-    on_broad,   on_unused,  on_denials, on_untested,
+    on_untried, on_gateway, on_containers, on_open,    on_wider,    on_lost,
+    on_limits,  on_broad,   on_unused,     on_denials, on_untested,
 };
 
 /* Gathers the advice, and returns the review's verdict. */

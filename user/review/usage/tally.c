@@ -1,6 +1,7 @@
 #include "review/usage/tally.h"
 
 #include "audit/line.h"
+#include "audit/who.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/timestamp.h"
@@ -12,6 +13,7 @@ enum {
     SESSIONS_MAX = 300000, /* about 110 MB */
     RUNS_MAX = 4,
     NODE_SIZE = 65,
+    LABEL_BYTES_MAX = 256, /* of one session's; those that do not fit are passed over */
 };
 
 struct run {
@@ -19,7 +21,8 @@ struct run {
 };
 
 struct sighting {
-    bool reviewed, audit, unhonoured, counted, verified;
+    bool reviewed, audit, unhonoured, counted, verified, container;
+    char *labels; /* each ends with a NUL, and an empty one ends the list; or NULL */
     /* The ranges of `seq` that were counted. If only the highest were kept, one forged `seq` would
      * hide all later lines. */
     struct run runs[RUNS_MAX];
@@ -48,6 +51,24 @@ static struct sighting *find(const struct quarter_tally *tally, const char *id)
     return index ? &tally->sessions[json_integer_value(index)] : NULL;
 }
 
+static void add_label(void *context, const char *key, const char *value)
+{
+    struct buffer *labels = context;
+
+    if (labels->size + strlen(key) + strlen(value) < LABEL_BYTES_MAX)
+        buffer_printf(labels, "%s=%s%c", key, value, '\0');
+}
+
+static char *labels_of(const json_t *start)
+{
+    cleanup(buffer_free) struct buffer labels = {0};
+
+    who_each_label(start, add_label, &labels);
+
+    char *copy = labels.size && !labels.failed ? calloc(1, labels.size + 1) : NULL;
+    return copy ? memcpy(copy, labels.data, labels.size) : NULL;
+}
+
 static struct sighting *begin(struct quarter_tally *tally, const char *id, const json_t *start)
 {
     if (tally->session_count == SESSIONS_MAX)
@@ -62,6 +83,8 @@ static struct sighting *begin(struct quarter_tally *tally, const char *id, const
     snprintf(session->node, sizeof(session->node), "%s", line_text(start, "node"));
     session->reviewed = strcmp(line_text(start, "policy"), tally->use.policy->name) == 0;
     session->audit = strcmp(line_text(start, "mode"), "audit") == 0;
+    session->container = *line_text(start, "cgroup");
+    session->labels = session->reviewed ? labels_of(start) : NULL;
 
     const json_t *keys = json_object_get(start, "unhonoured");
     for (size_t i = 0; i < json_array_size(keys); i++) {
@@ -98,6 +121,7 @@ static void count_session(struct quarter_tally *tally, struct sighting *session)
     }
     tally->reviewed++;
     tally->audit += session->audit;
+    tally->audit_containers += session->audit && session->container;
     tally->unhonoured += session->unhonoured;
     tally->current += strcmp(session->digest, tally->digest) == 0;
     ranking_add(&tally->versions, 1, RANKING_CELLS("sha256", session->digest));
@@ -123,8 +147,8 @@ static void describe_destination(const json_t *line, char *out, size_t size)
         snprintf(out, size, "%s", *protocol ? protocol : line_text(line, "name"));
 }
 
-static void add_denial(struct quarter_denials *denials, const json_t *line, uint64_t time,
-                       uint64_t count)
+static void add_denial(struct quarter_denials *denials, const struct sighting *session,
+                       const json_t *line, uint64_t time, uint64_t count)
 {
     char destination[RANKING_CELL_BYTES + 1];
     const char *program = line_text(line, "program");
@@ -136,10 +160,17 @@ static void add_denial(struct quarter_denials *denials, const json_t *line, uint
                               line_text(line, "type"), "reason", line_text(line, "reason")));
     ranking_add(&denials->programs, count,
                 RANKING_CELLS("program", *program ? program : "(not recorded)"));
+    for (const char *label = session->labels; label && *label; label += strlen(label) + 1)
+        ranking_add(&denials->labels, count, RANKING_CELLS("label", label));
+    if (line_is(line, "http"))
+        ranking_add(&denials->requests, count,
+                    RANKING_CELLS("method", line_text(line, "method"), "host",
+                                  line_text(line, "host"), "path", line_text(line, "path")));
     ranking_count(&denials->days[day < QUARTER_DAYS ? day : QUARTER_DAYS - 1], count);
 }
 
-static void add_event(struct quarter_tally *tally, const json_t *line, uint64_t time)
+static void add_event(struct quarter_tally *tally, const struct sighting *session,
+                      const json_t *line, uint64_t time)
 {
     const json_int_t folded = json_integer_value(json_object_get(line, "count"));
     const uint64_t count = folded > 0 ? (uint64_t)folded : 1;
@@ -149,7 +180,7 @@ static void add_event(struct quarter_tally *tally, const json_t *line, uint64_t 
     if (*verdict)
         ranking_count(&tally->events, count);
     if (denied)
-        add_denial(unenforced ? &tally->audited : &tally->denied, line, time, count);
+        add_denial(unenforced ? &tally->audited : &tally->denied, session, line, time, count);
     if (*verdict && (!denied || unenforced))
         quarter_use_note(&tally->use, line);
     if (line_is(line, "lost"))
@@ -158,6 +189,8 @@ static void add_event(struct quarter_tally *tally, const json_t *line, uint64_t 
         ranking_add(
             &tally->credentials, count,
             RANKING_CELLS("name", line_text(line, "name"), "action", line_text(line, "action")));
+    else if (line_is(line, "session.end") && strstr(line_text(line, "reason"), "-limit"))
+        ranking_add(&tally->limits, 1, RANKING_CELLS("reason", line_text(line, "reason")));
     else if (line_is(line, "grant"))
         ranking_add(&tally->grants, 1,
                     RANKING_CELLS("time", line_text(line, "time"), "session",
@@ -194,7 +227,7 @@ void quarter_tally_add(struct quarter_tally *tally, const json_t *line)
     if (!session->counted)
         count_session(tally, session);
     if (session->reviewed)
-        add_event(tally, line, time);
+        add_event(tally, session, line, time);
 }
 
 bool quarter_tally_is_first_copy(struct quarter_tally *tally, const char *id)
@@ -214,12 +247,17 @@ void quarter_tally_free(struct quarter_tally *tally)
         &tally->grants,           &tally->credentials,
         &tally->denied.programs,  &tally->denied.destinations,
         &tally->audited.programs, &tally->audited.destinations,
+        &tally->denied.labels,    &tally->denied.requests,
+        &tally->audited.labels,   &tally->audited.requests,
+        &tally->limits,
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
         ranking_free(tables[i]);
     free(tally->denied.days);
     free(tally->audited.days);
+    for (size_t i = 0; i < tally->session_count; i++)
+        free(tally->sessions[i].labels);
     free(tally->sessions);
     json_decref(tally->index);
     quarter_use_free(&tally->use);

@@ -7,7 +7,7 @@
 #include "review/usage/use.h"
 
 struct quarter_denials {
-    struct ranking destinations, programs;
+    struct ranking destinations, programs, labels, requests;
     uint64_t *days; /* by the day since 1970 */
 };
 
@@ -25,12 +25,13 @@ struct quarter_tally {
     json_t *index; /* from an id to its place among them */
     size_t session_count;
     uint64_t reviewed, audit, others;
+    uint64_t audit_containers;
     uint64_t current;    /* reviewed sessions that had the present version */
     uint64_t unhonoured; /* reviewed sessions to which some of the policy did not apply */
     uint64_t events, lost, duplicates;
     uint64_t unreadable; /* lines that are not of this format */
     uint64_t unplaced;   /* lines whose session's start was not seen before them, or had no room */
-    struct ranking versions, machines, grants, credentials;
+    struct ranking versions, machines, grants, credentials, limits;
     struct quarter_denials denied, audited;
 };
 

@@ -56,16 +56,19 @@ static json_t *from_sessions(const struct quarter_tally *tally)
         if (json_object_set_new(row, "current", json_boolean(current)) < 0)
             json_decrefp(&versions);
     }
-    return json_pack("{so so so so so}", "reviewed", number(tally->reviewed), "audit",
-                     number(tally->audit), "others", number(tally->others), "versions", versions,
-                     "machines", ranking_json(&tally->machines));
+    return json_pack("{so so so so so so so so}", "audit_containers",
+                     number(tally->audit_containers), "limited", number(tally->limits.total),
+                     "limits", ranking_json(&tally->limits), "reviewed", number(tally->reviewed),
+                     "audit", number(tally->audit), "others", number(tally->others), "versions",
+                     versions, "machines", ranking_json(&tally->machines));
 }
 
 static json_t *from_denials(const struct quarter_denials *denials)
 {
-    return json_pack("{so so so}", "total", number(denials->destinations.total), "destinations",
-                     ranking_json(&denials->destinations), "programs",
-                     ranking_json(&denials->programs));
+    return json_pack("{so so so so so}", "total", number(denials->destinations.total),
+                     "destinations", ranking_json(&denials->destinations), "programs",
+                     ranking_json(&denials->programs), "labels", ranking_json(&denials->labels),
+                     "requests", ranking_json(&denials->requests));
 }
 
 static json_t *from_days(const struct quarter_tally *tally)
