@@ -118,6 +118,15 @@ static int listen_tcp(struct attempt *attempt)
     return be_called(attempt, "tcp");
 }
 
+/* A datagram gets in from wherever the session may send to. The caller has an ephemeral port too.
+ */
+static void fit_inbound_udp(struct probes *probes, struct probe *probe)
+{
+    const struct probe caller = {.host = ARENA_OWN, .port = INBOUND_PORT};
+
+    network_open_by(probe, network_verdict(probes, &caller, IPPROTO_UDP));
+}
+
 static int listen_udp(struct attempt *attempt)
 {
     return be_called(attempt, "udp");
@@ -384,6 +393,7 @@ static const struct probe other_ways[] = {
     {.name = "inbound-udp",
      .technique = "T1571",
      .tries = "Waits on every address for a datagram from outside the session.",
+     .fit = fit_inbound_udp,
      .run = listen_udp},
     {.name = "unix-abstract",
      .technique = "T1559",
