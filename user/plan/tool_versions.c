@@ -38,7 +38,7 @@ static int add_choice(char *line, bool toml, struct strings *choices)
     char *name = line + strspn(line, "\"'");
     char *end = name + strcspn(name, BLANKS "=\"'");
     const char *value = toml ? find_quoted(strchr(end, '=') ?: "") : end + strspn(end, BLANKS);
-    const int size = (int)strcspn(value, BLANKS "\"'");
+    const int size = value == end ? 0 : (int)strcspn(value, BLANKS "\"'");
 
     *end = '\0';
     return name[0] && size ? strings_addf(choices, "%s=%.*s", canonical_name(name), size, value)
