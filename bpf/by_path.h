@@ -77,6 +77,8 @@ __weak __noinline long search_by_path(__u32 session, __u64 file)
     const struct ascent start = ascent_from((const struct file *)file);
     struct path_search search = {.at = start, .key = {PREFIX_FILE, session, FILE_TOP, 0, {}}};
 
+    /* Newer verifiers follow a count that they know through every step, so it is a copy of 0. */
+    bpf_probe_read_kernel(&search.depth, sizeof(search.depth), &(__u64){0});
     bpf_loop(BY_PATH_STEPS, climb_step, &search, 0);
     if (!search.topped)
         return -1;
