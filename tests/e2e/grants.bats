@@ -225,13 +225,15 @@ expiries_are() {
     find_supervisor
     mkdir -p "$freezer"
     echo "$SUPERVISOR" >"$freezer/cgroup.procs"
-    cordon allow "$SESSION" --net "$PRIVATE:7001" --exec true --for "${seconds}s"
+    # In this order, the program's time is up by when the address's is.
+    cordon allow "$SESSION" --exec true --for "${seconds}s"
+    cordon allow "$SESSION" --net "$PRIVATE:7001" --for "${seconds}s"
     # Once it is ready it starts one program only, since a second would wait for the supervisor.
     cat >"$SIGNS/script" <<END
 exec 3<>/dev/tcp/$PRIVATE/7001 && /usr/bin/true && echo ready
 while (exec 4<>/dev/tcp/$PRIVATE/7001) 2>/dev/null; do read -rt 0.2 <&3; done
 echo late >&3; read -rt 1 <&3 || : >$SIGNS/cut
-read -rt 1.1 <&3; /usr/bin/true 2>/dev/null || : >$SIGNS/refused
+/usr/bin/true 2>/dev/null || : >$SIGNS/refused
 : >$SIGNS/done
 END
     echo "bash $SIGNS/script" >&"$TO"
