@@ -16,6 +16,8 @@ credentials:
   key: {issuer: static, from: {file: "$TEST_DIR/key"}, broker: {to: api.lab.test, requests: ["GET /"]}}
   token: {issuer: jwt, audience: warehouse.internal}
 END
+    # Making the first key takes root for an instant, as docs/security.md says.
+    cordon credential jwks >/dev/null
     start_service
     PROCESSES=(python3 -B "$BATS_TEST_DIRNAME/processes.py")
     OURS=("${CORDON%/*}" "$(basename "$(shares_of "$CORDON_ROOT")")")
