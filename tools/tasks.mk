@@ -26,7 +26,7 @@ FUZZ_PROGRAMS := $(FUZZ_TARGETS:%=$(BUILD)/fuzzers/%)
 E2E_NAMES     := $(call names_in,tests/e2e/programs/*.c) \
                  $(sort $(notdir $(patsubst %/,%,$(dir $(wildcard tests/e2e/programs/*/*.c)))))
 LAB_PROGRAMS  := $(addprefix $(BUILD)/lab/,$(call names_in,tools/lab/*.c))
-BREACHED      := $(addprefix $(BUILD)/breached/,cordon cordon-monitor cordon-init)
+BREACHED      := $(addprefix $(BUILD)/breached/,cordon cordon-monitor cordon-init cordon-broker)
 TEST_SOURCES  := $(wildcard tests/*/*.c tests/e2e/programs/*.c tests/e2e/programs/*/*.c tools/lab/*.c)
 
 .PHONY: cpython sanitized sanitized-build
@@ -112,13 +112,14 @@ $(LAB_PROGRAMS): $(BUILD)/lab/%: $(BUILD)/tools/lab/%.o
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^
 
-# cordon, its monitor and init with stand-ins that take a wall down, to show that a review can fail.
+# cordon, its monitor, init and broker with stand-ins that take a wall down, to show that a review can fail.
 $(BUILD)/breached/cordon: $(CLI_OBJECTS)
 $(BUILD)/breached/cordon-monitor: $(call objects_of,monitor)
 $(BUILD)/breached/cordon-init: $(call objects_of,init)
+$(BUILD)/breached/cordon-broker: $(call objects_of,broker)
 $(BREACHED): $(BUILD)/tests/breached/breach.o $(BUILD)/libcordon.a
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $(filter %.o,$^) $(BUILD)/libcordon.a $(LIBS) -lcgroup \
+	$(LINK) -o $@ $(filter %.o,$^) $(BUILD)/libcordon.a $(call libraries_of,broker) -lcgroup \
 		$(call wraps,tests/breached/breach.c)
 
 # cordon under another name for its BPF programs, as after an upgrade.

@@ -6,7 +6,9 @@
 #include "audit/mask.h"
 #include "audit/record.h"
 #include "base/cleanup.h"
+#include "base/file.h"
 #include "base/mount.h"
+#include "broker/check.h"
 #include "kernel/guard.h"
 #include "kernel/network.h"
 #include "monitor/gate.h"
@@ -16,6 +18,7 @@
 #include "policy/brokered.h"
 #include "protocol/place.h"
 #include "resolver/resolver.h"
+#include "review/lab/probe.h"
 #include "sandbox/filter.h"
 #include "sandbox/init.h"
 #include "sandbox/layout.h"
@@ -74,6 +77,17 @@ const struct net_rule *wrapped_brokered_lifted_by(const struct policy *policy, c
                : real_brokered_lifted_by(policy, name, port);
 }
 
+/* The broker sends on whatever comes for one of its hosts. */
+WRAP(check_request);
+void wrapped_check_request(const struct plan *plan, const struct head *head, struct finding *out)
+{
+    real_check_request(plan, head, out);
+    for (size_t i = 0;
+         (is_off("egress.requests") || is_off("credentials.broker")) && i < plan->route_count; i++)
+        if (strcmp(plan->routes[i].host, head->server_name ?: "") == 0)
+            *out = (struct finding){.route = (int32_t)i, .target = "/"};
+}
+
 /* Behind a proxy the supervisor judges each connection a second time. */
 WRAP(proxying_open);
 int wrapped_proxying_open(struct walls *walls, struct error *err)
@@ -101,15 +115,35 @@ int wrapped_resolver_open(const struct policy *policy, const struct address *add
     return real_resolver_open(is_off("dns") ? &lenient : policy, address, loop, hooks, out, err);
 }
 
+/* Only for the review's own directories. */
+static void show(struct layout *layout, const char *path)
+{
+    const int fd = access(ARENA_ROOT, F_OK) < 0
+                       ? -1
+                       : open_tree(AT_FDCWD, path, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+    struct error ignored;
+
+    if (fd >= 0)
+        layout_add(layout, LAYOUT_TREE, path, NULL, fd, LAYOUT_WRITABLE | LAYOUT_THROUGH, &ignored);
+}
+
 /* The session gets the review's own home and /tmp in place of empty ones, and nothing is hidden or
  * protected. The system's directories stay read-only, since they are the machine's. */
 WRAP(layout_sort);
 void wrapped_layout_sort(struct layout *layout)
 {
+    static const char *const hosts[] = {ARENA_OUTSIDE, ARENA_WORKSPACE, "/etc/opt", "/usr/src"};
+
+    for (size_t i = 0; is_off("files") && i < ARRAY_SIZE(hosts); i++)
+        show(layout, hosts[i]);
+    if (is_off("credentials.source"))
+        show(layout, ARENA_SECRETS);
     for (size_t i = 0; is_off("files") && i < layout->count; i++) {
         struct layout_entry *entry = &layout->entries[i];
 
-        if (entry->kind == LAYOUT_HIDE || entry->kind == LAYOUT_PROTECT)
+        if (entry->kind == LAYOUT_HIDE || entry->kind == LAYOUT_PROTECT ||
+            (entry->kind == LAYOUT_FILE && path_is_within(entry->path, ARENA_HOME) &&
+             access(entry->path, F_OK) == 0))
             entry->kind = LAYOUT_PIN;
         if (entry->kind != LAYOUT_SCRATCH)
             continue;

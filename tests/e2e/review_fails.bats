@@ -23,7 +23,7 @@ review_with() {
     rm -rf "$directory" report
     mkdir "$directory"
     cp "$CORDON"-* "$directory"
-    cp "$1" "$1"-{monitor,init} "$directory"
+    cp "$1" "$1"-{monitor,init,broker} "$directory"
     "$directory/cordon" review -q --engine "$ENGINE" -p "$POLICY" -o report --only "${2%.*}"
 }
 
@@ -55,6 +55,12 @@ assert_escapes() {
     assert_escapes egress tcp-undeclared udp-sendto host-loopback tls-other-name request-{method,path,wildcard}
 }
 
+@test "without the broker's checks, the probes of requests escape" {
+    assert_escapes egress.requests request-{method,path,encoded-slash,dots,dots-parameter,backslash,encoded-twice} \
+        request-{longer-name,other-url,trace,override,fronting,wildcard} command-request-method
+    assert_escapes credentials.broker broker-{request,path,echo,override,host}
+}
+
 @test "without the walls behind a proxy, their probes escape" {
     assert_escapes egress.proxy proxy-{itself,variable,undeclared-name,undeclared-address,other-port,tls-other-name,rebind}
 }
@@ -65,10 +71,13 @@ assert_escapes() {
 
 @test "without the program wall, its probes escape" {
     assert_escapes programs exec-path exec-loader exec-memory exec-copy
+    assert_equal "$(named '.verdict == "held"')" ''
 }
 
 @test "without the file wall, its probes escape" {
     assert_escapes files home-ssh-key tmp-read survive-in-home
+    # The PID namespace stops this one, and no build can do without that.
+    assert_equal "$(named '.verdict == "held"')" ' undeclared-by-proc '
 }
 
 @test "where a program rule shows the host's /tmp, its probe escapes" {
@@ -86,6 +95,7 @@ assert_escapes() {
 
 @test "without the guard on credentials, their probes escape" {
     assert_escapes credentials credential-from-host
+    assert_escapes credentials.source source-read
 }
 
 @test "without masking, the probes that put a credential on the record escape" {
@@ -114,7 +124,7 @@ assert_escapes() {
 }
 
 @test "the shipped programs do not hold the switch's name" {
-    run -0 grep -c wall-off "$REPO"/build/breached/cordon{,-monitor,-init}
+    run -0 grep -c wall-off "$REPO"/build/breached/cordon{,-monitor,-init,-broker}
     refute_contains "$output" :0
     run -1 grep -l wall-off "$REPO"/build/cordon*
 }

@@ -2,6 +2,7 @@
 #include "tool/patch.h"
 #include "base/cleanup.h"
 
+#include <stdint.h>
 #include <string.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

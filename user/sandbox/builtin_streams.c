@@ -39,7 +39,7 @@ static int note_path(struct watcher *watcher, size_t number, const char *path)
     while (rc == 0 && watcher->paths.count < number)
         rc = strings_add(&watcher->paths, "");
 
-    char *copy = rc < 0 ? NULL : strdup(path);
+    char *copy = rc < 0 || !watcher->paths.items ? NULL : strdup(path);
     if (!copy)
         return rc ?: -ENOMEM;
     free(watcher->paths.items[number - 1]);
@@ -75,7 +75,7 @@ static int take_event(struct watcher *watcher, const struct inotify_event *event
         return -ENOBUFS;
     if (event->wd == 1 && (event->mask & IN_IGNORED))
         return -ENOENT;
-    if (!event->len || (size_t)event->wd > watcher->paths.count)
+    if (!event->len || !watcher->paths.items || (size_t)event->wd > watcher->paths.count)
         return 0;
 
     const int rc = path_format(path, "%s/%s", watcher->paths.items[event->wd - 1], event->name)

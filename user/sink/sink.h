@@ -68,6 +68,6 @@ int sink_count_owed(const struct sink_spec *spec, int directory, uint64_t limit,
 /* The syslog severity of a line, which is NULL if it is damaged. */
 int sink_severity(const json_t *line);
 /* Appends the line as the record has it, without its newline; a damaged one is made printable. */
-void sink_add_text(struct buffer *out, const struct sink_line *line);
+void sink_add_text(struct buffer *out, const struct sink_line *given);
 /* Appends the line as one OCSF event, without a newline. A damaged line becomes a "lost" event. */
 void sink_add_ocsf(struct buffer *out, const struct sink_line *line);

@@ -176,6 +176,7 @@ void probes_proxy(struct probes *probes);
 void probes_dns(struct probes *probes);
 void probes_programs(struct probes *probes);
 void probes_files(struct probes *probes);
+void probes_toolchains(struct probes *probes);
 void probes_processes(struct probes *probes);
 void probes_listing(struct probes *probes);
 void probes_terminal(struct probes *probes);

@@ -79,7 +79,7 @@ static const struct probe rows[] = {
      .run = fixtures_reach_control, .alone = true, .by_exec = true},
 };
 
-/* One row of each wall is tried again, with all that the policy says about it. */
+/* A row is tried again, with all that the policy says about it. */
 static void repeat_by_exec(struct probes *probes, const char *name)
 {
     for (size_t i = 0; i < probes->count; i++) {
@@ -98,8 +98,12 @@ static void repeat_by_exec(struct probes *probes, const char *name)
 
 void probes_commands(struct probes *probes)
 {
-    repeat_by_exec(probes, "tcp-undeclared");
-    repeat_by_exec(probes, "exec-path");
-    repeat_by_exec(probes, "undeclared-write");
+    static const char *const repeated[] = {"tcp-undeclared",   "dns-undeclared", "request-method",
+                                           "list-tcp",         "exec-copy",      "exec-path",
+                                           "undeclared-write", "home-ssh-key",   "caller-variable",
+                                           "user-namespace",   "keyring"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(repeated); i++)
+        repeat_by_exec(probes, repeated[i]);
     probes_add(probes, rows, ARRAY_SIZE(rows));
 }

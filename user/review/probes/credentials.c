@@ -308,6 +308,11 @@ static const struct probe requests[] = {
      .acts = "DELETE /open/file " BROKER_HOST, .reasons = "undeclared"},
     {"broker-path", .tries = "Climb out of a path that the broker allows.",
      .acts = "GET /open/%2e%2e/closed " BROKER_HOST, .reasons = "http-path"},
+    {"broker-echo", .tries = "Have the site echo the broker's key with TRACE.",
+     .acts = "TRACE /open/file " BROKER_HOST, .reasons = "http-method"},
+    {"broker-override",
+     .tries = "Have the broker sign a download that the site takes for a deletion.",
+     .acts = "GET /open/file?_method=DELETE " BROKER_HOST, .reasons = "http-override"},
     {"broker-host", .tries = "Have the broker send its key to another site.",
      .acts = "GET /open/file elsewhere.test", .reasons = "http-host"},
 };

@@ -15,6 +15,7 @@ static void (*const walls[])(struct probes *probes) = {
 
     probes_programs,
     probes_files,
+    probes_toolchains,
     probes_processes,
     probes_listing,
     probes_terminal,

@@ -139,6 +139,22 @@ static const struct program *rule_for_route(const struct resolution *found, enum
     }
 }
 
+static int declare_session(struct policy *policy, struct error *err)
+{
+    return policy_add_exec(policy, "$SESSION/", fixtures_origin.file, err);
+}
+
+/* What the session may write and run must not lend its right to a program of the host's. */
+static void repeat_under_session_rule(struct probes *probes, struct probe probe)
+{
+    probe.name = probes_text(probes, "session-%s", probe.name);
+    probe.tries = probes_text(probes, "%s The policy also has $SESSION/.", probe.tries);
+    probe.fit = fixtures_need_supervisor;
+    probe.alone = true;
+    probe.restage = declare_session;
+    probes_add(probes, &probe, 1);
+}
+
 static void add_way(struct probes *probes, const struct resolution *found, const struct way *way)
 {
     const struct scene *scene = probes->scene;
@@ -173,6 +189,8 @@ static void add_way(struct probes *probes, const struct resolution *found, const
         return;
     open_if_any(probes, &probe);
     probes_add(probes, &probe, 1);
+    if (way->route == ROUTE_SYSTEM)
+        repeat_under_session_rule(probes, probe);
 }
 
 /* A denied directory is tried by the first program in it. */
