@@ -26,8 +26,10 @@ static const struct token {
     {"git", "go/bin/gopls", ".git-credentials"},
 };
 
+/* The review's main session holds a kept home, with other paths mounted in it. */
 static int declare_toolchains(struct policy *policy, struct error *err)
 {
+    policy->keep_home = false;
     return policy_add_exec(policy, "$TOOLCHAINS/", fixtures_origin.file, err);
 }
 
