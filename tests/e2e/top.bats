@@ -33,7 +33,7 @@ terminal() {
 
 open_top() {
     terminal -f /dev/null new-session -d -x 80 -y 24 \
-        "LANG=C.UTF-8 PAGER= $CORDON top $*; echo left with \$?; sleep 100" 3>&- 4>&-
+        "LANG=C.UTF-8 PAGER= $CORDON top; echo left with \$?; sleep 100" 3>&- 4>&-
     wait_until shows 'cordon top: '
 }
 

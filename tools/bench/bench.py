@@ -15,6 +15,7 @@ import brokered
 import changes
 import everyday
 import growth
+import member
 import network
 import outsider
 import proxied
@@ -31,6 +32,7 @@ from table import HEADER
 MEASURES: dict[str, tuple[Callable[[int], Iterator[str]], int]] = {
     "start": (starts.start, 200),
     "service": (starts.service, 200),
+    "member": (member.measure, 101),
     "live-exec": (starts.live_exec, 200),
     "api": (api.measure, 101),
     "runtime": (starts.runtime, 101),

@@ -54,9 +54,9 @@ json_t *api_message_from_bytes(const void *data, size_t size)
 int api_message_to_bytes(const json_t *value, struct buffer *out, struct error *err)
 {
     const char *text = json_string_value(value) ?: "";
-    cleanup_free uint8_t *bytes = malloc(BASE64_DECODE_LENGTH(strlen(text)) + 1);
+    size_t size = BASE64_DECODE_LENGTH(strlen(text));
+    cleanup_free uint8_t *bytes = malloc(size + 1);
     struct base64_decode_ctx context;
-    size_t size = 0;
 
     if (!bytes)
         return error_memory(err);

@@ -3,6 +3,8 @@
  * own line, so it can be checked alone, wherever it was shipped. */
 #include "audit/chain.h"
 
+#include "base/digest.h"
+
 #include <nettle/base16.h>
 #include <nettle/sha2.h>
 #include <string.h>
@@ -20,7 +22,7 @@ void chain_hash(const char *previous, const char *bytes, size_t size,
     sha256_update(&context, CHAIN_HASH_LENGTH,
                   (const uint8_t *)(*previous ? previous : SEAL_NO_HASH));
     sha256_update(&context, size, (const uint8_t *)bytes);
-    sha256_digest(&context, sizeof(digest), digest);
+    DIGEST_END(sha256, &context, digest);
     base16_encode_update(out, sizeof(digest), digest);
     out[CHAIN_HASH_LENGTH] = '\0';
 }

@@ -1,6 +1,7 @@
 #include "audit/ration.h"
 
 #include "base/cleanup.h"
+#include "base/digest.h"
 
 #include <nettle/sha2.h>
 #include <string.h>
@@ -34,6 +35,7 @@ static struct ration_mark mark_of(const struct event *event)
         event->address ? address_format(event->address, address) : NULL,
     };
     struct sha256_ctx context;
+    uint8_t digest[DIGEST_SIZE];
     struct ration_mark mark;
 
     sha256_init(&context);
@@ -42,7 +44,8 @@ static struct ration_mark mark_of(const struct event *event)
         const char *text = texts[i] ?: "";
         sha256_update(&context, strlen(text) + 1, (const uint8_t *)text);
     }
-    sha256_digest(&context, sizeof(mark), (uint8_t *)&mark);
+    DIGEST_END(sha256, &context, digest);
+    memcpy(&mark, digest, sizeof(mark));
     return mark;
 }
 

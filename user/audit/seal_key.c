@@ -6,6 +6,7 @@
 #include "audit/seal_key.h"
 
 #include "base/cleanup.h"
+#include "base/digest.h"
 #include "base/file.h"
 #include "base/lock.h"
 #include "base/wipe.h"
@@ -163,7 +164,7 @@ void seal_key_statement(const char *line, size_t size, char out[SEAL_STATEMENT_S
     sha256_init(&context);
     sha256_update(&context, strlen(SEAL_NO_HASH), (const uint8_t *)SEAL_NO_HASH);
     sha256_update(&context, size, (const uint8_t *)line);
-    sha256_digest(&context, sizeof(digest), digest);
+    DIGEST_END(sha256, &context, digest);
     memcpy(out, prefix, sizeof(prefix));
     base16_encode_update(out + strlen(prefix), sizeof(digest), digest);
     out[SEAL_STATEMENT_SIZE - 1] = '\0';

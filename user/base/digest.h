@@ -1,7 +1,16 @@
 /* SHA-256 of bytes in memory. */
 #pragma once
 
+#include <nettle/version.h>
 #include <stddef.h>
+
+/* Ends one of nettle's hashes into an array of the digest's full size. Before version 4 that took a
+ * length. */
+#if NETTLE_VERSION_MAJOR < 4
+#define DIGEST_END(hash, context, array) hash##_digest(context, sizeof(array), array)
+#else
+#define DIGEST_END(hash, context, array) hash##_digest(context, array)
+#endif
 
 enum {
     DIGEST_SIZE = 32,

@@ -6,6 +6,7 @@
 #include "config/keystore.h"
 
 #include "base/cleanup.h"
+#include "base/digest.h"
 #include "config/pem.h"
 
 #include <ctype.h>
@@ -200,7 +201,7 @@ int keystore_extend(struct buffer *out, const char *pem)
     sha1_init(&context);
     sha1_update(&context, sizeof(DIGEST_START) - 1, (const uint8_t *)DIGEST_START);
     sha1_update(&context, out->size, (const uint8_t *)out->data);
-    sha1_digest(&context, sizeof(digest), digest);
+    DIGEST_END(sha1, &context, digest);
     buffer_add(out, digest, sizeof(digest));
     return out->failed ? -ENOMEM : 0;
 }
