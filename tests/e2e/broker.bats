@@ -441,6 +441,20 @@ END
     assert_event type=http verdict=allow 'rule=WEBSOCKET /v1/socket' status=101
 }
 
+@test "a WebSocket ends when its key expires, and is recorded so" {
+    origin
+    policy <<END
+exec: {allow: [/usr/bin/python3]}
+credentials:
+  stale:
+    {issuer: jwt, audience: b, ttl: 5s, renew: false,
+     broker: {to: "api.lab.test:9443", header: x-token, requests: [WEBSOCKET /v1/socket]}}
+END
+    run -0 session -q -- /usr/bin/python3 - api.lab.test 9443 /v1/socket stay <"$CLIENTS/websocket.py"
+    assert_contains "$output" $'\nONE\nTWO\nclosed'
+    assert_equal "$(record 'select(.type == "http") | .status // .reason')" $'101\nexpired'
+}
+
 not_running() {
     [[ $(ps -o stat= -p "$1") != [^Z]* ]]
 }

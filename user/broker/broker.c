@@ -132,7 +132,7 @@ static int judge(const struct broker *broker, const struct message_report *repor
         snprintf(out->rule, sizeof(out->rule), "%s", denial->text);
     } else if (!address.allowed && (own || range_of(&report->address) == RANGE_LOCAL)) {
         out->refusal = REFUSAL_LOCAL;
-    } else if (report->kind == MESSAGE_SENDING && to->credential && !to->has_key) {
+    } else if (report->kind != MESSAGE_ASK && to->credential && !to->has_key) {
         out->refusal = REFUSAL_EXPIRED;
     }
     return own < 0 ? own : 0;

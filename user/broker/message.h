@@ -5,7 +5,7 @@
 #include "base/address.h"
 
 enum {
-    BROKER_MESSAGE_VERSION = 4,
+    BROKER_MESSAGE_VERSION = 5,
     MESSAGE_CONNECTIONS_MAX = 256, /* from the session at once, and so requests in flight */
     MESSAGE_HELLO_SIZE = 1024,
     MESSAGE_METHOD_SIZE = 24,
@@ -66,6 +66,7 @@ union message_rights {
 enum message_kind {
     MESSAGE_ASK,      /* may the route's host be reached at `address`? */
     MESSAGE_SENDING,  /* the same, while the request goes out */
+    MESSAGE_TALKING,  /* the same, while the session still sends after the response has begun */
     MESSAGE_UNLISTED, /* may a request without a key go on, though no rule of the route lists it? */
     MESSAGE_NAMES,    /* answered with a struct message_names */
     MESSAGE_SOCKET_V4, /* answered with an int: a socket of the container's, of the type `status` */

@@ -1,13 +1,15 @@
 """Opens a WebSocket, sends two messages and a goodbye, and prints what it gets.
 
-usage: websocket.py HOST PORT PATH
+usage: websocket.py HOST PORT PATH [stay]
+
+With "stay" it sends no goodbye, and waits for the other side to close.
 """
 
 import socket
 import ssl
 import sys
 
-HOST, PORT, PATH = sys.argv[1:]
+HOST, PORT, PATH, *STAY = sys.argv[1:]
 tls = ssl.create_default_context().wrap_socket(socket.create_connection((HOST, int(PORT)), 30), server_hostname=HOST)
 reply = tls.makefile("rb")
 
@@ -35,5 +37,7 @@ print(receive().strip())
 for word in (b"one", b"two"):
     send(0x81, word)
     print(receive())
-send(0x88, b"")
-print(receive() + reply.read().decode() + "closed")
+if not STAY:
+    send(0x88, b"")
+    print(receive(), end="")
+print(reply.read().decode() + "closed")

@@ -437,6 +437,15 @@ static void wait_for_sockets(struct exchange *exchange)
         exchange->abandoned = true;
 }
 
+/* A session must not use a key after its expiry, by holding back the request's end or by keeping a
+ * WebSocket open. A response alone may go on. */
+static enum message_kind question_of(const struct exchange *exchange)
+{
+    if (exchange->request.stage == WIRE_DONE && exchange->progress != PROGRESS_TUNNEL)
+        return MESSAGE_ASK;
+    return exchange->progress == PROGRESS_WAITING ? MESSAGE_SENDING : MESSAGE_TALKING;
+}
+
 static void keep_time(struct exchange *exchange, bool moved)
 {
     const uint64_t now = clock_boot();
@@ -450,10 +459,8 @@ static void keep_time(struct exchange *exchange, bool moved)
         if (waiting)
             fail(exchange, link_refusal(REFUSAL_UPSTREAM, "the host has been silent for too long"));
     } else if (exchange->host && now - exchange->judged >= TICK_MS * NS_PER_MS) {
-        /* A session must not use a key after its expiry by holding back the request's end. */
-        const bool sending = waiting && exchange->request.stage != WIRE_DONE;
-        const struct message_ruling ruling = link_ask(
-            exchange->server->link, sending ? MESSAGE_SENDING : MESSAGE_ASK, &exchange->report);
+        const struct message_ruling ruling =
+            link_ask(exchange->server->link, question_of(exchange), &exchange->report);
 
         exchange->judged = clock_boot();
         if (ruling.refusal)
