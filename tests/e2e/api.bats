@@ -131,6 +131,8 @@ assert.equal((await names("a", 2)).length, 3);
 assert.deepEqual([await box.files.makeDir("c/d"), await box.files.makeDir("c/d")], [true, false]);
 assert.equal((await box.files.rename("a/b/data", "c/d/moved")).name, "moved");
 assert.equal((await box.files.getInfo("c/d/moved")).size, bytes.length);
+for (const path of ["c/d/..", "c/d/./"]) await assert.rejects(box.files.remove(path), /own name/);
+assert.equal(await box.files.exists("c/d/moved"), true);
 await box.files.remove("c");
 assert.equal(await box.files.exists("c"), false);
 
@@ -143,6 +145,19 @@ await assert.rejects(box.files.read("link"), e2b.NotFoundError);
 const url = await box.downloadUrl("a/é \"x\".txt", { useSignatureExpiration: 60 });
 assert.equal(await (await fetch(url)).text(), "one");
 assert.equal((await fetch(url.replace("path=a", "path=b"))).status, 401);
+END
+}
+
+@test "a write that meets the disk limit leaves the old file, and nothing else" {
+    policy <<<$'include: [shell]\nlimits: {disk: 4M}'
+    serve
+    sdk <<'END'
+const box = await Sandbox.create();
+await box.files.write("file", "old");
+const piece = Buffer.alloc(1 << 20, 1);
+const endless = new ReadableStream({ pull: async (stream) => stream.enqueue(await sleep(50, piece)) });
+await assert.rejects(box.files.write("file", endless, { useOctetStream: true }), /limits\.disk/);
+assert.equal(await output(box, "ls -A; cat file"), "file\nold");
 END
 }
 
@@ -229,6 +244,8 @@ assert.equal(await reaches(box), "www,api");
 assert.equal(await reaches(await Sandbox.create({ allowInternetAccess: false })), "");
 assert.equal(await reaches(await Sandbox.create({ network: { allowOut: ["api.lab.test"], denyOut: [e2b.ALL_TRAFFIC] } })), "api");
 await assert.rejects(Sandbox.create({ network: { allowOut: ["decoy.lab.test"] } }), /decoy\.lab\.test/);
+// A denial that could not be enforced does not count as made.
+for (let i = 0; i < 2; i++) await assert.rejects(box.updateNetwork({ denyOut: ["unix:/run/some.sock"] }), /running session/);
 await box.updateNetwork({ allowOut: ["www.lab.test"], denyOut: [e2b.ALL_TRAFFIC] });
 assert.equal(await reaches(box), "www");
 await assert.rejects(box.updateNetwork({}), /again/);

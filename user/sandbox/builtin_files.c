@@ -163,6 +163,7 @@ static int put(const char *given)
              : old == -ENOENT ? builtin_make_absolute(given, path) ?: make_parents(path)
                               : old;
     rc = rc ?: replace_open(&file, path);
+    rc = rc ?: describe(file.draft);
     rc = rc ?: receive(file.fd);
     if (rc < 0)
         return rc;
@@ -249,7 +250,12 @@ int builtin_move(char *const *words, struct error *err)
 int builtin_remove(char *const *words, struct error *err)
 {
     char path[PATH_MAX];
+    const int rc = builtin_make_absolute(words[0], path);
+    const char *name = rc < 0 ? "" : strrchr(path, '/') + 1;
 
-    return explain(builtin_make_absolute(words[0], path) ?: tree_remove(AT_FDCWD, path), "remove",
-                   words[0], err);
+    /* The kernel would refuse that too, but only once the directory had been emptied. */
+    if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
+        return error_set(err, EINVAL, "cannot remove %.800s: give the directory's own name",
+                         words[0]);
+    return explain(rc ?: tree_remove(AT_FDCWD, path), "remove", words[0], err);
 }

@@ -8,7 +8,8 @@
  *   mkdir PATH, move FROM TO, remove PATH
  *   watch PATH [recursive]  an empty entry once it watches, and then one for each event
  *
- * `put`, `mkdir` and `move` make the directories on the way, and print the new entry. */
+ * `put`, `mkdir` and `move` make the directories on the way, and print the new entry. Before that
+ * `put` prints its draft's, for the caller to remove if `put` is killed. */
 #pragma once
 
 #include "base/error.h"

@@ -250,8 +250,16 @@ static int deny_now(struct exchange *exchange, const char *rule, struct error *e
     /* Stored first, so that no fork can lack it. */
     int rc = note_denial(exchange->sandbox, rule, err);
     rc = rc ?: registry_store(exchange->server, REGISTRY_SANDBOXES, exchange->sandbox, err);
-    rc = rc ?: control_grant(&exchange->server->request, exchange->id, &order, err);
-    return rc < 0 ? rc : 0;
+    if (rc < 0)
+        return rc;
+    rc = control_grant(&exchange->server->request, exchange->id, &order, err);
+    if (rc >= 0)
+        return 0;
+
+    /* Otherwise a second try would find it stored, and succeed with nothing denied. */
+    json_t *denied = json_object_get(exchange->sandbox, "denied");
+    json_array_remove(denied, json_array_size(denied) - 1);
+    return registry_store(exchange->server, REGISTRY_SANDBOXES, exchange->sandbox, err) ?: rc;
 }
 
 /* An update stands for all of the settings, so one that lacks an earlier denial would widen. */

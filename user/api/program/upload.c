@@ -61,6 +61,39 @@ static int begin_file(void *context, const char *name, struct error *err)
                                       &upload->task, err);
 }
 
+static void remove_draft(const struct exchange *exchange, const char *path)
+{
+    cleanup(task_close) struct task task = TASK_NONE;
+    const char *const words[] = {"remove", path, NULL};
+    struct error ignored;
+
+    if (task_launch_builtin(exchange, words, &task, &ignored) == 0)
+        task_finish_builtin(&task, &ignored);
+}
+
+/* Waits for the `put`, and notes its file. One that a limit has killed leaves its draft, which
+ * would keep the sandbox over that limit. */
+static int finish_put(struct upload *upload, struct error *err)
+{
+    cleanup(json_decrefp) json_t *entries = NULL;
+
+    closep(&upload->task.fds[STDIN_FILENO]);
+
+    const int rc = files_collect(upload->exchange, &upload->task, &entries, err);
+    const json_t *draft = json_array_get(entries, 0);
+    const json_t *file = json_array_get(entries, 1);
+
+    task_close(&upload->task);
+    if (rc < 0 && draft)
+        remove_draft(upload->exchange, api_text(draft, "path"));
+    if (rc == 0 &&
+        json_array_append_new(upload->written,
+                              json_pack("{ss ss ss}", "name", api_text(file, "name"), "type",
+                                        "file", "path", api_text(file, "path"))) < 0)
+        return error_memory(err);
+    return rc;
+}
+
 /* No bytes end the file. */
 static int send_piece(void *context, const char *bytes, size_t size, struct error *err)
 {
@@ -73,24 +106,12 @@ static int send_piece(void *context, const char *bytes, size_t size, struct erro
 
     const int rc = task_write(fd, &(uint32_t){(uint32_t)size}, sizeof(uint32_t), err)
                        ?: task_write(fd, bytes, size, err);
-    return rc < 0 ? task_finish_builtin(&upload->task, err) ?: rc : 0;
+    return rc < 0 ? finish_put(upload, err) ?: rc : 0;
 }
 
 static int end_file(void *context, struct error *err)
 {
-    struct upload *upload = context;
-    cleanup(json_decrefp) json_t *entries = NULL;
-    int rc = send_piece(upload, "", 0, err)
-                 ?: files_collect(upload->exchange, &upload->task, &entries, err);
-    const json_t *entry = json_array_get(entries, 0);
-
-    task_close(&upload->task);
-    if (rc == 0 &&
-        json_array_append_new(upload->written,
-                              json_pack("{ss ss ss}", "name", api_text(entry, "name"), "type",
-                                        "file", "path", api_text(entry, "path"))) < 0)
-        rc = error_memory(err);
-    return rc;
+    return send_piece(context, "", 0, err) ?: finish_put(context, err);
 }
 
 static int take_plain(void *context, const char *bytes, size_t size, struct error *err)
