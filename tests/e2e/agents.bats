@@ -20,11 +20,6 @@ setup() {
     echo "$KEY" >"$USER_HOME/.netrc"
 }
 
-teardown() {
-    open_routes
-    common_teardown
-}
-
 needs() {
     compgen -G "$PACKAGES/$1" >/dev/null || skip "$1 is not in $PACKAGES; run tools/setup check"
 }
@@ -272,6 +267,7 @@ end_terminal() {
 }
 
 teardown() {
+    open_routes
     if [[ -S $TEST_DIR/tmux ]]; then
         local pane
         pane=$(tmux -S "$TEST_DIR/tmux" display -p '#{pane_pid}') && kill "$pane" &&

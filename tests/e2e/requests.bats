@@ -61,6 +61,10 @@ END
         '["/v1/@acme%2Flib","bytes=2-9","a=1","Basic bWU6b3du"]'
     # A server that ignores that body must not take it for a request.
     assert_equal "$(seen -s '.[3].headers.connection')" close
+    run -0 session -q -- sh -c 'for body in "PUT /v1/x HTTP/1.1" "{\"q\": \"HTTP/1.1\"}"; do
+        curl -s -o /dev/null -w "%{http_code} " -X GET -d "$body" "$0/digest"; done' "$URL"
+    [[ $output == 40?' 200 ' ]]
+    assert_event type=http verdict=deny reason=http-malformed
 
     seq 100000 >"$LAB/www/numbers"
     limited api.lab.test 'GET /**'

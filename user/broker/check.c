@@ -4,6 +4,7 @@
 #include "broker/header.h"
 #include "policy/requests.h"
 
+#include <ctype.h>
 #include <string.h>
 
 enum {
@@ -248,4 +249,19 @@ void check_request(const struct plan *plan, const struct head *head, struct find
     if (good && check_framing(head, &singles, out) && check_method(head->method, out) &&
         check_target(head->target, out))
         choose_route(plan, head, &singles, out);
+}
+
+/* Every request line has the protocol's name, and none begins as JSON does. */
+bool check_finds_request(struct body_scan *scan, const char *data, size_t size)
+{
+    static const char mark[] = "http/1";
+
+    if (!scan->begun && size > 0)
+        *scan = (struct body_scan){.begun = true, .json = data[0] == '{' || data[0] == '['};
+    for (size_t i = 0; !scan->json && i < size && mark[scan->matched]; i++) {
+        const int letter = tolower((unsigned char)data[i]);
+
+        scan->matched = letter == mark[scan->matched] ? scan->matched + 1 : letter == mark[0];
+    }
+    return !mark[scan->matched];
 }

@@ -19,3 +19,15 @@ struct finding {
 };
 
 void check_request(const struct plan *plan, const struct head *head, struct finding *out);
+
+/* Starts zeroed. */
+struct body_scan {
+    bool begun;
+    bool json;
+    size_t matched;
+};
+
+/* Takes the next piece of a GET's body. Returns whether a server that ignores the body could read a
+ * request in it. A front proxy may keep its own connection to such a server, whatever `last` says.
+ */
+bool check_finds_request(struct body_scan *scan, const char *data, size_t size);

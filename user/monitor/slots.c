@@ -76,7 +76,8 @@ static int visit(unsigned slot, int target, int from, uint32_t deadline)
     cleanup_close int own = file_open(AT_FDCWD, "/proc/self/fd", O_PATH, 0);
     cleanup_close int home = file_open(AT_FDCWD, "/proc/self/ns/mnt", O_RDONLY, 0);
 
-    if (own < 0 || home < 0 || setns(place_init(), CLONE_NEWNS) < 0)
+    /* setns() refuses while another thread shares this one's root, as kernel/ring.c's may. */
+    if (own < 0 || home < 0 || unshare(CLONE_FS) < 0 || setns(place_init(), CLONE_NEWNS) < 0)
         return -errno;
 
     const int rc = change(slot, target, from, deadline, own);

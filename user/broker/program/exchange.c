@@ -37,6 +37,7 @@ struct exchange {
     bool deaf;      /* nothing more is read from the session */
     bool abandoned; /* the session has left, or has been silent for too long */
 
+    struct body_scan scan;
     struct scrub scrub;
     struct buffer held; /* of the response's body: perhaps the start of a key */
     struct frames frames;
@@ -207,6 +208,9 @@ static void on_request_piece(void *context, const char *data, size_t size)
 {
     struct exchange *exchange = context;
 
+    if (exchange->host && exchange->finding.last &&
+        check_finds_request(&exchange->scan, data, size))
+        fail(exchange, link_refusal(REFUSAL_MALFORMED, "the body of a GET holds another request"));
     if (exchange->host)
         write_body(exchange->host, exchange->request.length == WIRE_UNKNOWN, data, size);
 }

@@ -22,6 +22,7 @@ struct flow {
     int to;
     int pipe[2];
     size_t pending; /* in the pipe */
+    bool reset;     /* by `to` */
     bool ended;
     size_t latest; /* how much the last read brought */
     size_t run;    /* how much has come since the other way last moved */
@@ -45,13 +46,16 @@ static ssize_t fill(const struct flow *flow)
     return size > 0 ? write(flow->pipe[1], &byte, 1) : size;
 }
 
-static int advance(struct flow *flow)
+static int advance(struct flow *flow, const struct flow *other)
 {
     if (!flow->pending) {
         const ssize_t size = fill(flow);
 
         if (size < 0)
             return errno == EAGAIN ? 0 : -errno;
+        /* A socket tells of a reset only once, and the other way's write may have heard it. */
+        if (size == 0 && other->reset)
+            return -ECONNRESET;
         flow->pending = flow->latest = (size_t)size;
         flow->run += flow->latest;
         flow->ended = size == 0;
@@ -67,6 +71,7 @@ static int advance(struct flow *flow)
         flow->pending -= (size_t)sent;
     /* A peer that reads no more may have answered first, so the other way goes on. */
     flow->ended = sent < 0 && errno != EAGAIN;
+    flow->reset = sent < 0 && errno == ECONNRESET;
     return 0;
 }
 
@@ -77,7 +82,7 @@ static int take_turn(struct flow *flow, struct flow *other)
     if (!flow->pending && flow->run > BULK_BYTES && flow->latest < BATCH_BYTES)
         usleep(BATCH_US);
     other->run = 0;
-    return advance(flow);
+    return advance(flow, other);
 }
 
 static struct pollfd wait_of(const struct flow *flow)
