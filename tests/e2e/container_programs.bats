@@ -188,6 +188,20 @@ ROUTES=(exec /bin/undeclared exec-fd /bin/undeclared exec-loader /bin/undeclared
     assert_equal "$walled $output" "$REFUSED_EXEC ok"
 }
 
+@test "a mount on the root is recorded as unwatched if it stays, but not in passing, as a runtime's is" {
+    need_fanotify
+    make_box
+    container_start box
+    wall
+    nsenter --mount --target "$CONTAINER_PID" /bin/sh -c '/bin/mount -t tmpfs old / && /bin/umount -l /'
+    gives REFUSED exec /opt/true
+    "$CORDON" detach "$(last_session)"
+    refute_event type=lost
+    wall
+    nsenter --mount --target "$CONTAINER_PID" /bin/mount -t tmpfs cover /
+    wait_until assert_event type=lost
+}
+
 @test "whichever of cordon's processes is killed, no exec passes unjudged" {
     need_fanotify
     make_box

@@ -15,6 +15,7 @@ enum {
     LIST_BYTES_MAX = 64 << 20,
     PAUSE_MS = 5, /* a runtime makes a dozen mounts in a row */
     RETRY_MS = 200,
+    PIVOT_TRIES = 15, /* RETRY_MS apart */
 };
 
 /* The kernel starts no file of these, whatever the mount's flags. */
@@ -51,6 +52,16 @@ static bool is_hidden(const struct mount_table *table, const struct mount_row *r
     return on_the_way > lineage;
 }
 
+/* A runtime's pivot_root() leaves the old root on top of the new one, until it unmounts it. */
+static bool has_covered_root(const struct mount_table *table)
+{
+    size_t roots = 0;
+
+    for (size_t i = 0; i < table->count; i++)
+        roots += strcmp(table->rows[i].point, "/") == 0;
+    return roots > 1;
+}
+
 /* `results` gets an int32_t for each mount that can hold programs. */
 static int ask_for_marks(int gate, const struct mount_table *table, struct buffer *results,
                          struct error *err)
@@ -76,7 +87,7 @@ static int ask_for_marks(int gate, const struct mount_table *table, struct buffe
                        err);
 }
 
-static int mark_all(const struct exec_mounts *mounts, struct error *err)
+static int mark_all(struct exec_mounts *mounts, struct error *err)
 {
     cleanup(buffer_free) struct buffer text = {0};
     cleanup(buffer_free) struct buffer answer = {0};
@@ -85,6 +96,7 @@ static int mark_all(const struct exec_mounts *mounts, struct error *err)
 
     rc = rc ?: file_read_fd(mounts->list.fd, LIST_BYTES_MAX, &text);
     rc = rc ?: mount_table_parse(&text, &table);
+    mounts->covered = has_covered_root(&table);
     if (rc < 0)
         return error_code(err, rc, "cannot list the target's mounts");
     rc = ask_for_marks(mounts->gate, &table, &answer, err);
@@ -108,7 +120,6 @@ static int on_change(void *context, uint32_t events, struct error *err)
 {
     struct exec_mounts *mounts = context;
     struct walls *walls = mounts->walls;
-    const bool told = mounts->failing;
     struct error why;
 
     (void)events;
@@ -116,8 +127,14 @@ static int on_change(void *context, uint32_t events, struct error *err)
     loop_watch(&walls->loop, &mounts->list, 0);
     loop_schedule(&walls->loop, &mounts->pause,
                   clock_boot() + (mounts->failing ? RETRY_MS : PAUSE_MS) * NS_PER_MS);
-    if (!mounts->failing || told)
+    if (!mounts->failing) {
+        mounts->told = false;
+        mounts->excused = 0;
         return 0;
+    }
+    if (mounts->told || (mounts->covered && mounts->excused++ < PIVOT_TRIES))
+        return 0;
+    mounts->told = true;
     return journal_add(&walls->journal,
                        &(struct event){.type = EVENT_LOST, .count = 1, .message = why.text}, err);
 }

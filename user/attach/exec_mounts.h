@@ -10,7 +10,10 @@ struct exec_mounts {
     int gate;
     struct watch list; /* the target's mountinfo */
     struct timer pause;
-    bool failing; /* the record says so already */
+    bool failing;
+    bool told;        /* the record says that it is failing */
+    bool covered;     /* a mount lay on the target's root when they were last listed */
+    unsigned excused; /* failures in a row that were put down to a runtime's change of root */
 };
 
 #define EXEC_MOUNTS_NONE ((struct exec_mounts){.gate = -1, .list.fd = -1})
