@@ -121,6 +121,29 @@ static int find_docker(const struct request *request, const char *name, const ch
     return rc ?: runtime_add_words(&out->walled, walled, err) ?: runtime_add_words(&out->plain, plain, err);
 }
 
+/* Podman passes over a directory of hooks that does not exist. */
+static const char *const plain_podman[] = {"podman", "--hooks-dir", "/proc/self/no-hooks", "run",
+                                           NULL};
+
+/* The runtime that `cordon runtime install podman` registers. */
+static int find_podman_runtime(const struct request *request, struct runtime_setup *out,
+                               struct error *err)
+{
+    static const char *const info[] = {
+        "podman", "--runtime", "cordon", "info", "--format", "{{.Host.OCIRuntime.Path}}", NULL};
+    static const char *const walled[] = {"podman", "--runtime", "cordon", "run", NULL};
+    cleanup(buffer_free) struct buffer path = {0};
+    int rc = client_ask(request, info, &path, err);
+
+    if (rc < 0 || path.size == 0)
+        return error_wrap(err, rc ?: error_set(err, ENOENT, "it names no runtime"),
+                          "podman is not set up for cordon; run `cordon runtime install podman`");
+    path.data[strcspn(path.data, "\n")] = '\0';
+    rc = ask_wrapper(request, path.data, NULL, out, err);
+    rc = rc ?: runtime_add_words(&out->walled, walled, err);
+    return rc ?: runtime_add_words(&out->plain, plain_podman, err);
+}
+
 static int find_podman(const struct request *request, struct runtime_setup *out, struct error *err)
 {
     cleanup(json_decrefp) json_t *hook = NULL;
@@ -129,13 +152,10 @@ static int find_podman(const struct request *request, struct runtime_setup *out,
                  ?: path_format(file, "%s/cordon.json", hooks);
 
     if (rc < 0 || access(file, F_OK) < 0)
-        return error_set(err, ENOENT, "podman is not set up for cordon: there is no %s" REMEDY,
-                         file);
+        return find_podman_runtime(request, out, err);
     if ((rc = spec_load(file, &hook, err)) < 0)
         return rc;
 
-    /* Podman passes over a directory of hooks that does not exist. */
-    const char *const plain[] = {"podman", "--hooks-dir", "/proc/self/no-hooks", "run", NULL};
     const char *const walled[] = {"podman", "--hooks-dir", hooks, "run", NULL};
     json_t *words = spec_at(hook, "hook.args");
     json_array_remove(words, 0);
@@ -149,7 +169,8 @@ static int find_podman(const struct request *request, struct runtime_setup *out,
         json_array_remove(words, 0);
     }
     rc = ask_wrapper(request, path, words, out, err);
-    return rc ?: runtime_add_words(&out->walled, walled, err) ?: runtime_add_words(&out->plain, plain, err);
+    rc = rc ?: runtime_add_words(&out->walled, walled, err);
+    return rc ?: runtime_add_words(&out->plain, plain_podman, err);
 }
 
 int runtime_setup_find(const struct request *request, const char *choice, const char *policy,
