@@ -84,6 +84,19 @@ is_walled() {
     assert_equal "$(jq -c '.runtimes' "$DAEMON")" '{"other":{"path":"/bin/true"}}'
 }
 
+@test "docker: the way back after a run that was killed keeps the edits made since the first" {
+    install docker
+    jq '.labels = ["later=edit"]' "$DAEMON" >edited
+    cat edited >"$DAEMON"
+    cp "$POLICY" "${POLICY%/*}/second.yaml"
+    run -137 install docker --restart 'kill -KILL $PPID'
+    run -2 install docker --restart false
+    assert_equal "$(jq -c . "$DAEMON")" "$(jq -c 'del(.runtimes)' edited)"
+    # The running Docker has the first run's runtimes still.
+    install docker
+    install docker --remove
+}
+
 @test "docker: a file that is missing, empty, or has a byte order mark and CRLF, comes back as it was" {
     local text
     for text in '' ' \n' '\xef\xbb\xbf{\r\n\t"debug": false\r\n}'; do
@@ -119,7 +132,7 @@ is_walled() {
     assert_contains "$output" 'cannot be the runtime'
 }
 
-@test "podman: the runtime walls a container, and --remove takes its file away" {
+@test "podman: the runtime walls a container and can be reviewed, and --remove takes its file away" {
     podman load -qi "$ENGINES/agent.tar"
     container_network agent
     run -0 install podman
@@ -127,6 +140,10 @@ is_walled() {
         --network ns:/run/netns/agent --cgroup-parent "$LAB_CGROUP"
     ip netns delete agent
     podman rmi -af
+    policy <<<$'name: agent\nnetwork: {allow: [api.lab.test]}\nexec: any'
+    run cordon review -q -p agent -o report --runtime podman --only dns 3>&- 4>&-
+    assert_contains "$(jq -r '.probes[].verdict' report/report.json)" held
+    assert_equal "$(jq '[.probes[] | select(.verdict == "escaped")] | length' report/report.json)" 0
     install podman --remove
     assert_equal "$(ls /etc/containers/containers.conf.d)" ''
     run ! podman --runtime cordon info

@@ -223,23 +223,37 @@ static int keep_way_back(const struct setup *setup, struct error *err)
     return rc < 0 ? error_code(err, rc, "cannot write %s", path) : 0;
 }
 
-/* After a run that died, the file is the new one already, and the backup is the way back. */
+/* After a run that died, the file is the new one already, and the way back is to take cordon out.
+ * The backup alone would not do, since it lacks every later edit. Sets `after` if it can. */
+static bool plan_way_back(struct setup *setup)
+{
+    const struct setup_engine *engine = setup->engine;
+    char path[PATH_MAX];
+    struct error ignored;
+
+    if (setup->was_plain || access(beside(setup, BACKUP, path), F_OK) < 0 ||
+        (engine->check_removal && engine->check_removal(setup, &ignored) < 0))
+        return false;
+    buffer_free(&setup->after);
+    if (engine->strip(buffer_text(&setup->before), &setup->after, &ignored) < 0)
+        return false;
+    prefer_backup(setup);
+    return !setup->after.failed;
+}
+
 static int roll_back(struct setup *setup, bool changed, int failure, struct error *err)
 {
-    cleanup(buffer_free) struct buffer backup = {0};
-    char path[PATH_MAX];
+    const bool stripped = !changed && plan_way_back(setup);
+    const char *old = buffer_text(stripped ? &setup->after : &setup->before);
     struct error later;
-    const bool by_backup = !changed && access(beside(setup, BACKUP, path), F_OK) == 0 &&
-                           read_settings(path, &backup, &later) == 0;
-    const char *old = buffer_text(by_backup ? &backup : &setup->before);
 
     if (setup_put(setup, old, &later) < 0)
         return error_wrap(err, failure, "%.300s, so mend it by hand", later.text);
     if (setup->engine->activate(setup, old, &later) < 0)
         strings_addf(&setup->notes, "%s does not take its old settings either: %s",
                      setup->engine->name, later.text);
-    return error_wrap(err, failure, "%s did not take the change, so %s is as it was",
-                      setup->engine->name, setup->path);
+    return error_wrap(err, failure, "%s did not take the change, so %s is as it was%s",
+                      setup->engine->name, setup->path, stripped ? " without cordon" : "");
 }
 
 int setup_apply(struct setup *setup, struct error *err)
