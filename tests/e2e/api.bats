@@ -249,6 +249,10 @@ for (let i = 0; i < 2; i++) await assert.rejects(box.updateNetwork({ denyOut: ["
 await box.updateNetwork({ allowOut: ["www.lab.test"], denyOut: [e2b.ALL_TRAFFIC] });
 assert.equal(await reaches(box), "www");
 await assert.rejects(box.updateNetwork({}), /again/);
+// Of two at once, the second would undo the first.
+const raced = await Sandbox.create();
+const results = await Promise.allSettled(["www", "api"].map((name) => raced.updateNetwork({ denyOut: [`${name}.lab.test`] })));
+assert.deepEqual(results.map((one) => one.status).sort(), ["fulfilled", "rejected"]);
 assert.equal(await reaches(box), "www");
 END
 }

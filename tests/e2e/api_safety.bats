@@ -25,6 +25,11 @@ export BATS_TEST_TIMEOUT=$((240 * LAB_SLOWDOWN))
         run -2 member api --key-file key
         assert_contains "$output" "make one with"
     done
+    for text in "E2B_API_KEY=$KEY" "\"$KEY\"" "$KEY,$OTHER_KEY"; do
+        echo "$text" >key
+        run -2 member api --key-file key
+        assert_contains "$output" "alone on its line"
+    done
 }
 
 @test "there is no server whose sandboxes could read its keys" {

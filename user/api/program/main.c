@@ -59,6 +59,13 @@ static int add_key(struct server *server, const char *path, char *line, struct e
 
     if (!key || key[0] == '#')
         return 0;
+
+    /* Only base64's padding may follow an equals sign. */
+    const char *padding = strchrnul(key, '=');
+    if (strpbrk(key, "\"',") || padding[strspn(padding, "=")])
+        return error_set(err, EINVAL,
+                         "%s: write each key alone on its line, with no NAME=, quotes or commas",
+                         path);
     if (strlen(key) < KEY_BYTES_MIN || (after && after[0] != '#') || !text_is_legible(key))
         return error_set(err, EINVAL,
                          "%s: each line must be one key of at least %d characters; " MAKE_A_KEY,

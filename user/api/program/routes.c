@@ -3,13 +3,16 @@
 #include "api/program/access.h"
 #include "api/program/files.h"
 #include "api/program/processes.h"
+#include "api/program/registry.h"
 #include "api/program/sandboxes.h"
 #include "api/program/tunnel.h"
 #include "api/program/upload.h"
 #include "api/program/watchers.h"
 #include "api/query.h"
 #include "base/cleanup.h"
+#include "base/lock.h"
 
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <poll.h>
 #include <string.h>
@@ -26,6 +29,7 @@ enum {
 enum entry_by {
     BY_KEY,
     BY_KEY_OF_SANDBOX, /* the second part of the path is one of that key's sandboxes */
+    BY_KEY_IN_TURN, /* the same for one that rewrites its state, so that no change undoes another */
     BY_TOKEN,
 };
 
@@ -65,9 +69,9 @@ static const struct route {
     {"DELETE", "/templates/*",                sandboxes_delete_snapshot, BY_KEY,            DIALECT_REST},
     {"GET",    "/sandboxes/*",                sandboxes_describe,        BY_KEY_OF_SANDBOX, DIALECT_REST},
     {"DELETE", "/sandboxes/*",                sandboxes_kill,            BY_KEY_OF_SANDBOX, DIALECT_REST},
-    {"POST",   "/sandboxes/*/connect",        sandboxes_connect,         BY_KEY_OF_SANDBOX, DIALECT_REST},
-    {"POST",   "/sandboxes/*/timeout",        sandboxes_set_timeout,     BY_KEY_OF_SANDBOX, DIALECT_REST},
-    {"PUT",    "/sandboxes/*/network",        sandboxes_narrow,          BY_KEY_OF_SANDBOX, DIALECT_REST},
+    {"POST",   "/sandboxes/*/connect",        sandboxes_connect,         BY_KEY_IN_TURN,    DIALECT_REST},
+    {"POST",   "/sandboxes/*/timeout",        sandboxes_set_timeout,     BY_KEY_IN_TURN,    DIALECT_REST},
+    {"PUT",    "/sandboxes/*/network",        sandboxes_narrow,          BY_KEY_IN_TURN,    DIALECT_REST},
     {"POST",   "/sandboxes/*/snapshots",      sandboxes_snapshot,        BY_KEY_OF_SANDBOX, DIALECT_REST},
     {"POST",   "/sandboxes/*/fork",           sandboxes_fork,            BY_KEY_OF_SANDBOX, DIALECT_REST},
     {"POST",   "/sandboxes/*/pause",          refuse_pause,              BY_KEY_OF_SANDBOX, DIALECT_REST},
@@ -136,6 +140,7 @@ static int serve_api(struct exchange *exchange, size_t slot, struct error *err)
 {
     const struct route *route = find_route(exchange);
     const char *mark = strchr(exchange->wire.head.target, '?');
+    cleanup_close int turn = -1;
 
     exchange->dialect = route->dialect;
     exchange->query = api_query_parse(mark ? mark + 1 : "");
@@ -147,6 +152,9 @@ static int serve_api(struct exchange *exchange, size_t slot, struct error *err)
     rc = rc ?: admit(exchange, slot, err);
     if (rc == 0 && route->serve != upload_serve && route->serve != refuse_unknown)
         rc = exchange_read_json(exchange, err);
+    if (rc == 0 && route->by == BY_KEY_IN_TURN &&
+        (turn = lock_open(exchange->server->state, REGISTRY_SANDBOXES, O_RDONLY | O_DIRECTORY)) < 0)
+        return error_code(err, turn, "cannot lock the server's state");
     if (rc == 0 && route->by != BY_KEY)
         rc = route->by == BY_TOKEN ? access_check_user(exchange, err) : find_operand(exchange, err);
     return rc ?: route->serve(exchange, err);
