@@ -147,9 +147,10 @@ static void note_question(struct board *board, struct board_session *session, js
     if (session->asks < 0)
         session->asks = control_grant(board->request, session->id,
                                       &(struct grant_order){.kind = GRANT_ASKS}, &ignored) >= 0;
-    for (size_t i = 0; session->asks && i < board->question_count; i++)
+    for (size_t i = 0, own = 0; session->asks && i < board->question_count; i++)
         if (is_of(&board->questions[i], session->id) &&
-            strcmp(board->questions[i].order.text, new.order.text) == 0)
+            (++own == BOARD_WAITING_EACH ||
+             strcmp(board->questions[i].order.text, new.order.text) == 0))
             return;
     if (!session->asks || !is_open(board, session->id, new.order))
         return;

@@ -9,9 +9,10 @@
 #include <jansson.h>
 
 enum {
-    BOARD_FEED = 1000,   /* lines kept, and as many denials besides */
-    BOARD_WAITING = 256, /* questions kept */
-    BOARD_SECONDS = 5,   /* over which a rate is taken */
+    BOARD_FEED = 1000,       /* lines kept, and as many denials besides */
+    BOARD_WAITING = 256,     /* questions kept */
+    BOARD_WAITING_EACH = 16, /* of one session, so that it cannot hide the others' */
+    BOARD_SECONDS = 5,       /* over which a rate is taken */
 };
 
 struct board_session {
