@@ -258,13 +258,16 @@ static int open_of_process(const struct command *command, pid_t pid, const char 
     return file_open(command->proc, path, flags, RESOLVE_NO_XDEV);
 }
 
-/* The supervisor's id shows as 0: see furnish_give_to_root(). */
+/* The supervisor's id shows as 0: see furnish_give_to_root(). A user whose own group is 0 keeps
+ * that. */
 static int map_id(const struct command *command, pid_t pid, const char *name, uint32_t id)
 {
     cleanup_close int fd = open_of_process(command, pid, name, O_WRONLY);
     char map[64];
 
     snprintf(map, sizeof(map), "%u %u 1\n0 %u 1\n", id, id, command->spec->supervisor);
+    if (id == 0 && strcmp(name, "gid_map") == 0)
+        map[strcspn(map, "\n")] = '\0';
     return fd < 0 ? fd : file_write_all(fd, map, strlen(map));
 }
 
