@@ -78,9 +78,10 @@ default_toolchain = "stable"'
         .sdkman/etc/config .sdkman/candidates/maven/3.9/conf/settings.xml .config/mise/config.toml \
         .local/share/uv/credentials/credentials.toml .local/bin/deploy go/pkg/mod/private/a.go \
         .local/share/mise/installs/maven/3.9/apache-maven/conf/settings.xml \
-        .pyenv/versions/3.99.0/envs/web/bin/activate miniforge3/{.condarc,pkgs/urls.txt} miniforge3/envs/ml/{conda-meta/state,etc/conda/activate.d/a.sh}
+        .pyenv/versions/3.99.0/envs/web/bin/activate{,.fish,.csh} .nvm/versions/node/v20.2.0/lib/node_modules/npm/npmrc \
+        miniforge3/{.condarc,pkgs/urls.txt} miniforge3/envs/ml/{conda-meta/state,etc/conda/activate.d/a.sh}
     run -0 grep -rl hunter2 "$HOME"
-    assert_equal "${#lines[@]}" 22
+    assert_equal "${#lines[@]}" 25
     run -0 dev -- sh -c 'lab-node; grep -rsl hunter2 ~; true'
     assert_equal "$output" .nvm/versions/node/v18.1.0/bin/lab-node
     echo '{version: 1, files: {read: [~/miniforge3/.condarc]}}' >"$POLICY"

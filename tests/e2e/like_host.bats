@@ -38,6 +38,11 @@ meta = blue
 last = log -1 --format=%an,%ae
 up = !curl -u hunter2
 as = -c http.extraHeader=hunter2 push
+mail = send-email --smtp-pass hunter2
+ci = push --push-option=ci.variable=KEY=hunter2
+get = clone -chttp.extraHeader=hunter2
+each = rebase -x 'deploy hunter2'
+pf = push -u --force-with-lease origin HEAD
 [credential]
 helper = store --file hunter2
 [http]
@@ -54,6 +59,7 @@ END
     assert_equal "$output" $'Zoë "Z" O\\Neil # not a comment,at-work@lab.test\na\ntrue\nblue\nOther'
     run -0 cordon run -q -p git -- sh -c 'git config --list; cat /etc/git*'
     assert_contains "$output" user.email=at-home@lab.test
+    assert_contains "$output" 'alias.pf=push -u --force-with-lease origin HEAD'
     refute_contains "$output" hunter2
     refute_contains "$output" hooks
     run -1 cordon run -q -p shell -- cat /etc/gitconfig
@@ -111,6 +117,13 @@ END
     assert_equal "$(awk '$2 == 0' <<<"$output")" ''
     run ! cordon run -q -p dev -- setpriv --reuid 0 true
     run ! cordon run -q -p dev -- touch /new
+}
+
+@test "a caller whose group is 0 gets a session" {
+    local caller=(env SUDO_UID="$TEST_UID" SUDO_GID=0 SUDO_USER="$TEST_USER")
+    ! caller_is_member || caller=(setpriv --reuid "$TEST_UID" --regid 0 --groups "$SERVICE_GID" env -u SUDO_UID)
+    run -0 "${caller[@]}" "$REAL_CORDON" run -q -p shell -- sh -c 'id -u; id -g'
+    assert_equal "${lines[*]}" "$TEST_UID 0"
 }
 
 @test "the processors are listed as outside" {

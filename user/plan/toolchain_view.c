@@ -18,10 +18,13 @@ static const struct {
     const char *text;
 } settings[] = {
     {"etc/npmrc", ""},
+    {"lib/node_modules/npm/npmrc", ""},
     {"etc/gemrc", ""},
     {"etc/gitconfig", ""},
     {"pip.conf", ""},
     {"bin/activate", ""},
+    {"bin/activate.csh", ""},
+    {"bin/activate.fish", ""},
     {"bin/postactivate", ""},
     {"conf/settings.xml", "<settings/>\n"},
     {"gradle.properties", ""},

@@ -32,14 +32,46 @@ static const char *const harmless[] = {
     "tag.sort",
 };
 
+/* Commands that speak to no server and are given no command line to run. */
+static const char local_commands[] =
+    "@(add|am|apply|blame|branch|cat-file|checkout|cherry|cherry-pick|clean|commit|describe|diff|"
+    "diff-tree|for-each-ref|grep|log|ls-files|ls-tree|merge|merge-base|mv|reflog|reset|restore|"
+    "rev-list|rev-parse|revert|rm|shortlog|show|show-branch|stash|status|switch|tag|worktree) *";
+
+/* Any other command may have only options without a value, and a few usual words. */
+static bool has_only_plain_words(const char *value)
+{
+    static const char plain[] = "@(--+([a-z-])|-[a-zA-Z]?([a-zA-Z])|HEAD*([~^0-9])|origin|upstream|"
+                                "main|master|update)";
+    char word[48];
+
+    for (const char *at = value + strcspn(value, " \t\n"); *(at += strspn(at, " \t\n"));) {
+        const size_t size = strcspn(at, " \t\n");
+
+        if (size >= sizeof(word))
+            return false;
+        snprintf(word, sizeof(word), "%.*s", (int)size, at);
+        if (fnmatch(plain, word, FNM_EXTMATCH) != 0)
+            return false;
+        at += size;
+    }
+    return true;
+}
+
+/* An alias passes unless it is a shell command, or may hold a setting, an address or a password. */
+static bool is_harmless_alias(const char *value)
+{
+    return value && !strchr("!-", value[strspn(value, " \t\"'")]) && !strpbrk(value, "@/") &&
+           !strstr(value, "config") && !strstr(value, "-c ") &&
+           (fnmatch(local_commands, value, FNM_EXTMATCH) == 0 || has_only_plain_words(value));
+}
+
 static bool is_harmless(const char *key, const char *value)
 {
     if (key[strspn(key, KEY_LETTERS)])
         return false;
-    /* An alias passes unless it is a shell command, or may hold a setting or an address. */
     if (fnmatch("alias.*", key, 0) == 0)
-        return value && !strchr("!-", value[strspn(value, " \t\"'")]) && !strpbrk(value, "@/") &&
-               !strstr(value, "config") && !strstr(value, "-c ");
+        return is_harmless_alias(value);
     for (size_t i = 0; i < ARRAY_SIZE(harmless); i++)
         if (fnmatch(harmless[i], key, FNM_EXTMATCH) == 0)
             return true;
