@@ -100,6 +100,13 @@ default_toolchain = "stable"'
     assert_equal "${lines[*]}" '.local/bin/uv miniforge3/envs/ml/bin/lab-conda .asdf/installs/golang/1.9/go/bin/lab-go sdk/go1.99/bin/lab-sdk'
 }
 
+@test "dev: an active virtual environment is shown, unless it is a project's own directory" {
+    mkdir -p "$HOME"/{env,project}/bin "$HOME/project/.git"
+    touch "$HOME"/{env,project}/pyvenv.cfg
+    PATH=$HOME/env/bin:$HOME/project/bin:$PATH run -0 dev -- sh -c 'cd && echo */pyvenv.cfg'
+    assert_equal "$output" env/pyvenv.cfg
+}
+
 @test "dev: beside another preset it adds no mount in /usr, and no stray directory to PATH" {
     run -0 dev -p git -- sh -c 'echo "$PATH"; cut -d" " -f5 /proc/self/mountinfo | grep ^/usr'
     [[ :${lines[0]} != *:/lib* ]]

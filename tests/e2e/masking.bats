@@ -133,7 +133,7 @@ machine h.test login x-access-token password [credential:a]
     assert_event type=connect reason=tls-name 'host=[credential:db].other.test'
     assert_event type=exec verdict=deny 'path=/tmp/x[credential:db]y'
     assert_contains "$stderr" "the lookup of '[credential:db].decoy.test'"
-    assert_equal "$(grep -o 'allow it with.*' <<<"$stderr")" 'allow it with --allow-net plain.decoy.test'
+    assert_equal "$(grep -o 'allow it with --allow-net.*' <<<"$stderr")" 'allow it with --allow-net plain.decoy.test'
 
     local told=$stderr
     run -0 cordon learn --from "$(last_session)"

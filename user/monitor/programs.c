@@ -135,7 +135,9 @@ int programs_look_up(const struct operation_call *call, struct error *err)
     buffer_add(&call->reply->data, &program, sizeof(program));
     if (rc < 0)
         return error_code(err, rc, "cannot identify %s", path);
-    return program.standing == PROGRAM_IS_NO_FILE ? 0 : message_lend(call->reply, 0, found, err);
+    if (program.standing == PROGRAM_IS_NO_FILE)
+        closep(&found);
+    return found < 0 ? 0 : message_lend(call->reply, 0, found, err);
 }
 
 int programs_allow(const struct operation_call *call, struct error *err)

@@ -100,6 +100,18 @@ enum installation_kind installation_find(const char *path, const char *home, cha
                : INSTALLATION_NONE;
 }
 
+/* As after `python3 -m venv .`: to show the environment would show the project, and its secrets. */
+static bool is_project(const char *directory)
+{
+    static const char *const marks[] = {".git", ".env", "pyproject.toml", "setup.py",
+                                        "requirements.txt"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(marks); i++)
+        if (has(directory, marks[i]))
+            return true;
+    return false;
+}
+
 bool installation_is_toolchain(const char *directory, const char *home)
 {
     static const char *const marks[] = {"conda-meta", "pkg/tool", "lib/rustlib", "lib/jvm.cfg",
@@ -110,7 +122,9 @@ bool installation_is_toolchain(const char *directory, const char *home)
     for (size_t i = 0; i < ARRAY_SIZE(marks); i++)
         if (has(directory, marks[i]))
             return true;
-    return is_venv(directory) || is_node(directory) || is_python(directory);
+    if (is_venv(directory))
+        return !is_project(directory);
+    return is_node(directory) || is_python(directory);
 }
 
 int installation_find_base(const char *directory, char base[PATH_MAX])

@@ -12,10 +12,10 @@
 struct net_rule {
     struct destination destination;
     bool deny;
-    char *text; /* in canonical form: the `rule` of the record */
+    bool granted; /* it was added while the session ran */
+    char *text;   /* in canonical form: the `rule` of the record */
     struct origin origin;
     struct requests requests; /* if it has any, it allows one name and port for those alone */
-    bool granted;             /* it was added while the session ran */
 };
 
 /* A program, path or pattern. A relative path starts at the policy's `directory`, whichever file it

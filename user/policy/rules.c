@@ -38,7 +38,8 @@ int rules_add_net(struct policy *policy, const char *text, bool deny, const stru
         canonical.failed ? NULL : array_push(&policy->net, &policy->net_count, sizeof(*rule));
     if (!rule)
         return error_memory(err);
-    *rule = (struct net_rule){destination, deny, take_pointer(&canonical.data), .origin = *origin};
+    *rule = (struct net_rule){destination, deny, .text = take_pointer(&canonical.data),
+                              .origin = *origin};
     destination.name = NULL;
     return 0;
 }
