@@ -1,13 +1,15 @@
 #include "stdio/pump.h"
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 
 #include <poll.h>
 #include <signal.h>
 #include <sys/eventfd.h>
 
 enum {
-    STACK_BYTES = 512 << 10
+    STACK_BYTES = 512 << 10,
+    STIR_MS = 250, /* between two */
 };
 
 static int on_bell(void *context, uint32_t events, struct error *err)
@@ -29,14 +31,27 @@ static int on_bell(void *context, uint32_t events, struct error *err)
     return 0;
 }
 
+static int on_stir(void *context, uint32_t events, struct error *err)
+{
+    const struct pump *pump = context;
+
+    (void)events;
+    (void)err;
+    eventfd_read(pump->stir.fd, &(eventfd_t){0});
+    return 0;
+}
+
 static void *work(void *context)
 {
     struct pump *pump = context;
     struct error ignored;
     int rc = 0;
 
-    while (rc == 0 && !pump->stopped)
+    for (uint64_t due = 0; rc == 0 && !pump->stopped;) {
         rc = loop_turn(&pump->loop, &ignored);
+        if (clock_boot() >= due && eventfd_write(pump->stir.fd, 1) == 0)
+            due = clock_boot() + STIR_MS * NS_PER_MS;
+    }
     if (rc < 0) {
         pump->flow.error = -rc;
         flow_close(&pump->flow);
@@ -64,6 +79,8 @@ static void take_flow_back(struct pump *pump)
 {
     flow_move(&pump->flow, pump->home);
     closep(&pump->bell.fd);
+    loop_watch(pump->home, &pump->stir, 0);
+    closep(&pump->stir.fd);
     loop_close(&pump->loop);
 }
 
@@ -74,7 +91,10 @@ static int start_thread(struct pump *pump, struct error *err)
     if (rc < 0)
         return rc;
     pump->bell = (struct watch){on_bell, pump, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), 0};
-    rc = pump->bell.fd < 0 ? -errno : loop_watch(&pump->loop, &pump->bell, EPOLLIN);
+    pump->stir = (struct watch){on_stir, pump, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), 0};
+    rc = pump->bell.fd < 0 || pump->stir.fd < 0 ? -errno
+                                                : loop_watch(&pump->loop, &pump->bell, EPOLLIN);
+    rc = rc ?: loop_watch(pump->home, &pump->stir, EPOLLIN);
     rc = rc ?: flow_move(&pump->flow, &pump->loop);
     rc = rc ?: create_thread(pump);
     pump->running = rc == 0;

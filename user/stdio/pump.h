@@ -14,6 +14,7 @@ struct pump {
     struct loop *home;
     struct loop loop;
     struct watch bell; /* an eventfd, which tells the thread to look at `mail` and `stopping` */
+    struct watch stir; /* an eventfd in `home`, by which that hears that the command is at work */
     pthread_t thread;
     bool running;
     bool stopped;         /* the thread's own copy of `stopping` */
