@@ -104,7 +104,7 @@ make_built() {
         grep -q 'printf_chk' <<<"$facts" || fail "$program is not fortified"
         count=$((count + 1))
     done
-    assert_equal "$count" 7
+    assert_equal "$count" $((1 + $(compgen -G "$REPO/user/*/program" | wc -l)))
 }
 
 @test "each verb has a manual page, with its example" {
