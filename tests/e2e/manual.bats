@@ -79,7 +79,7 @@ agent_policy() {
     AROUND=(node "$BATS_TEST_DIRNAME/clients/scripted_api.cjs")
     run -0 manual follow docs/tools.md
     assert_contains "$output" '+echo $((2 + 3))'
-    assert_event type=exec verdict=deny path=/usr/bin/perl
+    "$REAL_CORDON" events --format json --name work | jq -es 'any(.verdict == "deny" and .path == "/usr/bin/perl")'
 
     local server
     mapfile -t server < <(manual show docs/tools.md mcpServers |
