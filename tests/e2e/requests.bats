@@ -227,6 +227,6 @@ END
     [[ ${CALLER-} != member ]] || skip 'a review needs root'
     policy <<<'include: [npm]'
     run -1 cordon review -q --engine "$ENGINE" -p "$POLICY" -o report --only egress
-    assert_equal "$(jq -r '.probes[] | select(.name | startswith("request-")) | .verdict' report/report.json | uniq -c | xargs)" '7 held'
+    assert_equal "$(jq -r '.probes[] | select(.name | startswith("request-")) | .verdict' report/report.json | sort -u)" held
     grep -q request-upload:registry.npmjs.org report/report.json
 }

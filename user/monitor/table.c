@@ -75,7 +75,7 @@ static const struct operation_row rows[OP_COUNT] = {
     [OP_OPEN_BROKER]      = {network_listen_for_broker, SUPERVISOR, PHASE_WALLED,  ONCE, MANY(uint16_t)},
     [OP_OPEN_RELAY]       = {network_listen_for_relay, SUPERVISOR, PHASE_WALLED,   ONCE, MANY(uint16_t)},
     [OP_OPEN_OWN_SOCKET]  = {network_give_own_socket,   SUPERVISOR, PHASE_WALLED,  ONCE},
-    [OP_REJUDGE]          = {network_judge_again,   SUPERVISOR, .phases = PHASE_WALLED},
+    [OP_REJUDGE]          = {network_judge_again,   SUPERVISOR, .phases = PHASE_WALLED | PHASE_ENDED},
     [OP_LIST_CONNECTIONS] = {network_list,          SUPERVISOR, .phases = PHASE_WALLED},
     [OP_RESET]            = {network_reset,         SUPERVISOR,    PHASE_WALLED,   MANY(struct connection)},
     [OP_OPEN_TARGET_SOCKET] = {network_give_target_socket, SUPERVISOR, PHASE_RUNNING, ROOT_ONLY, ONE(struct socket_kind)},
