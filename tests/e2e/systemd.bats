@@ -86,7 +86,8 @@ service_pid() {
     assert_decoy_saw_nothing
     member exec "$id" -- probe memory 8
     run ! member exec "$id" -- probe memory 200
-    wait_until file_has "/var/lib/cordon/sessions/$id/record.jsonl" '"reason":"memory-limit"'
+    wait_until file_has "/var/lib/cordon/sessions/$id/record.jsonl" '"outcome":"memory-limit"'
+    member stop "$id"
     wait_until test ! -e "/run/cordon/sessions/$id"
 
     run -137 session probe forks 20
