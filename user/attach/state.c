@@ -230,6 +230,9 @@ static int read_request(const struct claim *claim, json_t *stored, struct attach
 static int restore_rule(const struct claim *claim, const json_t *packed,
                         const struct policy *sorted, struct policy *policy, struct error *err)
 {
+    if (!policy->net)
+        return error_set(err, EINVAL, "%s has a damaged rule", claim->live_path);
+
     struct net_rule *rule = &policy->net[policy->net_count - 1];
     int rc = 0;
 
