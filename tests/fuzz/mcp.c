@@ -23,10 +23,12 @@ int wrapped_tool_run(const struct tool_target *target, const char *name, const j
 static bool is_response(const char *line)
 {
     cleanup(json_decrefp) json_t *message = json_loads(line, JSON_ALLOW_NUL, NULL);
+    const json_t *id = json_object_get(message, "id");
 
-    return json_object_size(message) == 3 && json_object_get(message, "jsonrpc") &&
-           json_object_get(message, "id") &&
-           (json_object_get(message, "result") || json_object_get(message, "error"));
+    /* Only an error may lack its id. */
+    return json_object_size(message) == (id ? 3 : 2) && json_object_get(message, "jsonrpc") &&
+           !json_is_null(id) &&
+           ((id && json_object_get(message, "result")) || json_object_get(message, "error"));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

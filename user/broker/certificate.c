@@ -128,7 +128,7 @@ static void add_extension(struct buffer *der, enum extension which, bool critica
     const size_t start = der->size;
 
     buffer_add(der, SIZED(EXTENSION_STEM));
-    buffer_add(der, &(uint8_t){which}, 1);
+    buffer_add(der, &(uint8_t){(uint8_t)which}, 1);
     if (critical)
         buffer_add(der, SIZED(CRITICAL));
     add_value(der, TAG_BYTES, value, size);

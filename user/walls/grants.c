@@ -250,9 +250,12 @@ static int serve_program(struct grants *grants, const struct grant_order *order,
 
 static struct timed_rule *change_of_port(const struct timed_rules *timed, uint16_t host)
 {
-    for (struct timed_rule *change = timed->items; change < timed->items + timed->count; change++)
+    for (size_t i = 0; i < timed->count; i++) {
+        struct timed_rule *change = &timed->items[i];
+
         if (change->kind == GRANT_ALLOW_LISTEN && !change->over && change->rule == host)
             return change;
+    }
     return NULL;
 }
 
