@@ -5,14 +5,13 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/json_bound.h"
+#include "base/text.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <zlib.h>
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum {
     STREAMS_MAX = 4096,  /* begun and not ended, at one point of a file */

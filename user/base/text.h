@@ -5,6 +5,8 @@
 
 #include <stdint.h>
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf" /* in UTF-8 */
+
 /* The length of the well-formed UTF-8 character that the string `text` starts with, or 0. */
 size_t text_decode(const void *text, uint32_t *point);
 /* Appends `text` as valid UTF-8: each byte that is not becomes \xNN. */

@@ -14,8 +14,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#define SCHEME          "http://"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define SCHEME "http://"
 /* sudo drops the caller's proxy variables, and this is where a host keeps them. */
 #define HOST_VARIABLES "/etc/environment"
 

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "credential/child.h"
 
 #include <ctype.h>
@@ -9,8 +10,6 @@
 #include <linux/magic.h>
 #include <string.h>
 #include <sys/vfs.h>
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static int locate(const struct order *order, const char *spelled, char out[PATH_MAX])
 {

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/json_bound.h"
+#include "base/text.h"
 #include "base/text_json.h"
 #include "exec/command.h"
 #include "tool/editor.h"
@@ -10,8 +11,6 @@
 #include "walls/control_client.h"
 
 #include <string.h>
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static int run_bash(const struct tool_target *target, const json_t *input, struct reply *reply,
                     struct error *err)

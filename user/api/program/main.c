@@ -14,8 +14,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-#define MAKE_A_KEY      "make one with `(umask 077; openssl rand -hex 32 >%s)`"
+#define MAKE_A_KEY "make one with `(umask 077; openssl rand -hex 32 >%s)`"
 
 enum {
     FILE_BYTES_MAX = 1 << 20,

@@ -3,11 +3,10 @@
 #include "review/usage/cut.h"
 
 #include "base/cleanup.h"
+#include "base/text.h"
 
 #include <string.h>
 #include <yaml.h>
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum fate {
     FATE_KEPT,

@@ -13,8 +13,7 @@
 #include <poll.h>
 #include <string.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-#define BLANKS          " \t\r\n"
+#define BLANKS " \t\r\n"
 #define OTLP_HEAD                                                                                  \
     "{\"resourceLogs\":[{\"resource\":{\"attributes\":["                                           \
     "{\"key\":\"service.name\",\"value\":{\"stringValue\":\"cordon\"}},"                           \
